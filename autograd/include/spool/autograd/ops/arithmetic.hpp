@@ -1,0 +1,33 @@
+#pragma once
+
+#include "spool/autograd/ops/operand.hpp"
+
+// These broadcast, and promote dtypes as PyTorch does.
+namespace spool {
+
+Tensor add(const Operand& a, const Operand& b);
+Tensor sub(const Operand& a, const Operand& b);
+Tensor mul(const Operand& a, const Operand& b);
+/// True division: integers give Float32.
+Tensor div(const Operand& a, const Operand& b);
+Tensor neg(const Tensor& x);
+/// NaN wins, and a tie shares the gradient.
+Tensor maximum(const Operand& a, const Operand& b);
+Tensor minimum(const Operand& a, const Operand& b);
+
+inline Tensor operator+(const Operand& a, const Operand& b) { return add(a, b); }
+inline Tensor operator-(const Operand& a, const Operand& b) { return sub(a, b); }
+inline Tensor operator*(const Operand& a, const Operand& b) { return mul(a, b); }
+inline Tensor operator/(const Operand& a, const Operand& b) { return div(a, b); }
+inline Tensor operator-(const Tensor& x) { return neg(x); }
+
+/// @name Compound assignment
+/// If the op is recorded, `a` is rebound to the result. Otherwise the result is written into `a`.
+/// @{
+Tensor& operator+=(Tensor& a, const Operand& b);
+Tensor& operator-=(Tensor& a, const Operand& b);
+Tensor& operator*=(Tensor& a, const Operand& b);
+Tensor& operator/=(Tensor& a, const Operand& b);
+/// @}
+
+}  // namespace spool

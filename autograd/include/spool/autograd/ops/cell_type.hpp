@@ -1,0 +1,15 @@
+#pragma once
+
+#include <cstdint>
+
+namespace spool {
+
+enum class CellType : uint8_t { Tanh, ReLU, GRU, LSTM };
+
+/// A GRU's gates are reset, update and new. An LSTM's are input, forget, cell and output.
+constexpr int64_t gate_count(CellType cell) {
+  if (cell == CellType::LSTM) return 4;
+  return cell == CellType::GRU ? 3 : 1;
+}
+
+}  // namespace spool

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <vector>
+
+#include "spool/autograd/tensor.hpp"
+
+// Putting tensors together, and taking them apart into views.
+namespace spool {
+
+/// Joins along an existing dim.
+Tensor cat(const std::vector<Tensor>& tensors, int64_t dim = 0);
+/// Joins along a new dim.
+Tensor stack(const std::vector<Tensor>& tensors, int64_t dim = 0);
+
+/// Pieces of `size`; the last may be smaller.
+std::vector<Tensor> split(const Tensor& x, int64_t size, int64_t dim = 0);
+/// Pieces of the given sizes, which must add up to the dim's.
+std::vector<Tensor> split(const Tensor& x, const std::vector<int64_t>& sizes, int64_t dim = 0);
+inline std::vector<Tensor> split(const Tensor& x, std::initializer_list<int64_t> sizes,
+                                 int64_t dim = 0) {
+  return split(x, std::vector(sizes), dim);
+}
+/// At most `chunks` pieces of one size; the last may be smaller.
+std::vector<Tensor> chunk(const Tensor& x, int64_t chunks, int64_t dim = 0);
+/// Each position along `dim`, without that dim.
+std::vector<Tensor> unbind(const Tensor& x, int64_t dim = 0);
+
+}  // namespace spool

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <vector>
+
+#include "spool/autograd/ops/cell_type.hpp"
+#include "spool/autograd/tensor.hpp"
+
+// The primitive under nn::RNN, nn::GRU and nn::LSTM. `output` is the projection's size if there is
+// one, and `hidden` otherwise.
+namespace spool {
+
+struct RecurrentWeights {
+  Tensor weight_ih{};  ///< `[gates × hidden, features]`
+  Tensor weight_hh{};  ///< `[gates × hidden, output]`
+  Tensor bias_ih{};    ///< `[gates × hidden]`, or undefined
+  Tensor bias_hh{};    ///< `[gates × hidden]`, or undefined
+  Tensor weight_hr{};  ///< `[output, hidden]` for an LSTM with a projection, or undefined
+};
+
+struct RecurrentInputs {
+  CellType cell;
+  /// `[tokens, features]`, packed: step after step, and in each the longest sequence first.
+  Tensor x;
+  std::vector<int64_t> batch_sizes;
+  /// The number of sequences, empty ones included.
+  int64_t batch;
+  /// Forward, then backward if there are two.
+  std::vector<RecurrentWeights> directions;
+  Tensor h0{};  ///< `[directions, batch, output]`; undefined means zeros
+  Tensor c0{};  ///< `[directions, batch, hidden]`; undefined means zeros
+  /// `[directions, batch, output]`, or undefined. Scales `h` on its way into `weight_hh`.
+  Tensor state_mask{};
+};
+
+struct RecurrentOutputs {
+  Tensor y;      ///< `[tokens, directions × output]`
+  Tensor h;      ///< `[directions, batch, output]`
+  Tensor c;      ///< `[directions, batch, hidden]`, from an LSTM
+  Tensor cells;  ///< `[tokens, directions × hidden]`, from an LSTM: `c` after each step
+};
+
+/// One whole layer, as one entry on the tape.
+RecurrentOutputs recurrent_layer(const RecurrentInputs& inputs);
+
+namespace composed {
+
+/// One step, from the state `{h}`, or an LSTM's `{h, c}`, to the next.
+std::vector<Tensor> cell_step(CellType cell, const Tensor& x, const std::vector<Tensor>& state,
+                              const RecurrentWeights& weights, const Tensor& state_mask = {});
+
+/// The loop over `cell_step`.
+RecurrentOutputs recurrent_layer(const RecurrentInputs& inputs);
+
+}  // namespace composed
+}  // namespace spool

@@ -1,0 +1,122 @@
+#pragma once
+
+#include <functional>
+#include <initializer_list>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "spool/autograd/tensor.hpp"
+
+namespace spool {
+
+struct Entry;
+
+/// One op's contribution to the gradient of one of its inputs.
+struct Gradient {
+  enum class Extent : uint8_t { Whole, Region, Rows };
+
+  /// No contribution.
+  Gradient() = default;
+  /// To the whole input. If the op broadcast that input, the engine sums `whole` back to its shape.
+  Gradient(Tensor whole) : values(std::move(whole)) {}
+  /// To the positions `start`, `start + step`, … along `dim`. The rest gets nothing, at no cost.
+  static Gradient region(Tensor values, int64_t dim, int64_t start, int64_t step = 1);
+  /// To the positions `index` along `dim`, which may repeat.
+  static Gradient rows(Tensor values, int64_t dim, Tensor index);
+
+  Tensor values;
+  Extent extent = Extent::Whole;
+  int64_t dim = 0;
+  int64_t start = 0;
+  int64_t step = 1;
+  Tensor index;
+};
+
+/// One Gradient for each input, in order.
+using Gradients = std::vector<Gradient>;
+
+/// What the engine hands to a derivative.
+class Backward {
+ public:
+  Backward(const std::shared_ptr<Entry>& entry, std::span<Tensor> gradients,
+           std::span<const uint8_t> needed)
+      : entry_(entry), gradients_(gradients), needed_(needed) {}
+
+  /// The gradient with respect to an output: zeros, if nothing used that output.
+  const Tensor& grad(size_t output = 0) const;
+  /// Whether anything used that output.
+  bool has_grad(size_t output) const;
+  /// What the op saved, in the order that it saved it.
+  Tensor saved(size_t index) const;
+  /// Whether this pass wants that input's gradient. One that it does not want is ignored.
+  bool needs(size_t input) const { return input < needed_.size() && needed_[input] != 0; }
+  size_t inputs() const { return needed_.size(); }
+  /// The shape of an input.
+  Dims shape(size_t input) const;
+
+  /// The gradients of `twin`, a function that computes the same outputs from simple ops. A fused
+  /// primitive returns this when `is_grad_enabled()`, and so has derivatives of every order.
+  /// The op must have saved all its inputs first, in order.
+  Gradients through(
+      const std::function<std::vector<Tensor>(const std::vector<Tensor>&)>& twin) const;
+
+ private:
+  const std::shared_ptr<Entry>& entry_;
+  std::span<Tensor> gradients_;
+  std::span<const uint8_t> needed_;
+};
+
+/// From the outputs' gradients to the inputs'. It must capture no tensor: use `Primitive::save`.
+using Derivative = std::function<Gradients(const Backward&)>;
+
+/// An op's name. Only a constant will do, because the tape keeps the pointer.
+struct OpName {
+  consteval OpName(const char* name) : text(name) {}
+  const char* text;
+};
+
+/// One call of a differentiable primitive, built-in or a user's. Nothing is recorded while it
+/// lives, so the forward pass may use any op:
+///
+///     Tensor cube(const Tensor& x) {
+///       Primitive op("cube", {x});
+///       op.save(x);
+///       return op.record(x * x * x, [](const Backward& b) -> Gradients {
+///         return {3 * b.saved(0) * b.saved(0) * b.grad()};
+///       });
+///     }
+class Primitive {
+ public:
+  /// An optional input may be undefined.
+  Primitive(OpName name, std::span<const Tensor> inputs);
+  Primitive(OpName name, std::initializer_list<Tensor> inputs)
+      : Primitive(name, std::span(inputs.begin(), inputs.size())) {}
+  Primitive(const Primitive&) = delete;
+  Primitive& operator=(const Primitive&) = delete;
+  ~Primitive();
+
+  /// Whether this call goes on the tape. If not, `save` does nothing.
+  bool recording() const { return entry_ != nullptr; }
+  /// Keeps a tensor for the derivative. To be differentiable twice, save only inputs and outputs.
+  void save(const Tensor& tensor);
+  /// The same, if that input needs a gradient. Otherwise it saves an undefined tensor.
+  void save_for(size_t input, const Tensor& tensor);
+  /// Says that the derivative cannot be differentiated, so that `create_graph` throws here.
+  void differentiable_once();
+
+  /// Puts the call on the tape, and returns the output with that history.
+  Tensor record(Tensor output, Derivative derivative);
+  /// The same for several outputs. Only those of a float dtype get history.
+  std::vector<Tensor> record_all(std::vector<Tensor> outputs, Derivative derivative);
+
+ private:
+  void attach(Tensor& output);
+  void finish(std::span<const Tensor> outputs, Derivative&& derivative);
+
+  std::shared_ptr<Entry> entry_;
+  const char* name_;
+  bool was_enabled_;
+};
+
+}  // namespace spool

@@ -1,0 +1,149 @@
+#include "kernels/panels.hpp"
+
+#include "kernels/dispatch.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/panels.cpp"
+#include <hwy/foreach_target.h>
+
+#include "kernels/vectors-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace spool::kernels::HWY_NAMESPACE {
+
+// A tile's sums, one row of the panel and one element of `a` all stay in registers.
+constexpr int registers = HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_NEON ? 32 : 16;
+constexpr int tile_rows = 6;
+constexpr int tile_vectors = (registers - 1) / (tile_rows + 1);
+
+template <class T>
+constexpr int64_t panel_columns = tile_vectors * lanes<T>;
+
+template <class T>
+constexpr int64_t vectors_for(int64_t columns) {
+  return (columns + lanes<T> - 1) / lanes<T>;
+}
+
+template <class T>
+void pack(Rows<const T> b, int64_t depth, int64_t columns, bool transposed, T* packed) {
+  for (int64_t first = 0; first < columns; first += panel_columns<T>) {
+    const int64_t count = std::min(panel_columns<T>, columns - first);
+    const Rows<T> panel{packed + first * depth, vectors_for<T>(count) * lanes<T>};
+    if (!transposed) {
+      for (int64_t k = 0; k < depth; ++k) {
+        for (const auto s : Slots<T>{count})
+          hn::StoreU(s.load(b[k] + first), Tag<T>(), panel[k] + s.at);
+      }
+      continue;
+    }
+    if (count < panel.stride) std::fill_n(panel.data, depth * panel.stride, T{0});
+    constexpr int64_t block = 16;  // so that the lines read and written stay in the first cache
+    for (int64_t start = 0; start < depth; start += block) {
+      const int64_t stop = std::min(depth, start + block);
+      for (int64_t column = 0; column < count; ++column) {
+        for (int64_t k = start; k < stop; ++k) panel[k][column] = b[first + column][k];
+      }
+    }
+  }
+}
+
+template <class T>
+struct Tile {
+  const T* a;
+  int64_t row_step;
+  int64_t depth_step;
+  const T* panel;
+  int64_t depth;
+  Rows<T> result;
+  int64_t columns;
+  bool accumulate;
+};
+
+template <class T, int Height, int Width>
+HWY_NOINLINE void multiply_tile(const Tile<T>& tile) {
+  Vec<T> sums[Height][Width];
+  HWY_UNROLL(8) for (int r = 0; r < Height; ++r) {
+    HWY_UNROLL(8) for (int v = 0; v < Width; ++v) sums[r][v] = splat<T>(0);
+  }
+  const T* a = tile.a;
+  const T* panel = tile.panel;
+  for (int64_t k = 0; k < tile.depth; ++k, a += tile.depth_step, panel += Width * lanes<T>) {
+    Vec<T> b[Width];
+    HWY_UNROLL(8) for (int v = 0; v < Width; ++v) b[v] = hn::LoadU(Tag<T>(), panel + v * lanes<T>);
+    HWY_UNROLL(8) for (int r = 0; r < Height; ++r) {
+      const Vec<T> element = hn::Set(Tag<T>(), a[r * tile.row_step]);
+      HWY_UNROLL(8)
+      for (int v = 0; v < Width; ++v) sums[r][v] = hn::MulAdd(element, b[v], sums[r][v]);
+    }
+  }
+  HWY_UNROLL(8) for (int r = 0; r < Height; ++r) {
+    T* row = tile.result[r];
+    HWY_UNROLL(8) for (int v = 0; v < Width; ++v) {
+      const Slot<T> s{v * lanes<T>, v + 1 < Width ? Width * lanes<T> : tile.columns};
+      s.store(row, tile.accumulate ? s.load(row) + sums[r][v] : sums[r][v]);
+    }
+  }
+}
+
+/// Finds the instance of `multiply_tile` that has this size.
+template <class T, int Height = tile_rows, int Width = tile_vectors>
+HWY_INLINE void multiply_tile_of(int64_t height, int64_t width, const Tile<T>& tile) {
+  if constexpr (Width > 1 && Height == tile_rows) {
+    if (width < Width) return multiply_tile_of<T, Height, Width - 1>(height, width, tile);
+  }
+  if constexpr (Height > 1) {
+    if (height < Height) return multiply_tile_of<T, Height - 1, Width>(height, width, tile);
+  }
+  multiply_tile<T, Height, Width>(tile);
+}
+
+template <class T>
+void multiply(const typename Panels<T>::Use& use, const T* packed, int64_t depth, int64_t columns) {
+  const int64_t row_step = use.transposed ? 1 : use.a.stride;
+  const int64_t depth_step = use.transposed ? use.a.stride : 1;
+  for (int64_t first = 0; first < columns; first += panel_columns<T>) {
+    const int64_t count = std::min(panel_columns<T>, columns - first);
+    for (int64_t row = 0; row < use.rows;) {
+      // Seven rows go as 4 and 3: a tile of one row would wait on memory.
+      const int64_t left = use.rows - row;
+      const int64_t height = left >= 2 * int64_t{tile_rows} ? tile_rows
+                             : left > tile_rows             ? (left + 1) / 2
+                                                            : left;
+      multiply_tile_of<T>(height, vectors_for<T>(count),
+                          {use.a.data + row * row_step,
+                           row_step,
+                           depth_step,
+                           packed + first * depth,
+                           depth,
+                           {use.result[row] + first, use.result.stride},
+                           count,
+                           use.accumulate});
+      row += height;
+    }
+  }
+}
+
+}  // namespace spool::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace spool::kernels {
+
+constexpr int64_t most_lanes = 16;
+
+template <class T>
+Panels<T>::Panels(Rows<const T> b, int64_t depth, int64_t columns, bool transposed)
+    : depth_(depth), columns_(columns), packed_(depth * (columns + most_lanes)) {
+  SPOOL_BUILD_OF(pack<T>)(b, depth, columns, transposed, packed_.data());
+}
+
+template <class T>
+void Panels<T>::multiply(const Use& use) const {
+  SPOOL_BUILD_OF(multiply<T>)(use, packed_.data(), depth_, columns_);
+}
+
+template class Panels<float>;
+template class Panels<double>;
+
+}  // namespace spool::kernels
+#endif

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "kernels/pointers.hpp"
+
+namespace spool::kernels {
+
+/// A row-major matrix whose rows start `stride` apart, to be read as it is or transposed.
+struct Matrix {
+  In data;
+  int64_t stride;
+  bool transposed = false;
+};
+
+/// `[rows, depth] × [depth, columns]`, with the result's rows `stride` apart.
+struct Product {
+  int64_t rows;
+  int64_t columns;
+  int64_t depth;
+  Matrix a;
+  Matrix b;
+  Out result;
+  int64_t stride;
+  bool accumulate = false;
+};
+
+/// Floats only, through OpenBLAS.
+void multiply(DType dtype, const Product& product);
+
+}  // namespace spool::kernels

@@ -1,0 +1,101 @@
+#include <optional>
+
+#include "kernels/cells.hpp"
+#include "kernels/elementwise.hpp"
+#include "kernels/panels.hpp"
+#include "kernels/product.hpp"
+#include "kernels/recurrent_steps.hpp"
+
+namespace spool::kernels {
+namespace {
+
+template <class T>
+class ForwardPass {
+ public:
+  ForwardPass(const Direction<T>& d, const RecurrentOutputs<Out>& outputs,
+              const RecurrentTrace<Out>& trace)
+      : d_(d),
+        layer_(d.layer),
+        y_(d.side_by_side(outputs.y, layer_.output)),
+        cells_(d.side_by_side(outputs.cells, layer_.hidden)),
+        h_(d.per_sequence(outputs.h, layer_.output)),
+        c_(d.per_sequence(outputs.c, layer_.hidden)),
+        mask_(d.per_sequence(layer_.state_mask, layer_.output)),
+        gates_(d.per_token(trace.gates, kept_blocks(layer_.cell) * layer_.hidden)),
+        unprojected_(d.per_token(trace.unprojected, layer_.hidden)),
+        state_weights_({d.weights().state, layer_.output}, layer_.output, d.gate_width(), true),
+        no_bias_(d.gate_width(), 0) {
+    if (unprojected_.given()) {
+      projection_.emplace(Rows<const T>{d.weights().projection, layer_.hidden}, layer_.hidden,
+                          layer_.output, true);
+    }
+  }
+
+  void run() const {
+    copy_rows(d_.per_sequence(layer_.h0, layer_.output), h_, layer_.batch, layer_.output);
+    if (c_.given())
+      copy_rows(d_.per_sequence(layer_.c0, layer_.hidden), c_, layer_.batch, layer_.hidden);
+    // The input's share of the gates does not depend on the state: one product does every token.
+    multiply(dtype_of<T>(), {layer_.tokens,
+                             d_.gate_width(),
+                             layer_.features,
+                             {layer_.x, layer_.features},
+                             {d_.weights().input, layer_.features, true},
+                             {gates_.data},
+                             gates_.stride});
+    for_each_group(layer_, d_.index, [&](int64_t first, const std::vector<Step>& steps) {
+      const int64_t most_rows = std::max(steps.front().rows, steps.back().rows);
+      const Scratch<T> product(most_rows * d_.gate_width());
+      for (const Step& step : steps) advance(first, step, {product.data(), d_.gate_width()});
+    });
+  }
+
+ private:
+  void advance(int64_t first, const Step& step, Rows<T> product) const {
+    const Rows<T> h = h_.from(first);
+    multiply_state(first, step, product);
+    const auto bias = [&](In given) -> const T* {
+      return given.given() ? given : In{no_bias_.data()};
+    };
+    cell_forward<T>(layer_.cell, {step.rows, layer_.hidden, gates_.from(step.token), product,
+                                  bias(d_.weights().input_bias), bias(d_.weights().state_bias),
+                                  projection_ ? unprojected_.from(step.token) : h, c_.from(first)});
+    if (projection_) projection_->multiply({unprojected_.from(step.token), step.rows, h});
+    copy_rows(h, y_.from(step.token), step.rows, layer_.output);
+    if (cells_.given())
+      copy_rows(c_.from(first), cells_.from(step.token), step.rows, layer_.hidden);
+  }
+
+  void multiply_state(int64_t first, const Step& step, Rows<T> product) const {
+    const int64_t rows =
+        layer_.h0.given() ? step.rows : step.carried;  // a zero state needs no product
+    copy_rows({}, product.from(rows), step.rows - rows, d_.gate_width());
+    if (!mask_.given()) return state_weights_.multiply({h_.from(first), rows, product});
+    const Scratch<T> masked(rows * layer_.output);
+    binary(Binary::Mul, dtype_of<T>(), {{h_[first]}}, {{mask_[first]}}, {masked.data()},
+           rows * layer_.output);
+    state_weights_.multiply({{masked.data(), layer_.output}, rows, product});
+  }
+
+  const Direction<T>& d_;
+  const RecurrentLayer& layer_;
+  Rows<T> y_, cells_, h_, c_;
+  Rows<const T> mask_;
+  Rows<T> gates_, unprojected_;
+  Panels<T> state_weights_;
+  std::optional<Panels<T>> projection_;
+  Scratch<T> no_bias_;
+};
+
+}  // namespace
+
+void recurrent_forward(DType dtype, const RecurrentLayer& layer,
+                       const RecurrentOutputs<Out>& outputs, const RecurrentTrace<Out>& trace) {
+  for_each_direction(layer, [&](int64_t direction) {
+    if (dtype == DType::Float32)
+      return ForwardPass<float>({layer, direction}, outputs, trace).run();
+    ForwardPass<double>({layer, direction}, outputs, trace).run();
+  });
+}
+
+}  // namespace spool::kernels

@@ -1,0 +1,111 @@
+#include "kernels/reduce.hpp"
+
+#include <cmath>
+
+#include "kernels/dispatch.hpp"
+#include "kernels/memory.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/reduce.cpp"
+#include <hwy/foreach_target.h>
+
+#include "kernels/vectors-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace spool::kernels::HWY_NAMESPACE {
+
+/// How many terms are added one after another before the sum is split in halves.
+constexpr int64_t run_length = 64;
+
+template <class T>
+T sum_run(bool squares, const T* x, int64_t count) {
+  if (count > run_length * lanes<T>) {
+    const int64_t half = count / 2 / lanes<T> * lanes<T>;
+    return sum_run(squares, x, half) + sum_run(squares, x + half, count - half);
+  }
+  Vec<T> total = splat<T>(0);
+  for (const auto s : Slots<T>{count}) {
+    const Vec<T> v = s.load(x);
+    total += squares ? v * v : v;
+  }
+  return sum_of_lanes<T>(total);
+}
+
+template <class T>
+void sum_rows(bool squares, const T* x, int64_t rows, int64_t width, T* y) {
+  if (rows > run_length) {
+    const int64_t half = rows / 2;
+    const Scratch<T> rest(width);
+    sum_rows(squares, x, half, width, y);
+    sum_rows(squares, x + half * width, rows - half, width, rest.data());
+    for (const auto s : Slots<T>{width}) s.add_to(y, s.load(rest.data()));
+    return;
+  }
+  std::fill_n(y, width, T{0});
+  for (int64_t row = 0; row < rows; ++row) {
+    for (const auto s : Slots<T>{width}) {
+      const Vec<T> v = s.load(x + row * width);
+      s.add_to(y, squares ? v * v : v);
+    }
+  }
+}
+
+template <class T>
+void sum(bool squares, Axis axis, const T* x, T* y) {
+  for (int64_t outer = 0; outer < axis.outer; ++outer) {
+    const T* block = x + outer * axis.size * axis.inner;
+    if (axis.inner == 1) {
+      y[outer] = sum_run(squares, block, axis.size);
+    } else {
+      sum_rows(squares, block, axis.size, axis.inner, y + outer * axis.inner);
+    }
+  }
+}
+
+}  // namespace spool::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace spool::kernels {
+namespace {
+
+/// Sets each output to `f(first element of its line)`; a line's elements are `axis.inner` apart.
+template <class T, class F>
+void for_each_line(Axis axis, const T* x, int64_t* y, const F& f) {
+  for (int64_t outer = 0; outer < axis.outer; ++outer) {
+    for (int64_t inner = 0; inner < axis.inner; ++inner)
+      *y++ = f(x + outer * axis.size * axis.inner + inner);
+  }
+}
+
+}  // namespace
+
+void sum(DType dtype, Axis axis, In x, Out y) {
+  if (is_floating(dtype)) return SPOOL_DISPATCH(dtype, sum, false, axis, x, y);
+  for_each_line<int64_t>(axis, x, y, [&](const int64_t* line) {
+    uint64_t total = 0;
+    for (int64_t i = 0; i < axis.size; ++i) total += static_cast<uint64_t>(line[i * axis.inner]);
+    return static_cast<int64_t>(total);
+  });
+}
+
+void sum_of_squares(DType dtype, Axis axis, In x, Out y) {
+  SPOOL_DISPATCH(dtype, sum, true, axis, x, y);
+}
+
+void position_of_extreme(bool largest, DType dtype, Axis axis, In x, Out positions) {
+  with_element_type(dtype, [&]<class T>(T) {
+    for_each_line<T>(axis, x, positions, [&](const T* line) {
+      int64_t best = 0;
+      for (int64_t i = 0; i < axis.size; ++i) {
+        const T value = line[i * axis.inner];
+        if (std::isnan(value)) return i;
+        if (largest ? value > line[best * axis.inner] : value < line[best * axis.inner]) best = i;
+      }
+      return best;
+    });
+  });
+}
+
+}  // namespace spool::kernels
+#endif

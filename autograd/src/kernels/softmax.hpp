@@ -1,0 +1,26 @@
+#pragma once
+
+#include "kernels/pointers.hpp"
+
+namespace spool::kernels {
+
+/// Softmax, or its log, of each row of `[rows, width]`.
+void softmax(DType dtype, bool log, int64_t rows, int64_t width, In x, Out y);
+
+/// The cross-entropy of each row of `[rows, classes]` logits against a class index.
+struct CrossEntropy {
+  int64_t rows;
+  int64_t classes;
+  In logits;
+  const int64_t* targets;
+  In class_weights;
+  int64_t ignore_index;
+  double smoothing;
+};
+
+/// An ignored row's logits are never read. Its loss and gradient are 0.
+void cross_entropy(DType dtype, const CrossEntropy& problem, Out losses);
+void cross_entropy_backward(DType dtype, const CrossEntropy& problem, In loss_gradients,
+                            Out logit_gradients);
+
+}  // namespace spool::kernels

@@ -1,0 +1,174 @@
+#include "kernels/strided.hpp"
+
+#include <algorithm>
+#include <functional>
+#include <limits>
+
+namespace spool::kernels {
+namespace {
+
+/// One innermost run of N arrays: where it starts in each, and each one's step along it.
+template <size_t N>
+struct Row {
+  std::array<int64_t, N> start{};
+  std::array<int64_t, N> step{};
+  int64_t count = 1;
+
+  int64_t at(size_t array, int64_t i) const { return start[array] + i * step[array]; }
+};
+
+/// Calls `body` on each row, after merging the dims that every array lays out end to end.
+template <size_t N>
+void for_each_row(const Dims& shape, const std::array<const Dims*, N>& strides,
+                  const std::function<void(const Row<N>&)>& body) {
+  std::array<Row<N>, Dims::capacity + 1> loops;  // innermost first
+  size_t depth = 0;
+  for (size_t dim = shape.size(); dim-- > 0;) {
+    if (shape[dim] == 0) return;
+    if (shape[dim] == 1) continue;
+    Row<N> loop{.count = shape[dim]};
+    bool merges = depth > 0;
+    for (size_t a = 0; a < N; ++a) {
+      loop.step[a] = (*strides[a])[dim];
+      merges = merges && loop.step[a] == loops[depth - 1].step[a] * loops[depth - 1].count;
+    }
+    if (merges) {
+      loops[depth - 1].count *= loop.count;
+    } else {
+      loops[depth++] = loop;
+    }
+  }
+
+  Row<N> row = loops[0];
+  std::array<int64_t, Dims::capacity + 1> counters{};
+  for (size_t level = 0; level < std::max<size_t>(depth, 1);) {
+    body(row);
+    for (level = 1; level < depth; ++level) {
+      const bool carries = ++counters[level] == loops[level].count;
+      const int64_t move = carries ? 1 - loops[level].count : 1;
+      for (size_t a = 0; a < N; ++a) row.start[a] += move * loops[level].step[a];
+      if (!carries) break;
+      counters[level] = 0;
+    }
+  }
+}
+
+template <class To, class From>
+To convert(From value) {
+  if constexpr (std::floating_point<From> && std::same_as<To, int64_t>) {
+    if (!(value >= From{-0x1p63} && value < From{0x1p63}))
+      return std::numeric_limits<int64_t>::min();
+  }
+  return static_cast<To>(value);
+}
+
+template <class From, class To>
+void copy_row(const Row<2>& row, const From* x, To* y) {
+  if (row.step[1] == 1 && row.step[0] == 1) {
+    std::transform(x + row.start[0], x + row.at(0, row.count), y + row.start[1], convert<To, From>);
+  } else if (row.step[1] == 1 && row.step[0] == 0) {
+    std::fill_n(y + row.start[1], row.count, convert<To>(x[row.start[0]]));
+  } else {
+    for (int64_t i = 0; i < row.count; ++i) y[row.at(1, i)] = convert<To>(x[row.at(0, i)]);
+  }
+}
+
+template <class T>
+T integer_result(Binary op, T a, T b) {
+  const auto u = static_cast<uint64_t>(a);
+  const auto v = static_cast<uint64_t>(b);
+  if (op == Binary::Add) return static_cast<T>(u + v);
+  if (op == Binary::Sub) return static_cast<T>(u - v);
+  if (op == Binary::Mul) return static_cast<T>(u * v);
+  return op == Binary::Maximum ? std::max(a, b) : std::min(a, b);
+}
+
+/// The SIMD kernel reads and writes runs, so other steps pass through short buffers.
+template <class T>
+void float_row(Binary op, const Row<3>& row, const T* a, const T* b, T* y) {
+  const auto is_run = [&](size_t array) { return row.step[array] == 0 || row.step[array] == 1; };
+  if (is_run(0) && is_run(1) && is_run(2)) {
+    binary(op, dtype_of<T>(), {{a + row.start[0]}, row.step[0] == 0},
+           {{b + row.start[1]}, row.step[1] == 0}, {y + row.start[2]}, row.count);
+    return;
+  }
+  constexpr int64_t capacity = 256;
+  std::array<T, capacity> u;
+  std::array<T, capacity> v;
+  for (int64_t first = 0; first < row.count; first += capacity) {
+    const int64_t count = std::min(capacity, row.count - first);
+    for (int64_t i = 0; i < count; ++i) {
+      u[i] = a[row.at(0, first + i)];
+      v[i] = b[row.at(1, first + i)];
+    }
+    binary(op, dtype_of<T>(), {{u.data()}}, {{v.data()}}, {u.data()}, count);
+    for (int64_t i = 0; i < count; ++i) y[row.at(2, first + i)] = u[i];
+  }
+}
+
+template <class T>
+bool holds(Comparison op, T a, T b) {
+  if (op == Comparison::Equal) return a == b;
+  if (op == Comparison::NotEqual) return a != b;
+  return op == Comparison::Less ? a < b : a <= b;
+}
+
+}  // namespace
+
+void copy(const Dims& shape, DType from, const Strided<In>& x, DType to, const Strided<Out>& y) {
+  with_element_type(from, [&]<class From>(From) {
+    with_element_type(to, [&]<class To>(To) {
+      for_each_row<2>(shape, {&x.strides, &y.strides},
+                      [&](const Row<2>& row) { copy_row<From, To>(row, x.data, y.data); });
+    });
+  });
+}
+
+void binary(Binary op, const Dims& shape, DType dtype, const Strided<In>& a, const Strided<In>& b,
+            const Strided<Out>& y) {
+  with_element_type(dtype, [&]<class T>(T) {
+    const T* u = a.data;
+    const T* v = b.data;
+    T* out = y.data;
+    for_each_row<3>(shape, {&a.strides, &b.strides, &y.strides}, [&](const Row<3>& row) {
+      if constexpr (std::floating_point<T>) {
+        float_row(op, row, u, v, out);
+      } else {
+        for (int64_t i = 0; i < row.count; ++i) {
+          out[row.at(2, i)] = integer_result(op, u[row.at(0, i)], v[row.at(1, i)]);
+        }
+      }
+    });
+  });
+}
+
+void compare(Comparison op, const Dims& shape, DType dtype, const Strided<In>& a,
+             const Strided<In>& b, const Strided<Out>& y) {
+  with_element_type(dtype, [&]<class T>(T) {
+    const T* u = a.data;
+    const T* v = b.data;
+    bool* out = y.data;
+    for_each_row<3>(shape, {&a.strides, &b.strides, &y.strides}, [=](Row<3> row) {
+      for (int64_t i = 0; i < row.count; ++i)
+        out[row.at(2, i)] = holds(op, u[row.at(0, i)], v[row.at(1, i)]);
+    });
+  });
+}
+
+void choose(const Dims& shape, DType dtype, const Strided<In>& condition, const Strided<In>& a,
+            const Strided<In>& b, const Strided<Out>& y) {
+  with_element_type(dtype, [&]<class T>(T) {
+    const bool* first = condition.data;
+    const T* u = a.data;
+    const T* v = b.data;
+    T* out = y.data;
+    for_each_row<4>(shape, {&condition.strides, &a.strides, &b.strides, &y.strides},
+                    [=](Row<4> row) {
+                      for (int64_t i = 0; i < row.count; ++i) {
+                        out[row.at(3, i)] = first[row.at(0, i)] ? u[row.at(1, i)] : v[row.at(2, i)];
+                      }
+                    });
+  });
+}
+
+}  // namespace spool::kernels

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "kernels/pointers.hpp"
+#include "spool/autograd/ops/update_rules.hpp"
+
+// Optimizer steps, each one pass over a parameter and its state.
+namespace spool::kernels {
+
+/// `velocity` is null when there is no momentum.
+void sgd_update(DType dtype, const SgdRule& rule, int64_t count, Out parameter, In gradient,
+                Out velocity);
+
+/// `largest_square` is null unless the rule is AMSGrad.
+void adam_update(DType dtype, const AdamRule& rule, int64_t count, Out parameter, In gradient,
+                 Out mean, Out square, Out largest_square);
+
+}  // namespace spool::kernels

@@ -1,0 +1,73 @@
+#include "ops/support.hpp"
+
+namespace spool {
+namespace {
+
+// These three derivatives run at every step of most models, so each is one op and not three.
+
+/// `gradient (1 - y²)`.
+Tensor tanh_slope(const Tensor& gradient, const Tensor& y) {
+  Primitive op("tanh_slope", {gradient, y});
+  op.save(gradient);
+  op.save(y);
+  return op.record(
+      raw::binary("tanh", Binary::TanhSlope, gradient, y), [](const Backward& b) -> Gradients {
+        return {tanh_slope(b.grad(), b.saved(1)), -2 * b.grad() * b.saved(0) * b.saved(1)};
+      });
+}
+
+/// `gradient y (1 - y)`.
+Tensor sigmoid_slope(const Tensor& gradient, const Tensor& y) {
+  Primitive op("sigmoid_slope", {gradient, y});
+  op.save(gradient);
+  op.save(y);
+  return op.record(raw::binary("sigmoid", Binary::SigmoidSlope, gradient, y),
+                   [](const Backward& b) -> Gradients {
+                     return {sigmoid_slope(b.grad(), b.saved(1)),
+                             b.grad() * b.saved(0) * (1 - 2 * b.saved(1))};
+                   });
+}
+
+/// `gradient` where `y` is above 0.
+Tensor relu_slope(const Tensor& gradient, const Tensor& y) {
+  Primitive op("relu_slope", {gradient, y});
+  op.save(y);
+  return op.record(raw::binary("relu", Binary::ReluSlope, gradient, y),
+                   [](const Backward& b) -> Gradients {
+                     return {relu_slope(b.grad(), b.saved(0)), zeros_like(b.grad())};
+                   });
+}
+
+}  // namespace
+
+Tensor tanh(const Tensor& x) {
+  Primitive op("tanh", {x});
+  const Tensor y = raw::unary(Unary::Tanh, as_float(x));
+  op.save(y);
+  return op.record(
+      y, [](const Backward& b) -> Gradients { return {tanh_slope(b.grad(), b.saved(0))}; });
+}
+
+Tensor sigmoid(const Tensor& x) {
+  Primitive op("sigmoid", {x});
+  const Tensor y = raw::unary(Unary::Sigmoid, as_float(x));
+  op.save(y);
+  return op.record(
+      y, [](const Backward& b) -> Gradients { return {sigmoid_slope(b.grad(), b.saved(0))}; });
+}
+
+Tensor relu(const Tensor& x) {
+  if (!is_floating(x.dtype())) return maximum(x, 0);
+  Primitive op("relu", {x});
+  const Tensor y = raw::unary(Unary::Relu, x);
+  op.save(y);
+  return op.record(
+      y, [](const Backward& b) -> Gradients { return {relu_slope(b.grad(), b.saved(0))}; });
+}
+
+Tensor dropout(const Tensor& x, double p, bool training) {
+  require(p >= 0 && p <= 1, "dropout: p must be from 0 to 1, got {}", p);
+  return training && p > 0 ? x * dropout_mask(x.shape(), p, x.dtype()) : x;
+}
+
+}  // namespace spool

@@ -1,0 +1,108 @@
+#include "ops/support.hpp"
+#include "tape/writes.hpp"
+
+namespace spool {
+namespace {
+
+/// The gradients of `maximum` or `minimum`, given where each side lost.
+Gradients share_on_ties(const Backward& b, const Tensor& first_lost, const Tensor& second_lost) {
+  const Tensor shared = where(b.saved(0) == b.saved(1), b.grad() / 2, b.grad());
+  return {masked_fill(shared, first_lost, 0), masked_fill(shared, second_lost, 0)};
+}
+
+Tensor& assign(const char* name, Binary op, Tensor (*out_of_place)(const Operand&, const Operand&),
+               Tensor& a, const Operand& b) {
+  if (is_grad_enabled() &&
+      (a.requires_grad() || (b.tensor() != nullptr && b.tensor()->requires_grad()))) {
+    a = out_of_place(a, b);
+    return a;
+  }
+  const auto [x, y] = promote(a, b, op == Binary::Div ? DType::Float32 : DType::Bool);
+  require(x.dtype() == a.dtype() || is_floating(a.dtype()),
+          "{}: a {} result does not fit in a {} tensor; convert it with .to()", name, x.dtype(),
+          a.dtype());
+  require(op != Binary::Sub || x.dtype() != DType::Bool, "-=: Bool tensors do not subtract; use ^");
+  require(raw::broadcasts_to(y.shape(), a.shape()),
+          "{}: shape {} does not broadcast to {}, the shape that it writes to", name, y.shape(),
+          a.shape());
+  begin_write(name, a, "the form a = a + b");
+  raw::binary_into(op, x, apart_from(x, y), x);
+  if (!x.is(a)) raw::copy(x, a);
+  return a;
+}
+
+}  // namespace
+
+Tensor add(const Operand& a, const Operand& b) {
+  const auto [x, y] = promote(a, b);
+  Primitive op("add", {x, y});
+  return op.record(raw::binary("add", Binary::Add, x, y),
+                   [](const Backward& back) -> Gradients { return {back.grad(), back.grad()}; });
+}
+
+Tensor sub(const Operand& a, const Operand& b) {
+  const auto [x, y] = promote(a, b);
+  require(x.dtype() != DType::Bool, "sub: Bool tensors do not subtract; use ^ or ~");
+  Primitive op("sub", {x, y});
+  return op.record(raw::binary("sub", Binary::Sub, x, y), [](const Backward& back) -> Gradients {
+    return {back.grad(), back.needs(1) ? -back.grad() : Tensor{}};
+  });
+}
+
+Tensor mul(const Operand& a, const Operand& b) {
+  const auto [x, y] = promote(a, b);
+  Primitive op("mul", {x, y});
+  op.save_for(1, x);
+  op.save_for(0, y);
+  return op.record(raw::binary("mul", Binary::Mul, x, y), [](const Backward& back) -> Gradients {
+    return {back.needs(0) ? back.grad() * back.saved(1) : Tensor{},
+            back.needs(1) ? back.grad() * back.saved(0) : Tensor{}};
+  });
+}
+
+Tensor div(const Operand& a, const Operand& b) {
+  const auto [x, y] = promote(a, b, DType::Float32);
+  Primitive op("div", {x, y});
+  op.save_for(1, x);
+  op.save(y);
+  return op.record(raw::binary("div", Binary::Div, x, y), [](const Backward& back) -> Gradients {
+    const Tensor divisor = back.saved(1);
+    return {back.needs(0) ? back.grad() / divisor : Tensor{},
+            back.needs(1) ? -back.grad() * (back.saved(0) / divisor / divisor) : Tensor{}};
+  });
+}
+
+Tensor neg(const Tensor& x) {
+  require(x.dtype() != DType::Bool, "neg: a Bool tensor has no negative; use ~");
+  if (!is_floating(x.dtype())) return 0 - x;
+  Primitive op("neg", {x});
+  return op.record(raw::unary(Unary::Neg, x),
+                   [](const Backward& b) -> Gradients { return {-b.grad()}; });
+}
+
+Tensor maximum(const Operand& a, const Operand& b) {
+  const auto [x, y] = promote(a, b);
+  Primitive op("maximum", {x, y});
+  op.save(x);
+  op.save(y);
+  return op.record(raw::binary("maximum", Binary::Maximum, x, y), [](const Backward& back) {
+    return share_on_ties(back, back.saved(0) < back.saved(1), back.saved(1) < back.saved(0));
+  });
+}
+
+Tensor minimum(const Operand& a, const Operand& b) {
+  const auto [x, y] = promote(a, b);
+  Primitive op("minimum", {x, y});
+  op.save(x);
+  op.save(y);
+  return op.record(raw::binary("minimum", Binary::Minimum, x, y), [](const Backward& back) {
+    return share_on_ties(back, back.saved(0) > back.saved(1), back.saved(1) > back.saved(0));
+  });
+}
+
+Tensor& operator+=(Tensor& a, const Operand& b) { return assign("+=", Binary::Add, add, a, b); }
+Tensor& operator-=(Tensor& a, const Operand& b) { return assign("-=", Binary::Sub, sub, a, b); }
+Tensor& operator*=(Tensor& a, const Operand& b) { return assign("*=", Binary::Mul, mul, a, b); }
+Tensor& operator/=(Tensor& a, const Operand& b) { return assign("/=", Binary::Div, div, a, b); }
+
+}  // namespace spool

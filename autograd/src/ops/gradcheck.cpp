@@ -1,0 +1,83 @@
+#include <cmath>
+
+#include "ops/support.hpp"
+
+namespace spool {
+namespace {
+
+/// Every float output, flattened and joined.
+Tensor joined(const TensorList& outputs) {
+  std::vector<Tensor> parts{zeros({0}, DType::Float64)};
+  for (const Tensor& output : outputs) {
+    if (output.defined() && is_floating(output.dtype())) parts.push_back(flatten(output));
+  }
+  return cat(parts);
+}
+
+/// `[elements of y, elements of x]`, from the tape.
+Tensor analytic_jacobian(const Tensor& y, const Tensor& x) {
+  Tensor rows = zeros({y.numel(), x.numel()}, DType::Float64);
+  for (int64_t i = 0; i < y.numel() && y.requires_grad(); ++i) {
+    rows[i].copy_(
+        flatten(grad(y[i], x, {.retain_graph = true, .materialize_grads = true})[0]).detach());
+  }
+  return rows;
+}
+
+/// The same from central differences. `x` is nudged in place, and put back.
+Tensor numeric_jacobian(const std::function<Tensor()>& evaluate, int64_t outputs, const Tensor& x,
+                        double eps) {
+  Tensor rows = zeros({outputs, x.numel()}, DType::Float64);
+  const std::vector<double> original = x.to_vector<double>();
+  for (int64_t j = 0; j < x.numel(); ++j) {
+    const auto set = [&](double value) {
+      x.detach().write<double>([&](std::span<double> values) { values[j] = value; });
+    };
+    set(original[j] + eps);
+    const Tensor above = evaluate().detach();
+    set(original[j] - eps);
+    const Tensor below = evaluate().detach();
+    set(original[j]);
+    select(rows, 1, j).copy_((above - below) / (2 * eps));
+  }
+  return rows;
+}
+
+}  // namespace
+
+bool gradcheck(const TensorFunction& f, const TensorList& inputs, const GradcheckOptions& options) {
+  const EnableGrad recording;
+  const Generator draws = current_generator();
+  const auto evaluate = [&] {
+    const GeneratorScope same_draws(draws);
+    return joined(f(inputs));
+  };
+
+  bool checked = false;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const Tensor& x = inputs[i];
+    if (!x.defined() || !x.requires_grad()) continue;
+    require(
+        x.dtype() == DType::Float64,
+        "gradcheck: input {} is {}, too coarse for differences; convert with .to(DType::Float64)",
+        i, x.dtype());
+    checked = true;
+    const Tensor analytic = analytic_jacobian(evaluate(), x);
+    const Tensor numeric = numeric_jacobian(evaluate, analytic.size(0), x, options.eps);
+    const Tensor excess =
+        flatten(abs(analytic - numeric) - options.atol - options.rtol * abs(numeric));
+    if (all(excess <= 0)) continue;
+    if (!options.raise_exception) return false;
+    const auto worst = argmax(excess).item<int64_t>();
+    fail(
+        "gradcheck: output element {} by element {} of input {}: the tape gives {}, but "
+        "differences give {}",
+        worst / x.numel(), worst % x.numel(), i, flatten(analytic)[worst].item(),
+        flatten(numeric)[worst].item());
+  }
+  require(checked,
+          "gradcheck: no input requires a gradient; call requires_grad_() on those to check");
+  return true;
+}
+
+}  // namespace spool

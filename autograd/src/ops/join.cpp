@@ -1,0 +1,105 @@
+#include <numeric>
+
+#include "ops/support.hpp"
+
+namespace spool {
+namespace {
+
+std::vector<Tensor> in_common_dtype(const char* op, std::vector<Tensor> tensors) {
+  require(!tensors.empty(), "{}: expected at least one tensor", op);
+  DType dtype = DType::Bool;
+  for (const Tensor& tensor : tensors) dtype = std::max(dtype, tensor.dtype());
+  for (Tensor& tensor : tensors) tensor = tensor.to(dtype);
+  return tensors;
+}
+
+Tensor concatenate(const std::vector<Tensor>& parts, int64_t dim) {
+  const Dims& first = impl(parts[0]).shape;
+  require(!first.empty(), "cat: 0-dim tensors have no dim to join along; use stack");
+  const size_t along = wrap_dim("cat", dim, first);
+  int64_t total = 0;
+  for (const Tensor& part : parts) {
+    const Dims& shape = impl(part).shape;
+    require(shape.size() == first.size() && shape.with(along, first[along]) == first,
+            "cat: shapes {} and {} differ in more than dim {}", first, shape, dim);
+    total += shape[along];
+  }
+  Tensor result = empty(first.with(along, total), parts[0].dtype());
+  int64_t start = 0;
+  for (const Tensor& part : parts) {
+    raw::copy(part, raw::slice(result, along, start, part.size(dim)));
+    start += part.size(dim);
+  }
+  return result;
+}
+
+}  // namespace
+
+Tensor cat(const std::vector<Tensor>& tensors, int64_t dim) {
+  const std::vector<Tensor> parts = in_common_dtype("cat", tensors);
+  Primitive op("cat", parts);
+  return op.record(concatenate(parts, dim), [dim](const Backward& b) {
+    const size_t along = wrap_dim("cat", dim, b.shape(0));
+    Gradients gradients;
+    int64_t start = 0;
+    for (size_t i = 0; i < b.inputs(); ++i) {
+      const int64_t stop = start + b.shape(i)[along];
+      gradients.emplace_back(b.needs(i) ? slice(b.grad(), dim, start, stop) : Tensor{});
+      start = stop;
+    }
+    return gradients;
+  });
+}
+
+Tensor stack(const std::vector<Tensor>& tensors, int64_t dim) {
+  std::vector<Tensor> parts = in_common_dtype("stack", tensors);
+  Primitive op("stack", parts);
+  for (Tensor& part : parts) {
+    require(part.shape() == tensors[0].shape(),
+            "stack: shapes {} and {} differ; nn::pad_sequence joins unequal lengths",
+            tensors[0].shape(), part.shape());
+    part = unsqueeze(part, dim);
+  }
+  return op.record(concatenate(parts, dim), [dim](const Backward& b) {
+    const std::vector<Tensor> gradients = unbind(b.grad(), dim);
+    return Gradients(gradients.begin(), gradients.end());
+  });
+}
+
+std::vector<Tensor> split(const Tensor& x, const std::vector<int64_t>& sizes, int64_t dim) {
+  const int64_t total = x.size(dim);
+  std::vector<Tensor> pieces;
+  int64_t start = 0;
+  for (const int64_t size : sizes) {
+    require(size >= 0 && size <= total - start,
+            "split: piece {} of size {} does not fit from {} on in dim {} of shape {}",
+            pieces.size(), size, start, dim, x.shape());
+    pieces.push_back(slice(x, dim, start, start + size));
+    start += size;
+  }
+  require(start == total, "split: the sizes add up to {}, but dim {} of shape {} has {}", start,
+          dim, x.shape(), total);
+  return pieces;
+}
+
+std::vector<Tensor> split(const Tensor& x, int64_t size, int64_t dim) {
+  require(size > 0, "split: the size must be positive, got {}", size);
+  std::vector<int64_t> sizes(static_cast<size_t>(x.size(dim) / size), size);
+  if (x.size(dim) % size != 0 || sizes.empty()) sizes.push_back(x.size(dim) % size);
+  return split(x, sizes, dim);
+}
+
+std::vector<Tensor> chunk(const Tensor& x, int64_t chunks, int64_t dim) {
+  require(chunks > 0, "chunk: the number of chunks must be positive, got {}", chunks);
+  if (x.size(dim) == 0) return split(x, std::vector<int64_t>(static_cast<size_t>(chunks), 0), dim);
+  return split(x, (x.size(dim) - 1) / chunks + 1, dim);
+}
+
+std::vector<Tensor> unbind(const Tensor& x, int64_t dim) {
+  std::vector<Tensor> pieces;
+  pieces.reserve(static_cast<size_t>(x.size(dim)));
+  for (int64_t i = 0; i < x.size(dim); ++i) pieces.push_back(select(x, dim, i));
+  return pieces;
+}
+
+}  // namespace spool

@@ -1,0 +1,80 @@
+#include "ops/support.hpp"
+
+#include <algorithm>
+
+namespace spool {
+namespace {
+
+/// Bool, integer or float.
+int kind_of(DType dtype) {
+  return std::min(static_cast<int>(dtype), static_cast<int>(DType::Float32));
+}
+
+/// The higher kind wins. Within a kind, a tensor with dims outranks a 0-dim one, and that a number.
+DType common_dtype(const Operand& a, const Operand& b) {
+  const auto claim = [](const Operand& operand) {
+    const Tensor* tensor = operand.tensor();
+    const DType dtype = tensor != nullptr ? impl(*tensor).dtype : operand.number().default_dtype();
+    const int rank = tensor == nullptr ? 0 : impl(*tensor).shape.empty() ? 1 : 2;
+    return std::tuple(kind_of(dtype), rank, dtype);
+  };
+  return std::get<DType>(std::max(claim(a), claim(b)));
+}
+
+std::array<bool, Dims::capacity> chosen_dims(const char* op, const Dims& shape,
+                                             const DimList& dims) {
+  std::array<bool, Dims::capacity> chosen{};
+  chosen.fill(dims.empty());
+  for (const int64_t dim : dims) {
+    require(!std::exchange(chosen[wrap_dim(op, dim, shape)], true),
+            "{}: dim {} is named twice in {}", op, dim, Dims(dims));
+  }
+  return chosen;
+}
+
+}  // namespace
+
+std::pair<Tensor, Tensor> promote(const Operand& a, const Operand& b, DType at_least) {
+  const DType dtype = std::max(common_dtype(a, b), at_least);
+  const auto convert = [&](const Operand& x) {
+    return x.tensor() != nullptr ? x.tensor()->to(dtype) : full({}, x.number(), dtype);
+  };
+  return {convert(a), convert(b)};
+}
+
+void require_float(const char* op, const Tensor& x) {
+  require(is_floating(x.dtype()), "{}: expected Float32 or Float64, got {}; convert with .to()", op,
+          x.dtype());
+}
+
+void require_one_float_dtype(const char* op, std::span<const Tensor> tensors) {
+  require_float(op, tensors.front());
+  for (const Tensor& other : tensors) {
+    if (!other.defined()) continue;
+    require(other.dtype() == tensors.front().dtype(),
+            "{}: expected one dtype, got {} and {}; convert the tensor or the module with .to()",
+            op, tensors.front().dtype(), other.dtype());
+  }
+}
+
+void require_shape(const char* op, const char* name, const Tensor& x, const Dims& shape) {
+  if (x.defined())
+    require(impl(x).shape == shape, "{}: expected {} of shape {}, got {}", op, name, shape,
+            impl(x).shape);
+}
+
+Dims kept_shape(const char* op, const Dims& shape, const DimList& dims) {
+  return reduced_shape(op, shape, dims, {.keepdim = true});
+}
+
+Dims reduced_shape(const char* op, const Dims& shape, const DimList& dims,
+                   const ReduceOptions& options) {
+  const auto chosen = chosen_dims(op, shape, dims);
+  Dims result;
+  for (size_t dim = 0; dim < shape.size(); ++dim) {
+    if (!chosen[dim] || options.keepdim) result.push_back(chosen[dim] ? 1 : shape[dim]);
+  }
+  return result;
+}
+
+}  // namespace spool

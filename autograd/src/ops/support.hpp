@@ -1,0 +1,37 @@
+#pragma once
+
+#include <utility>
+
+#include "spool/autograd.hpp"
+#include "tensor/raw.hpp"
+
+// What the ops share: promotion, and checks of their arguments.
+namespace spool {
+
+using raw::Binary;
+using raw::Unary;
+
+/// Both operands as tensors of their common dtype, or of `at_least` if that is of a higher kind.
+std::pair<Tensor, Tensor> promote(const Operand& a, const Operand& b, DType at_least = DType::Bool);
+
+/// `x` if it is a float, else `x` as Float32.
+inline Tensor as_float(const Tensor& x) {
+  return is_floating(x.dtype()) ? x : x.to(DType::Float32);
+}
+
+void require_float(const char* op, const Tensor& x);
+
+/// Throws unless every defined tensor has the first one's dtype, and that is a float.
+void require_one_float_dtype(const char* op, std::span<const Tensor> tensors);
+
+/// Throws unless `x` is undefined or has `shape`.
+void require_shape(const char* op, const char* name, const Tensor& x, const Dims& shape);
+
+/// `shape` with 1 in each of `dims`; none means all.
+Dims kept_shape(const char* op, const Dims& shape, const DimList& dims);
+
+/// The shape of a reduction's result.
+Dims reduced_shape(const char* op, const Dims& shape, const DimList& dims,
+                   const ReduceOptions& options);
+
+}  // namespace spool

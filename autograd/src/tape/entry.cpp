@@ -1,0 +1,61 @@
+#include "tape/entry.hpp"
+
+#include <algorithm>
+#include <queue>
+
+namespace spool {
+
+void Entry::release() {
+  // Destroying an input's entry from here would recurse as deep as the tape is long. So only the
+  // outermost call destroys entries, and the calls inside it add theirs to its list.
+  thread_local Entries* outermost = nullptr;
+  Entries own;
+  Entries& doomed = outermost != nullptr ? *outermost : own;
+
+  saved.clear();  // first, while the edges still hold the saved inputs' entries
+  derivative = nullptr;
+  for (Input& input : inputs) {
+    if (input.edge.entry.use_count() == 1) doomed.push_back(std::move(input.edge.entry));
+    input.edge.entry.reset();
+  }
+  inputs.clear();
+
+  if (own.empty()) return;
+  outermost = &own;
+  while (!own.empty()) {
+    const std::shared_ptr<Entry> last = std::move(own.back());
+    own.pop_back();
+  }
+  outermost = nullptr;
+}
+
+uint64_t next_position() {
+  static std::atomic<uint64_t> last = 0;
+  return last.fetch_add(1, std::memory_order_relaxed) + 1;
+}
+
+Entries entries_behind(std::span<const Edge> roots, uint64_t floor) {
+  // Taking the latest entry first brings all the edges to one entry together, so nothing has to be
+  // marked as seen, and threads can walk the same entries at once.
+  using Waiting = std::pair<uint64_t, const std::shared_ptr<Entry>*>;
+  const auto earlier = [](const Waiting& a, const Waiting& b) { return a.first < b.first; };
+  std::priority_queue<Waiting, std::vector<Waiting>, decltype(earlier)> waiting;
+  const auto reach = [&](const Edge& edge) {
+    if (edge.entry) waiting.emplace(edge.entry->position, &edge.entry);
+  };
+
+  Entries entries;
+  for (const Edge& root : roots) reach(root);
+  while (!waiting.empty()) {
+    const std::shared_ptr<Entry>& entry = *waiting.top().second;
+    waiting.pop();
+    if (!entries.empty() && entries.back() == entry) continue;
+    entries.push_back(entry);
+    if (entry->position < floor) continue;
+    for (const Input& input : entry->inputs) reach(input.edge);
+  }
+  std::reverse(entries.begin(), entries.end());
+  return entries;
+}
+
+}  // namespace spool

@@ -1,0 +1,72 @@
+// The two public ways into the engine.
+#include "spool/autograd/grad.hpp"
+
+#include <algorithm>
+
+#include "spool/autograd/creation.hpp"
+#include "tape/engine.hpp"
+
+namespace spool {
+namespace {
+
+void add_root(const char* op, Pass& pass, const Tensor& output, const Tensor& seed) {
+  require(output.requires_grad(),
+          "{}: the tensor has no history: nothing that it was computed from requires a gradient, "
+          "or it was "
+          "computed under NoGrad",
+          op);
+  if (seed.defined()) {
+    require(seed.shape() == output.shape() && seed.dtype() == output.dtype(),
+            "{}: a {} {} output needs a gradient like itself, got {} {}", op, output.dtype(),
+            output.shape(), seed.dtype(), seed.shape());
+  } else {
+    require(
+        output.numel() == 1,
+        "{}: expected one element, got shape {}; take its sum() or mean(), or pass its gradient",
+        op, output.shape());
+  }
+  pass.roots.push_back(edge_of(output));
+  pass.seeds.push_back(seed.defined() ? seed : ones_like(output));
+}
+
+}  // namespace
+
+void Tensor::backward(const BackwardOptions& options) const { backward(Tensor{}, options); }
+
+void Tensor::backward(const Tensor& gradient, const BackwardOptions& options) const {
+  Pass pass{.retain_graph = options.retain_graph};
+  add_root("backward", pass, *this, gradient);
+  run_backward(pass);
+}
+
+std::vector<Tensor> grad(const TensorList& outputs, const TensorList& inputs,
+                         const GradOptions& options) {
+  const TensorList& seeds = options.grad_outputs;
+  require(seeds.empty() || seeds.size() == outputs.size(),
+          "grad: got {} grad_outputs for {} outputs", seeds.size(), outputs.size());
+  if (inputs.empty()) return {};
+
+  Pass pass{.floor = UINT64_MAX,
+            .retain_graph = options.retain_graph.value_or(options.create_graph),
+            .create_graph = options.create_graph};
+  for (size_t i = 0; i < outputs.size(); ++i)
+    add_root("grad", pass, outputs[i], seeds.empty() ? Tensor{} : seeds[i]);
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    require(inputs[i].requires_grad(),
+            "grad: input {} does not require a gradient; call requires_grad_() before using it", i);
+    pass.targets.push_back(edge_of(inputs[i]));
+    pass.floor = std::min(pass.floor, pass.targets.back().entry->position);
+  }
+
+  std::vector<Tensor> gradients = run_backward(pass);
+  for (size_t i = 0; i < gradients.size(); ++i) {
+    if (!gradients[i].defined() && options.materialize_grads) gradients[i] = zeros_like(inputs[i]);
+    require(gradients[i].defined() || options.allow_unused,
+            "grad: the outputs do not depend on input {}; set .allow_unused or .materialize_grads "
+            "if that is expected",
+            i);
+  }
+  return gradients;
+}
+
+}  // namespace spool

@@ -1,0 +1,55 @@
+#include "spool/autograd/tape.hpp"
+
+#include "tape/entry.hpp"
+
+namespace spool {
+
+Tape Tensor::tape() const {
+  const Edge root = edge_of(*this);
+  std::vector<TapeEntry> ops;
+  for (std::shared_ptr<Entry>& entry : entries_behind({&root, 1})) {
+    if (!entry->is_leaf) ops.emplace_back(std::move(entry));
+  }
+  return Tape(std::move(ops));
+}
+
+TapeEntry Tape::operator[](size_t index) const {
+  require(index < size(), "tape: index {} is out of range for {} entries", index, size());
+  return entries_[index];
+}
+
+std::string_view TapeEntry::name() const { return entry_->name; }
+
+std::vector<Dims> TapeEntry::input_shapes() const {
+  std::vector<Dims> shapes;
+  for (const Input& input : entry_->inputs) {
+    if (input.defined) shapes.push_back(input.shape);
+  }
+  return shapes;
+}
+
+std::vector<Dims> TapeEntry::output_shapes() const {
+  std::vector<Dims> shapes;
+  for (const Output& output : entry_->outputs) {
+    if (output.defined) shapes.push_back(output.shape);
+  }
+  return shapes;
+}
+
+int64_t TapeEntry::saved_bytes() const {
+  int64_t bytes = 0;
+  for (const Saved& saved : entry_->saved) {
+    if (!saved.tensor.defined()) continue;
+    const TensorImpl& t = impl(saved.tensor);
+    bytes += std::min(t.numel * element_size(t.dtype), t.storage->bytes());
+  }
+  return bytes;
+}
+
+std::string to_string(const Tape& tape) {
+  std::string text;
+  for (size_t i = 0; i < tape.size(); ++i) text += fmt::format("%{} = {}\n", i, tape[i].name());
+  return text;
+}
+
+}  // namespace spool

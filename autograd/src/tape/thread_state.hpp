@@ -1,0 +1,7 @@
+#pragma once
+
+namespace spool {
+
+inline thread_local bool grad_enabled = true;
+
+}  // namespace spool

@@ -1,0 +1,77 @@
+// Writes in place, which the tape cannot record and so must be able to refuse or notice.
+#include "tape/writes.hpp"
+
+#include "spool/autograd/creation.hpp"
+#include "tape/entry.hpp"
+#include "tape/thread_state.hpp"
+#include "tensor/raw.hpp"
+
+namespace spool {
+
+void begin_write(const char* op, const Tensor& target, const char* instead) {
+  const TensorImpl& t = impl(target);
+  if (!target.is_leaf()) {
+    fail("{}: cannot write to a tensor that {} put on the tape; use {}, which makes a new tensor",
+         op, t.history.entry->name, instead);
+  }
+  require(!t.requires_grad || !grad_enabled,
+          "{}: cannot write to a leaf that requires a gradient while recording; put the write "
+          "under NoGrad, or use {}",
+          op, instead);
+  for (size_t dim = 0; dim < t.shape.size(); ++dim) {
+    require(
+        t.strides[dim] != 0 || t.shape[dim] <= 1 || t.numel == 0,
+        "{}: the tensor is expanded along dim {}, so its elements share memory; clone() it first",
+        op, dim);
+  }
+  ++t.storage->version;
+}
+
+Tensor apart_from(const Tensor& target, const Tensor& source) {
+  return impl(source).storage == impl(target).storage ? raw::clone(source) : source;
+}
+
+Tensor Tensor::copy_(const Tensor& source) const {
+  require(raw::broadcasts_to(source.shape(), shape()), "copy_: shape {} does not broadcast to {}",
+          source.shape(), shape());
+  require(!source.requires_grad() || !grad_enabled,
+          "copy_: the source requires a gradient, which a write would drop; use where, cat or "
+          "index_copy, or detach() it");
+  begin_write("copy_", *this, "where, cat or index_copy");
+  raw::copy(apart_from(*this, source), *this);
+  return *this;
+}
+
+Tensor Tensor::fill_(Scalar value) const {
+  const Tensor source = full({}, value, dtype());
+  begin_write("fill_", *this, "masked_fill or full_like");
+  raw::copy(source, *this);
+  return *this;
+}
+
+void Tensor::write_bytes(DType expected, const std::function<void(void*)>& callback) const {
+  require(dtype() == expected, "write: the callback takes {} elements, but the tensor is {}",
+          expected, dtype());
+  begin_write("write", *this, "where or masked_fill");
+  const Tensor packed = raw::contiguous(*this);
+  callback(impl(packed).data);
+  if (!packed.is(*this)) raw::copy(packed, *this);
+}
+
+void Tensor::to_(DType dtype) const {
+  TensorImpl& t = impl(*this);
+  if (t.dtype == dtype) return;
+  require(is_leaf(), "to_: only a leaf can be converted in place; use to()");
+  require(!t.history.entry || is_floating(dtype),
+          "to_: a trainable tensor must stay Float32 or Float64, not {}", dtype);
+  const Tensor gradient = grad();
+  TensorImpl converted = impl(raw::convert(*this, dtype));
+  converted.storage->version = t.storage->version + 1;
+  converted.requires_grad = t.requires_grad;
+  converted.history = t.history;
+  t = converted;
+  if (t.history.entry) t.history.entry->outputs[0].dtype = dtype;
+  if (gradient.defined()) set_grad(raw::convert(gradient, dtype));
+}
+
+}  // namespace spool

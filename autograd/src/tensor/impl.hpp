@@ -1,0 +1,66 @@
+#pragma once
+
+#include <memory>
+
+#include "kernels/pointers.hpp"
+#include "spool/autograd/tensor.hpp"
+#include "tensor/storage.hpp"
+
+namespace spool {
+
+struct Entry;
+
+/// One output of a tape entry. This folder only carries it.
+struct Edge {
+  std::shared_ptr<Entry> entry;
+  size_t output = 0;
+
+  bool operator==(const Edge&) const = default;
+};
+
+/// What a Tensor is a handle to.
+struct TensorImpl {
+  /// Row-major, in new storage.
+  TensorImpl(const Dims& sizes, DType type);
+  /// A view of `base` that starts `offset` elements further on.
+  TensorImpl(const TensorImpl& base, const Dims& sizes, const Dims& steps, int64_t offset);
+
+  Dims shape;
+  Dims strides;  // in elements
+  int64_t numel;
+  DType dtype;
+  bool contiguous;
+  bool requires_grad = false;
+  std::shared_ptr<Storage> storage;
+  std::byte* data;
+  Edge history;
+
+  static const std::shared_ptr<TensorImpl>& pointer(const Tensor& tensor) { return tensor.impl_; }
+};
+
+[[noreturn]] void throw_undefined();
+
+inline TensorImpl& impl(const Tensor& tensor) {
+  TensorImpl* pointer = TensorImpl::pointer(tensor).get();
+  if (pointer == nullptr) [[unlikely]]
+    throw_undefined();
+  return *pointer;
+}
+
+/// How many handles to this tensor exist.
+inline long handle_count(const Tensor& tensor) { return TensorImpl::pointer(tensor).use_count(); }
+
+/// The first element, for a kernel. An undefined tensor gives null.
+inline kernels::In in(const Tensor& tensor) {
+  return {tensor.defined() ? impl(tensor).data : nullptr};
+}
+inline kernels::Out out(const Tensor& tensor) {
+  return {tensor.defined() ? impl(tensor).data : nullptr};
+}
+
+Dims row_major_strides(const Dims& shape);
+
+/// `dim` counted from the front. A 0-dim tensor takes 0 and -1, as if it had one dim.
+size_t wrap_dim(const char* op, int64_t dim, const Dims& shape);
+
+}  // namespace spool

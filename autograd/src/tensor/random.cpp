@@ -1,0 +1,119 @@
+#include "spool/autograd/random.hpp"
+
+#include <bit>
+#include <numeric>
+
+#include "kernels/random.hpp"
+#include "spool/autograd/creation.hpp"
+#include "tensor/impl.hpp"
+
+namespace spool {
+namespace {
+
+thread_local Generator* scoped_generator = nullptr;
+
+Tensor empty_floats(const char* op, const Dims& shape, DType dtype) {
+  require(is_floating(dtype), "{}: expected Float32 or Float64, got {}; randint draws integers", op,
+          dtype);
+  return empty(shape, dtype);
+}
+
+uint64_t draw_below(Generator& generator, uint64_t bound) {
+  // The lowest 2^64 mod bound values are redrawn, so that every remainder is equally likely.
+  const uint64_t surplus = -bound % bound;
+  uint64_t bits = generator.next();
+  while (bits < surplus) bits = generator.next();
+  return bits % bound;
+}
+
+}  // namespace
+
+// Mixed, so that neighbouring seeds give unrelated streams.
+void Generator::manual_seed(uint64_t seed) { state_ = kernels::random_bits(seed, 0); }
+
+uint64_t Generator::reserve(int64_t count) {
+  return state_.fetch_add(static_cast<uint64_t>(count) * kernels::random_stride);
+}
+
+uint64_t Generator::next() { return kernels::random_bits(reserve(1), 0); }
+
+double Generator::uniform() { return kernels::unit_interval<double>(next()); }
+
+int64_t Generator::below(int64_t bound) {
+  require(bound > 0, "Generator::below: expected a positive bound, got {}", bound);
+  return static_cast<int64_t>(draw_below(*this, static_cast<uint64_t>(bound)));
+}
+
+Generator Generator::fork(uint64_t key) const {
+  return Generator(kernels::random_bits(~state_.load(), key));
+}
+
+TensorDict Generator::state_dict() const {
+  return {{"state", tensor(std::bit_cast<int64_t>(state_.load()))}};
+}
+
+void Generator::load_state_dict(const TensorDict& state) {
+  const auto found = state.find("state");
+  require(state.size() == 1 && found != state.end() && found->second.dtype() == DType::Int64 &&
+              found->second.dim() == 0,
+          "Generator::load_state_dict: expected just one Int64 number, named \"state\"");
+  state_ = std::bit_cast<uint64_t>(found->second.item<int64_t>());
+}
+
+Generator& current_generator() {
+  static Generator process_generator;
+  return scoped_generator != nullptr ? *scoped_generator : process_generator;
+}
+
+void manual_seed(uint64_t seed) { current_generator().manual_seed(seed); }
+
+GeneratorScope::GeneratorScope(const Generator& generator)
+    : generator_(generator), previous_(std::exchange(scoped_generator, &generator_)) {}
+
+GeneratorScope::~GeneratorScope() { scoped_generator = previous_; }
+
+Tensor rand(const Dims& shape, DType dtype) {
+  Tensor result = empty_floats("rand", shape, dtype);
+  kernels::fill_uniform(dtype, current_generator().reserve(result.numel()), out(result),
+                        result.numel());
+  return result;
+}
+
+Tensor randn(const Dims& shape, DType dtype) {
+  Tensor result = empty_floats("randn", shape, dtype);
+  kernels::fill_normal(dtype, current_generator().reserve(2 * result.numel()), out(result),
+                       result.numel());
+  return result;
+}
+
+Tensor dropout_mask(const Dims& shape, double p, DType dtype) {
+  require(p >= 0 && p <= 1, "dropout: p must be from 0 to 1, got {}", p);
+  Tensor result = empty_floats("dropout", shape, dtype);
+  kernels::fill_dropout_mask(dtype, current_generator().reserve(result.numel()), p, out(result),
+                             result.numel());
+  return result;
+}
+
+Tensor randint(int64_t high, const Dims& shape) { return randint(0, high, shape); }
+
+Tensor randint(int64_t low, int64_t high, const Dims& shape) {
+  require(low < high, "randint: expected low < high, got {} and {}", low, high);
+  Tensor result = empty(shape, DType::Int64);
+  const auto first = static_cast<uint64_t>(low);
+  std::generate_n<int64_t*>(out(result), result.numel(), [&] {
+    return static_cast<int64_t>(
+        first + draw_below(current_generator(), static_cast<uint64_t>(high) - first));
+  });
+  return result;
+}
+
+Tensor randperm(int64_t n) {
+  Tensor result = empty({n}, DType::Int64);
+  int64_t* order = out(result);
+  std::iota(order, order + n, 0);
+  // Not std::shuffle, whose draws differ between standard libraries.
+  for (int64_t i = n - 1; i > 0; --i) std::swap(order[i], order[current_generator().below(i + 1)]);
+  return result;
+}
+
+}  // namespace spool

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <span>
+
+#include "kernels/strided.hpp"
+#include "tensor/impl.hpp"
+
+// Tensor arithmetic that is never recorded. It checks little: that is the calling op's job.
+namespace spool::raw {
+
+using kernels::Binary;
+using kernels::Comparison;
+using kernels::Unary;
+
+/// @name Views (views.cpp)
+/// @{
+Tensor view(const Tensor& x, const Dims& shape, const Dims& strides, int64_t offset = 0);
+/// A new handle to the same elements.
+Tensor alias(const Tensor& x);
+/// A view if the strides allow one, else a copy.
+Tensor reshape(const Tensor& x, const Dims& shape);
+Tensor expand(const Tensor& x, const Dims& shape);
+Tensor slice(const Tensor& x, size_t dim, int64_t start, int64_t count, int64_t step = 1);
+Tensor transpose(const Tensor& x, size_t dim0, size_t dim1);
+bool broadcasts_to(const Dims& from, const Dims& to);
+/// The shape that both broadcast to. Throws in the name of `op` if there is none.
+Dims broadcast_shape(const char* op, const Dims& a, const Dims& b);
+kernels::Axis axis_of(const Dims& shape, size_t dim);
+/// @}
+
+/// @name Elementwise (elementwise.cpp)
+/// @{
+/// Broadcasts and converts `source` into `target`.
+void copy(const Tensor& source, const Tensor& target);
+Tensor convert(const Tensor& x, DType dtype);
+Tensor clone(const Tensor& x);
+/// `x` itself if it is contiguous or undefined.
+Tensor contiguous(const Tensor& x);
+Tensor unary(Unary op, const Tensor& x);
+Tensor binary(const char* name, Binary op, const Tensor& a, const Tensor& b);
+/// `result` may be `a`.
+void binary_into(Binary op, const Tensor& a, const Tensor& b, const Tensor& result);
+Tensor compare(const char* name, Comparison op, const Tensor& a, const Tensor& b);
+Tensor where(const Tensor& condition, const Tensor& a, const Tensor& b);
+/// @}
+
+/// @name Sums (sums.cpp)
+/// @{
+/// Sums over the dims that `shape` would broadcast along.
+Tensor sum_to(const Tensor& x, const Dims& shape);
+Tensor sum_of_squares_to(const Tensor& x, const Dims& shape);
+/// @}
+
+/// @name Rows by index (indexing.cpp). `target` is contiguous.
+/// @{
+Tensor take_rows(const Tensor& x, size_t dim, const Tensor& index);
+void put_rows(const Tensor& target, size_t dim, const Tensor& index, const Tensor& rows);
+void add_rows(const Tensor& target, size_t dim, const Tensor& index, const Tensor& rows);
+/// @}
+
+/// @name Products (products.cpp)
+/// @{
+/// `[..., n, k] × [..., k, m]` into contiguous `[..., n, m]`. The leading dims are equal.
+void matmul_into(const Tensor& a, const Tensor& b, const Tensor& result, bool accumulate = false);
+/// @}
+
+}  // namespace spool::raw

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+
+#include "kernels/memory.hpp"
+
+namespace spool {
+
+/// The memory that a tensor and its views share.
+class Storage {
+ public:
+  explicit Storage(int64_t bytes);
+  Storage(const Storage&) = delete;
+  Storage& operator=(const Storage&) = delete;
+  ~Storage();
+
+  std::byte* data() {
+    return bytes_ <= inline_bytes ? inline_.data() : static_cast<std::byte*>(block_.address());
+  }
+  int64_t bytes() const { return bytes_; }
+
+  /// Counts the writes, so that the tape can tell when something that it saved has changed.
+  std::atomic<uint64_t> version = 0;
+
+ private:
+  static constexpr int64_t inline_bytes = 64;  // saves the smallest tensors an allocation
+
+  int64_t bytes_;
+  kernels::Block block_;
+  alignas(16) std::array<std::byte, inline_bytes> inline_;
+};
+
+}  // namespace spool

@@ -1,0 +1,7 @@
+find_package(Threads REQUIRED)
+find_package(fmt 8 REQUIRED)
+find_package(nlohmann_json 3.10 REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(spool_highway REQUIRED IMPORTED_TARGET libhwy>=1.0)
+pkg_check_modules(spool_openblas REQUIRED IMPORTED_TARGET openblas)
+pkg_check_modules(spool_utf8proc REQUIRED IMPORTED_TARGET libutf8proc)

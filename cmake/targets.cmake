@@ -1,0 +1,39 @@
+# The settings that all of spool's own code is compiled with. None reaches a user's targets.
+function(spool_settings target)
+  set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF CXX_SCAN_FOR_MODULES OFF)
+  target_compile_features(${target} PUBLIC cxx_std_20)
+  # Without contraction, a result does not depend on what the compiler chose to fuse.
+  target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -ffp-contract=off
+                                           $<$<BOOL:${SPOOL_WERROR}>:-Werror>)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+    target_compile_options(${target} PRIVATE -Wno-restrict) # GCC 12 misreads "text" + std::string
+  endif()
+endfunction()
+
+# spool::NAME, from the include/ and src/ folders here. Only include/ is visible to its users.
+function(spool_library name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
+  add_library(spool_${name} ${sources})
+  add_library(spool::${name} ALIAS spool_${name})
+  spool_settings(spool_${name})
+  target_include_directories(spool_${name} PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
+                                           PRIVATE src)
+endfunction()
+
+# A header NAME.hpp that holds the text of some files, so that a program needs no data folder.
+function(spool_embed target name)
+  set(entries "")
+  foreach(file IN LISTS ARGN)
+    cmake_path(GET file STEM stem)
+    file(READ ${file} text)
+    string(APPEND entries "    {\"${stem}\", R\"spool(${text})spool\"},\n")
+  endforeach()
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${ARGN})
+  file(CONFIGURE OUTPUT embedded/${name}.hpp @ONLY CONTENT [[
+#pragma once
+#include <utility>
+inline constexpr std::pair<const char*, const char*> @name@[] = {
+@entries@};
+]])
+  target_include_directories(${target} SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/embedded)
+endfunction()
