@@ -1,0 +1,2 @@
+spool_library(nn)
+target_link_libraries(spool_nn PUBLIC spool::autograd)

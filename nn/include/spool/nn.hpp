@@ -1,0 +1,18 @@
+#pragma once
+
+#include "spool/autograd.hpp"
+#include "spool/nn/batch.hpp"
+#include "spool/nn/cells.hpp"
+#include "spool/nn/init.hpp"
+#include "spool/nn/layers.hpp"
+#include "spool/nn/lift.hpp"
+#include "spool/nn/loss.hpp"
+#include "spool/nn/metrics.hpp"
+#include "spool/nn/module.hpp"
+#include "spool/nn/pack.hpp"
+#include "spool/nn/recurrent.hpp"
+#include "spool/nn/sequence_ops.hpp"
+#include "spool/nn/sequential.hpp"
+#include "spool/optim/clip.hpp"
+#include "spool/optim/optimizers.hpp"
+#include "spool/optim/schedules.hpp"

@@ -1,0 +1,99 @@
+#pragma once
+
+#include <optional>
+
+#include "spool/autograd/ops/activation.hpp"
+#include "spool/nn/lift.hpp"
+
+// Layers that treat each token alone.
+namespace spool::nn {
+
+struct LinearOptions {
+  bool bias = true;
+};
+
+/// `[..., in_features]` to `[..., out_features]`.
+class Linear : public TokenLayer {
+ public:
+  Linear(int64_t in_features, int64_t out_features, const LinearOptions& options = {});
+  void visit(Visitor& v) override;
+  Tensor forward(const Tensor& x) const override;
+
+  Tensor weight;  ///< `[out_features, in_features]`
+  Tensor bias;    ///< `[out_features]`, or undefined
+
+ protected:
+  int64_t mixed_dims() const override { return 1; }
+};
+
+struct EmbeddingOptions {
+  /// This row starts as zeros, and gets no gradient.
+  std::optional<int64_t> padding_idx{};
+};
+
+/// Int64 ids to `[..., embedding_dim]`.
+class Embedding : public TokenLayer {
+ public:
+  Embedding(int64_t num_embeddings, int64_t embedding_dim, const EmbeddingOptions& options = {});
+  void visit(Visitor& v) override;
+  Tensor forward(const Tensor& ids) const override;
+
+  Tensor weight;  ///< `[num_embeddings, embedding_dim]`
+
+ private:
+  std::optional<int64_t> padding_idx_;
+};
+
+/// In training, zeroes each element with probability `p` and scales the rest by `1 / (1 - p)`.
+class Dropout : public TokenLayer {
+ public:
+  Dropout() = default;
+  explicit Dropout(double p);
+  Tensor forward(const Tensor& x) const override { return dropout(x, p_, is_training()); }
+
+ private:
+  double p_ = 0.5;
+};
+
+class Identity : public TokenLayer {
+ public:
+  Tensor forward(const Tensor& x) const override { return x; }
+};
+
+class ReLU : public TokenLayer {
+ public:
+  Tensor forward(const Tensor& x) const override { return relu(x); }
+};
+
+class Tanh : public TokenLayer {
+ public:
+  Tensor forward(const Tensor& x) const override { return tanh(x); }
+};
+
+class Sigmoid : public TokenLayer {
+ public:
+  Tensor forward(const Tensor& x) const override { return sigmoid(x); }
+};
+
+/// On a batch, `dim` must count from the end and lie within a token.
+class Softmax : public TokenLayer {
+ public:
+  Softmax() = default;
+  explicit Softmax(int64_t dim) : dim_(dim) {}
+  Tensor forward(const Tensor& x) const override { return softmax(x, dim_); }
+
+ protected:
+  int64_t mixed_dims() const override;
+  int64_t dim() const { return dim_; }
+
+ private:
+  int64_t dim_ = -1;
+};
+
+class LogSoftmax : public Softmax {
+ public:
+  using Softmax::Softmax;
+  Tensor forward(const Tensor& x) const override { return log_softmax(x, dim()); }
+};
+
+}  // namespace spool::nn

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <concepts>
+#include <variant>
+
+#include "spool/nn/batch.hpp"
+#include "spool/nn/module.hpp"
+
+// How one function comes to take all three kinds of input, for spool's layers and for users'.
+namespace spool::nn {
+
+template <class T>
+concept Batch = std::same_as<T, PaddedBatch> || std::same_as<T, PackedSequence>;
+
+template <class T>
+concept Input = Batch<T> || std::same_as<T, Tensor>;
+
+/// A parameter that takes any Input.
+using AnyInput = std::variant<Tensor, PaddedBatch, PackedSequence>;
+
+/// Any Input as packed sequences. A bare `[steps, features]` or `[steps]` tensor is one sequence.
+/// One with more dims is a batch with no padding, and only it looks at `batch_first`.
+PackedSequence to_packed(const AnyInput& input, bool batch_first = false);
+
+/// The inverse of `to_packed`: `packed` as the kind and layout of `model`, with 0 in the padding.
+Tensor like(const Tensor& model, const PackedSequence& packed, bool batch_first = false);
+PaddedBatch like(const PaddedBatch& model, const PackedSequence& packed, bool batch_first = false);
+PackedSequence like(const PackedSequence& model, const PackedSequence& packed,
+                    bool batch_first = false);
+
+/// Lifts `f` from `[..., features]` tensors to any Input. It is given a batch's real tokens only.
+template <Input X, class F>
+X map_tokens(const X& input, const F& f) {
+  if constexpr (Batch<X>) {
+    return input.map(std::cref(f));
+  } else {
+    return f(input);
+  }
+}
+
+/// Lifts `f` from PackedSequence to any Input.
+template <Input X, class F>
+X map_sequences(const X& input, const F& f, bool batch_first = false) {
+  return like(input, f(to_packed(input, batch_first)), batch_first);
+}
+
+/// A layer that treats each token alone. Write `forward`, and it takes every kind of input.
+class TokenLayer : public Module {
+ public:
+  template <Input X>
+  X operator()(const X& input) const {
+    return map_tokens(input,
+                      [&](const Tensor& x) { return Batch<X> ? forward_tokens(x) : forward(x); });
+  }
+
+  virtual Tensor forward(const Tensor& x) const = 0;
+
+ protected:
+  /// How many of the last dims `forward` mixes. A batch whose tokens have fewer is refused.
+  virtual int64_t mixed_dims() const { return 0; }
+
+ private:
+  Tensor forward_tokens(const Tensor& tokens) const;
+};
+
+}  // namespace spool::nn

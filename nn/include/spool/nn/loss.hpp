@@ -1,0 +1,86 @@
+#pragma once
+
+#include "spool/nn/lift.hpp"
+
+// Every loss follows one rule: an ignored cell is never read, and never counts in a mean. A cell is
+// ignored if it is padding, if `keep` is false there, or if its target is `ignore_index`.
+//
+// Input and target may be of different kinds, as long as their lengths agree. A bare tensor beside
+// a batch is taken to be laid out like that batch's `data()`. Classes lie along the last dim.
+namespace spool::nn {
+
+enum class Reduction : uint8_t {
+  /// Each cell's loss, in the input's layout, with 0 where it is ignored.
+  None,
+  /// The sum over the weight. It is 0, with a gradient of 0, if nothing counts.
+  Mean,
+  Sum,
+};
+
+/// A loss before its division. Adding these up over micro-batches or ranks, and dividing once,
+/// gives what one large batch would.
+struct LossParts {
+  Tensor sum{};
+  /// The number of cells that count, or the sum of their class weights.
+  double weight = 0;
+
+  Tensor mean() const;
+  LossParts& operator+=(const LossParts& other);
+  friend LossParts operator+(LossParts a, const LossParts& b) { return a += b; }
+};
+
+struct CrossEntropyOptions {
+  /// `[classes]`.
+  Tensor weight{};
+  int64_t ignore_index = -100;
+  Reduction reduction = Reduction::Mean;
+  double label_smoothing = 0;
+  /// Bool or Int64, shaped like the cells or like their leading dims. True or 1 keeps.
+  Tensor keep{};
+};
+
+struct NLLOptions {
+  Tensor weight{};
+  int64_t ignore_index = -100;
+  Reduction reduction = Reduction::Mean;
+  Tensor keep{};
+};
+
+/// `[..., classes]` logits against `[...]` Int64 classes.
+Tensor cross_entropy(const AnyInput& logits, const AnyInput& target,
+                     const CrossEntropyOptions& options = {});
+LossParts cross_entropy_parts(const AnyInput& logits, const AnyInput& target,
+                              const CrossEntropyOptions& options = {});
+
+/// `[..., classes]` log-probabilities against `[...]` Int64 classes.
+Tensor nll_loss(const AnyInput& log_probs, const AnyInput& target, const NLLOptions& options = {});
+LossParts nll_loss_parts(const AnyInput& log_probs, const AnyInput& target,
+                         const NLLOptions& options = {});
+
+/// A loss function together with its options.
+template <class Options, Tensor (*Reduced)(const AnyInput&, const AnyInput&, const Options&),
+          LossParts (*Parts)(const AnyInput&, const AnyInput&, const Options&)>
+class Loss : public Module {
+ public:
+  Loss() = default;
+  explicit Loss(Options options) : options_(std::move(options)) {}
+
+  Tensor operator()(const AnyInput& input, const AnyInput& target) const {
+    return Reduced(input, target, options_);
+  }
+  LossParts parts(const AnyInput& input, const AnyInput& target) const {
+    return Parts(input, target, options_);
+  }
+
+  void visit([[maybe_unused]] Visitor& v) override {
+    if constexpr (requires { options_.weight; }) v.buffer("weight", options_.weight);
+  }
+
+ private:
+  Options options_;
+};
+
+using CrossEntropyLoss = Loss<CrossEntropyOptions, cross_entropy, cross_entropy_parts>;
+using NLLLoss = Loss<NLLOptions, nll_loss, nll_loss_parts>;
+
+}  // namespace spool::nn

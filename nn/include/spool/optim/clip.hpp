@@ -1,0 +1,23 @@
+#pragma once
+
+#include <vector>
+
+#include "spool/autograd/tensor.hpp"
+
+namespace spool::optim {
+
+struct ClipOptions {
+  /// Throws if the norm is NaN or infinite, before any gradient changes.
+  bool error_if_nonfinite = false;
+};
+
+/// Scales the gradients so that their joint Euclidean norm is at most `max_norm`. Returns the norm
+/// that they had.
+double clip_grad_norm_(const std::vector<Tensor>& parameters, double max_norm,
+                       const ClipOptions& options = {});
+
+}  // namespace spool::optim
+
+namespace spool::nn {
+using optim::clip_grad_norm_;  // where PyTorch keeps it
+}

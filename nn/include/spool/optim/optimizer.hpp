@@ -1,0 +1,65 @@
+#pragma once
+
+#include <functional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "spool/autograd/tensor.hpp"
+
+namespace spool::optim {
+
+/// Parameters in groups, each with its own settings, and the state kept for each parameter.
+class Optimizer {
+ public:
+  Optimizer(Optimizer&&) = default;
+  Optimizer& operator=(Optimizer&&) = default;
+  virtual ~Optimizer() = default;
+
+  /// Updates each parameter that has a gradient.
+  void step();
+  /// Unsets each parameter's gradient.
+  void zero_grad();
+
+  size_t groups() const { return groups_.size(); }
+  double lr(size_t group = 0) const;
+  /// Sets every group's learning rate.
+  void set_lr(double lr);
+  void set_lr(size_t group, double lr);
+
+ protected:
+  Optimizer() = default;
+
+  /// One parameter's turn. `state` starts as zeros, and `step` counts from 1.
+  struct Update {
+    const Tensor& parameter;
+    Tensor gradient;
+    std::span<const Tensor> state;
+    double lr;
+    int64_t step;
+
+    /// State tensor `i`, or an undefined one if the group keeps fewer.
+    Tensor operator[](size_t i) const { return i < state.size() ? state[i] : Tensor{}; }
+  };
+
+  /// `state_names` names the tensors to keep for each parameter.
+  void add_group(const std::vector<Tensor>& parameters, double lr,
+                 std::vector<std::string> state_names, std::function<void(const Update&)> update);
+
+ private:
+  struct Slot {
+    Tensor parameter;
+    int64_t steps = 0;
+    std::vector<Tensor> state{};
+  };
+  struct Group {
+    std::vector<Slot> slots;
+    double lr;
+    std::vector<std::string> state_names;
+    std::function<void(const Update&)> update;
+  };
+
+  std::vector<Group> groups_;
+};
+
+}  // namespace spool::optim

@@ -1,0 +1,115 @@
+#include "spool/nn/module.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "spool/autograd.hpp"
+
+namespace spool::nn {
+
+void Visitor::operator()(std::string_view name, Module& child) {
+  const size_t before = prefix_.size();
+  if (!name.empty()) prefix_.append(name).push_back('.');
+  if (training_) child.training_ = *training_;
+  child.visit(*this);
+  prefix_.resize(before);
+}
+
+void Visitor::operator()(std::string_view name, Tensor& parameter) {
+  if (on_tensor_ && parameter.defined()) on_tensor_(prefix_ + std::string(name), parameter, false);
+}
+
+void Visitor::buffer(std::string_view name, Tensor& tensor) {
+  if (on_tensor_ && tensor.defined()) on_tensor_(prefix_ + std::string(name), tensor, true);
+}
+
+void Module::for_each_tensor(const Visitor::OnTensor& f) const {
+  // `visit` only names members, and a visitor with no mode to set changes none of them.
+  Visitor(f, std::nullopt)("", const_cast<Module&>(*this));
+}
+
+void Module::train(bool on) { Visitor(nullptr, on)("", *this); }
+
+std::vector<std::pair<std::string, Tensor>> Module::named_parameters() const {
+  std::vector<std::pair<std::string, Tensor>> found;
+  for_each_tensor([&](const std::string& name, const Tensor& tensor, bool is_buffer) {
+    if (is_buffer || std::any_of(found.begin(), found.end(),
+                                 [&](const auto& seen) { return seen.second.is(tensor); }))
+      return;
+    found.emplace_back(name, tensor);
+    // A child's own name for a parameter must not replace its parent's fuller one.
+    if (tensor.requires_grad() && !tensor.name().ends_with(name)) tensor.named(name);
+  });
+  return found;
+}
+
+std::vector<Tensor> Module::parameters() const {
+  std::vector<Tensor> tensors;
+  for (auto& [name, tensor] : named_parameters()) tensors.push_back(std::move(tensor));
+  return tensors;
+}
+
+TensorDict Module::state_dict() const {
+  TensorDict state;
+  for_each_tensor([&](const std::string& name, const Tensor& tensor, bool /*is_buffer*/) {
+    require(state.emplace(name, tensor.detach()).second,
+            "state_dict: visit gives two tensors the name \"{}\"", name);
+  });
+  return state;
+}
+
+IncompatibleKeys Module::load_state_dict(const TensorDict& state, const LoadOptions& options) {
+  const TensorDict own = state_dict();
+  IncompatibleKeys keys;
+  std::vector<std::string> misshapen;
+  for (const auto& [name, tensor] : own) {
+    const auto given = state.find(name);
+    if (given == state.end()) {
+      keys.missing_keys.push_back(name);
+    } else if (const Tensor& other = given->second;
+               other.shape() != tensor.shape() ||
+               is_floating(other.dtype()) != is_floating(tensor.dtype())) {
+      misshapen.push_back(fmt::format("{} (expected {} {}, got {} {})", name, tensor.dtype(),
+                                      tensor.shape(), other.dtype(), other.shape()));
+    }
+  }
+  for (const auto& [name, tensor] : state) {
+    if (!own.contains(name)) keys.unexpected_keys.push_back(name);
+  }
+
+  std::string problems;
+  const auto report = [&](const char* kind, const std::vector<std::string>& names) {
+    if (!names.empty()) problems += fmt::format("\n  {}: {}", kind, fmt::join(names, ", "));
+  };
+  if (options.strict) report("missing", keys.missing_keys);
+  if (options.strict) report("unexpected", keys.unexpected_keys);
+  report("misshapen", misshapen);
+  require(problems.empty(),
+          "load_state_dict: the state does not fit the module, and nothing was loaded{}", problems);
+
+  for (const auto& [name, tensor] :
+       clone(state)) {  // a copy, in case it shares this module's weights
+    if (const auto target = own.find(name); target != own.end()) target->second.copy_(tensor);
+  }
+  return keys;
+}
+
+void Module::to(DType dtype) {
+  require(is_floating(dtype), "Module::to: expected Float32 or Float64, got {}", dtype);
+  for_each_tensor([&](const std::string& /*name*/, const Tensor& tensor, bool /*is_buffer*/) {
+    if (is_floating(tensor.dtype())) tensor.to_(dtype);
+  });
+}
+
+void Module::requires_grad_(bool on) {
+  for (const Tensor& parameter : parameters()) parameter.requires_grad_(on);
+}
+
+// NOLINTNEXTLINE(readability-make-member-function-const): it changes the module, through handles
+void Module::zero_grad() {
+  for (const Tensor& parameter : parameters()) parameter.set_grad({});
+}
+
+}  // namespace spool::nn

@@ -1,0 +1,92 @@
+#include "loss/cells.hpp"
+
+#include "batch/packing.hpp"
+#include "spool/autograd.hpp"
+
+namespace spool::nn {
+
+Cells::Cells(const char* op, Kind kind, const AnyInput& input, const AnyInput& target,
+             const Tensor& keep)
+    : op_(op), frame_(std::holds_alternative<Tensor>(input) ? target : input) {
+  const Tensor x = real_rows("input", input);
+  const Tensor y = real_rows("target", target);
+  const bool rows = kind == Kind::ClassRow;
+  require(!rows || x.dim() > (std::holds_alternative<Tensor>(frame_) ? 0 : 1),
+          "{}: the input has no dim for the classes", op);
+  shape_ = rows ? x.shape().first(x.dim() - 1) : x.shape();
+  const Dims expected = is_floating(y.dtype()) ? x.shape() : shape_;
+  require(y.shape() == expected, "{}: an input of shape {} needs a{} target of shape {}, got {}{}",
+          op, x.shape(), is_floating(y.dtype()) ? " float" : "n integer", expected, y.shape(),
+          rows ? "; classes lie along the last dim, and class indices are Int64" : "");
+  if (keep.defined()) kept_ = kept_positions(real_rows("keep mask", as_keep_mask(op, keep)));
+  input_ = pick(x);
+  target_ = pick(y);
+}
+
+Tensor Cells::real_rows(const char* role, const AnyInput& value) const {
+  if (std::holds_alternative<Tensor>(frame_)) return std::get<Tensor>(value);
+  const auto* padded = std::get_if<PaddedBatch>(&frame_);
+  const auto* packed = std::get_if<PackedSequence>(&frame_);
+  if (const Tensor* bare = std::get_if<Tensor>(&value)) {
+    const Dims grid =
+        padded != nullptr ? padded->data().shape().first(2) : packed->data().shape().first(1);
+    require(bare->shape().first(grid.size()) == grid,
+            "{}: the {} has shape {}, but the batch beside it is laid out as {}; for one label a "
+            "sequence, pool the batch first",
+            op_, role, bare->shape(), grid);
+    return padded != nullptr ? Packing::pack(padded->with_data(*bare)).data() : *bare;
+  }
+  const PackedSequence rows = to_packed(value);
+  require_same_lengths(op_, padded != nullptr ? padded->lengths() : packed->lengths(),
+                       rows.lengths());
+  return rows.data();
+}
+
+Tensor Cells::kept_positions(const Tensor& keep) const {
+  Dims widened = keep.shape();
+  require(widened == shape_.first(widened.size()),
+          "{}: keep must have the shape {} or its leading dims, got {}", op_, shape_, widened);
+  while (widened.size() < shape_.size()) widened.push_back(1);
+  return masked_select(arange(shape_.product()), flatten(expand(reshape(keep, widened), shape_)));
+}
+
+Tensor Cells::pick(const Tensor& rows) const {
+  const Tensor flat =
+      reshape(rows, Dims{shape_.product()}.followed_by(rows.shape().from(shape_.size())));
+  return kept_.defined() ? index_select(flat, 0, kept_) : flat;
+}
+
+Tensor Cells::spread(const Tensor& losses) const {
+  const Tensor flat = kept_.defined()
+                          ? index_copy(zeros({shape_.product()}, losses.dtype()), 0, kept_, losses)
+                          : losses;
+  const auto* padded = std::get_if<PaddedBatch>(&frame_);
+  return padded != nullptr ? Packing::pad(*padded, reshape(flat, shape_), 0).data()
+                           : reshape(flat, shape_);
+}
+
+LossParts CellLosses::parts() const { return {sum(losses), weight}; }
+
+Tensor CellLosses::reduce(Reduction reduction) const {
+  if (reduction == Reduction::None) return cells.spread(losses);
+  return reduction == Reduction::Sum ? parts().sum : parts().mean();
+}
+
+Tensor LossParts::mean() const { return weight == 0 ? sum * 0 : sum / weight; }
+
+LossParts& LossParts::operator+=(const LossParts& other) {
+  if (other.sum.defined()) sum = sum.defined() ? sum + other.sum : other.sum;
+  weight += other.weight;
+  return *this;
+}
+
+Tensor as_keep_mask(const char* op, const Tensor& mask) {
+  require(!is_floating(mask.dtype()),
+          "{}: a mask must be Bool or Int64, where true or 1 keeps; got {}", op, mask.dtype());
+  if (mask.dtype() == DType::Int64)
+    require(all((mask == 0) | (mask == 1)).item<bool>(), "{}: an Int64 mask may hold only 0 and 1",
+            op);
+  return mask.to(DType::Bool);
+}
+
+}  // namespace spool::nn

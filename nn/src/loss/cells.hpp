@@ -1,0 +1,53 @@
+#pragma once
+
+#include "spool/nn/loss.hpp"
+
+namespace spool::nn {
+
+/// The cells that a loss counts, taken out of its input and target. A cell is one element, or one
+/// row of class scores. This is where the rule on ignored cells lives.
+class Cells {
+ public:
+  enum class Kind : uint8_t { Element, ClassRow };
+
+  Cells(const char* op, Kind kind, const AnyInput& input, const AnyInput& target,
+        const Tensor& keep);
+
+  /// `[count]`, or `[count, classes]`.
+  const Tensor& input() const { return input_; }
+  /// `[count]`, or like the input.
+  const Tensor& target() const { return target_; }
+  int64_t count() const { return input_.size(0); }
+
+  /// From `[count]` losses to the input's layout.
+  Tensor spread(const Tensor& losses) const;
+
+ private:
+  Tensor real_rows(const char* role, const AnyInput& value) const;
+  Tensor pick(const Tensor& rows) const;
+  Tensor kept_positions(const Tensor& keep) const;
+
+  const char* op_;
+  /// The input if it is a batch, or else the target: what gives a bare tensor its lengths.
+  AnyInput frame_;
+  Dims shape_;
+  /// The flat positions that `keep` keeps, or undefined for all.
+  Tensor kept_;
+  Tensor input_;
+  Tensor target_;
+};
+
+/// Each counted cell's loss, and the mean's denominator.
+struct CellLosses {
+  Cells cells;
+  Tensor losses;
+  double weight;
+
+  LossParts parts() const;
+  Tensor reduce(Reduction reduction) const;
+};
+
+/// `mask` as Bool. Throws in the name of `op` if it is a float, or holds anything but 0 and 1.
+Tensor as_keep_mask(const char* op, const Tensor& mask);
+
+}  // namespace spool::nn

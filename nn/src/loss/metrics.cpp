@@ -1,0 +1,83 @@
+#include "spool/nn/metrics.hpp"
+
+#include "loss/cells.hpp"
+#include "spool/autograd.hpp"
+
+namespace spool::nn {
+namespace {
+
+double ratio(int64_t part, int64_t whole) {
+  return whole == 0 ? 0 : static_cast<double>(part) / static_cast<double>(whole);
+}
+
+DType dtype_in(const AnyInput& input) {
+  return std::visit(
+      []<class X>(const X& x) {
+        if constexpr (Batch<X>)
+          return x.data().dtype();
+        else
+          return x.dtype();
+      },
+      input);
+}
+
+}  // namespace
+
+ConfusionMatrix::ConfusionMatrix(int64_t classes, const MetricOptions& options)
+    : counts_(zeros({classes, classes}, DType::Int64)), options_(options) {}
+
+void ConfusionMatrix::update(const AnyInput& predictions, const AnyInput& target) {
+  const NoGrad guard;
+  const int64_t classes = counts_.size(0);
+  const bool scores = is_floating(dtype_in(predictions));
+  require(dtype_in(target) == DType::Int64, "ConfusionMatrix: targets must be Int64, got {}",
+          dtype_in(target));
+  const Cells cells("ConfusionMatrix", scores ? Cells::Kind::ClassRow : Cells::Kind::Element,
+                    predictions, target, {});
+  require(!scores || cells.input().size(1) == classes,
+          "ConfusionMatrix: expected {} scores a row, got {}", classes, cells.input().size(-1));
+
+  const Tensor counted = cells.target() != options_.ignore_index;
+  const Tensor truth = masked_select(cells.target(), counted);
+  const Tensor guess = masked_select(scores ? argmax(cells.input(), 1) : cells.input(), counted);
+  const Tensor both = cat({truth, guess});
+  const Tensor strays = masked_select(both, (both < 0) | (both >= classes));
+  if (strays.numel() > 0)
+    fail("ConfusionMatrix: class {} is out of range for {} classes", strays[0].item<int64_t>(),
+         classes);
+  counts_.copy_(reshape(index_add(flatten(counts_), 0, truth * classes + guess, ones_like(truth)),
+                        counts_.shape()));
+}
+
+int64_t ConfusionMatrix::total() const { return sum(counts_).item<int64_t>(); }
+int64_t ConfusionMatrix::support(int64_t label) const {
+  return sum(counts_[label]).item<int64_t>();
+}
+int64_t ConfusionMatrix::predicted(int64_t label) const {
+  return sum(select(counts_, 1, label)).item<int64_t>();
+}
+int64_t ConfusionMatrix::hits(int64_t label) const { return counts_[label][label].item<int64_t>(); }
+
+double ConfusionMatrix::accuracy() const {
+  return ratio(sum(counts_ * eye(counts_.size(0), DType::Int64)).item<int64_t>(), total());
+}
+
+double ConfusionMatrix::precision(int64_t label) const {
+  return ratio(hits(label), predicted(label));
+}
+double ConfusionMatrix::recall(int64_t label) const { return ratio(hits(label), support(label)); }
+double ConfusionMatrix::f1(int64_t label) const {
+  return ratio(2 * hits(label), support(label) + predicted(label));
+}
+
+double ConfusionMatrix::macro_f1() const {
+  double total = 0;
+  double occurring = 0;
+  for (int64_t label = 0; label < counts_.size(0); ++label) {
+    total += f1(label);
+    if (support(label) + predicted(label) > 0) ++occurring;
+  }
+  return occurring == 0 ? 0 : total / occurring;
+}
+
+}  // namespace spool::nn

@@ -1,0 +1,79 @@
+#include "spool/optim/optimizers.hpp"
+
+#include "spool/autograd/ops/update.hpp"
+
+namespace spool::optim {
+namespace {
+
+/// A group's own setting, or else the optimizer's, or else PyTorch's.
+template <class T>
+T setting(const std::optional<T>& own, const std::optional<T>& inherited,
+          std::type_identity_t<T> fallback) {
+  return own.value_or(inherited.value_or(fallback));
+}
+
+double not_negative(const char* name, double value) {
+  require(value >= 0, "optimizer: {} must not be negative, got {}", name, value);
+  return value;
+}
+
+template <class Rule>
+Rule at_step(Rule rule, double lr, int64_t step) {
+  rule.lr = lr;
+  rule.step = step;
+  return rule;
+}
+
+}  // namespace
+
+SGD::SGD(const std::vector<Tensor>& parameters, const SGDOptions& options) : defaults_(options) {
+  add_param_group(parameters);
+}
+
+void SGD::add_param_group(const std::vector<Tensor>& parameters, const SGDOptions& overrides) {
+  const SgdRule rule{
+      .lr = setting(overrides.lr, defaults_.lr, 1e-3),
+      .momentum = not_negative("momentum", setting(overrides.momentum, defaults_.momentum, 0)),
+      .dampening = setting(overrides.dampening, defaults_.dampening, 0),
+      .weight_decay =
+          not_negative("weight_decay", setting(overrides.weight_decay, defaults_.weight_decay, 0)),
+      .nesterov = setting(overrides.nesterov, defaults_.nesterov, false),
+      .step = 0,
+  };
+  require(!rule.nesterov || (rule.momentum > 0 && rule.dampening == 0),
+          "SGD: nesterov needs a momentum, and no dampening");
+  std::vector<std::string> state;
+  if (rule.momentum > 0) state.emplace_back("momentum_buffer");
+  add_group(parameters, rule.lr, state, [rule](const Update& u) {
+    sgd_update(at_step(rule, u.lr, u.step), u.parameter, u.gradient, u[0]);
+  });
+}
+
+Adam::Adam(const std::vector<Tensor>& parameters, const AdamOptions& options, bool decoupled)
+    : defaults_(options), decoupled_(decoupled) {
+  add_param_group(parameters);
+}
+
+void Adam::add_param_group(const std::vector<Tensor>& parameters, const AdamOptions& overrides) {
+  const auto [beta1, beta2] = setting(overrides.betas, defaults_.betas, {0.9, 0.999});
+  require(beta1 >= 0 && beta1 < 1 && beta2 >= 0 && beta2 < 1,
+          "Adam: betas must be from 0 to below 1, got {} and {}", beta1, beta2);
+  const AdamRule rule{
+      .lr = setting(overrides.lr, defaults_.lr, 1e-3),
+      .beta1 = beta1,
+      .beta2 = beta2,
+      .eps = not_negative("eps", setting(overrides.eps, defaults_.eps, 1e-8)),
+      .weight_decay = not_negative(
+          "weight_decay",
+          setting(overrides.weight_decay, defaults_.weight_decay, decoupled_ ? 0.01 : 0)),
+      .decoupled = decoupled_,
+      .step = 0,
+  };
+  std::vector<std::string> state{"exp_avg", "exp_avg_sq"};
+  if (setting(overrides.amsgrad, defaults_.amsgrad, false)) state.emplace_back("max_exp_avg_sq");
+  add_group(parameters, rule.lr, state, [rule](const Update& u) {
+    adam_update(at_step(rule, u.lr, u.step), u.parameter, u.gradient, u[0], u[1], u[2]);
+  });
+}
+
+}  // namespace spool::optim
