@@ -1,0 +1,105 @@
+#pragma once
+
+#include <array>
+#include <memory>
+#include <span>
+#include <type_traits>
+#include <vector>
+
+#include "spool/autograd/random.hpp"
+
+// Whatever takes a dataset borrows a variable, which must outlive it, and owns a temporary.
+namespace spool::data {
+
+/// Anything with `size()` and `operator[]`, such as a `std::vector`.
+template <class D>
+concept Dataset = requires(D& dataset, size_t index) {
+  { dataset.size() } -> std::integral;
+  dataset[index];
+};
+
+namespace detail {
+
+template <class D>
+std::shared_ptr<std::remove_reference_t<D>> hold(D&& dataset) {
+  if constexpr (std::is_lvalue_reference_v<D>) {
+    return {std::shared_ptr<void>(), &dataset};
+  } else {
+    return std::make_shared<std::remove_reference_t<D>>(std::forward<D>(dataset));
+  }
+}
+
+/// Deals the indices below `size` out at random. Shares are all counts, or all fractions.
+std::vector<std::vector<int64_t>> split_indices(int64_t size, std::span<const Scalar> shares,
+                                                Generator& generator);
+
+void check_indices(const std::vector<int64_t>& indices, int64_t size);
+
+}  // namespace detail
+
+/// The samples of a dataset at some indices.
+template <Dataset D>
+class Subset {
+ public:
+  template <class Source>
+    requires std::same_as<std::remove_reference_t<Source>, D>
+  Subset(Source&& dataset, std::vector<int64_t> indices)
+      : Subset(detail::hold(std::forward<Source>(dataset)), std::move(indices)) {}
+
+  Subset(std::shared_ptr<D> dataset, std::vector<int64_t> indices)
+      : dataset_(std::move(dataset)), indices_(std::move(indices)) {
+    detail::check_indices(indices_, static_cast<int64_t>(dataset_->size()));
+  }
+
+  size_t size() const { return indices_.size(); }
+  auto operator[](size_t index) const {
+    require(index < size(), "Subset: index {} is out of range for {} samples", index, size());
+    return (*dataset_)[static_cast<size_t>(indices_[index])];
+  }
+  const std::vector<int64_t>& indices() const& { return indices_; }
+  std::vector<int64_t> indices() const&& { return indices_; }
+
+ private:
+  std::shared_ptr<D> dataset_;
+  std::vector<int64_t> indices_;
+};
+
+template <Dataset D>
+Subset(D&&, std::vector<int64_t>) -> Subset<std::remove_reference_t<D>>;
+
+namespace detail {
+
+template <size_t N, class D>
+auto subsets(D&& dataset, const std::vector<std::vector<int64_t>>& parts) {
+  const auto held = hold(std::forward<D>(dataset));
+  return [&]<size_t... I>(std::index_sequence<I...>) {
+    return std::array{Subset<std::remove_reference_t<D>>(held, parts[I])...};
+  }(std::make_index_sequence<N>());
+}
+
+}  // namespace detail
+
+/// `auto [train, test] = random_split(samples, {0.9, 0.1});`. The shares are fractions that add up
+/// to 1, or counts that add up to the size.
+template <Dataset D, size_t N>
+auto random_split(D&& dataset, const Scalar (&shares)[N],
+                  Generator generator = Generator(current_generator().next())) {
+  const auto parts = detail::split_indices(static_cast<int64_t>(dataset.size()), shares, generator);
+  return detail::subsets<N>(std::forward<D>(dataset), parts);
+}
+
+/// The same for a number of parts that is known only at run time. It returns a vector.
+template <Dataset D, Number T>
+auto random_split(D&& dataset, const std::vector<T>& shares,
+                  Generator generator = Generator(current_generator().next())) {
+  const auto held = detail::hold(std::forward<D>(dataset));
+  const std::vector<Scalar> numbers(shares.begin(), shares.end());
+  std::vector<Subset<std::remove_reference_t<D>>> parts;
+  for (auto& indices :
+       detail::split_indices(static_cast<int64_t>(held->size()), numbers, generator)) {
+    parts.emplace_back(held, std::move(indices));
+  }
+  return parts;
+}
+
+}  // namespace spool::data

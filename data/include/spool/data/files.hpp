@@ -1,0 +1,21 @@
+#pragma once
+
+#include <filesystem>
+#include <fstream>
+#include <string_view>
+#include <vector>
+
+namespace spool::data {
+
+/// Opens a file to read its bytes, or throws an Error that says why it cannot be.
+std::ifstream open_file(const std::filesystem::path& path);
+
+/// Writes `pieces` one after another. The new file takes the old one's place only once it is whole
+/// and on the disk, so a kill or a full disk leaves the old one as it was.
+void write_file(const std::filesystem::path& path, const std::vector<std::string_view>& pieces);
+
+/// Throws now if `write_file` could not create this file, so that a long run does not find out
+/// last.
+void require_writable(const std::filesystem::path& path);
+
+}  // namespace spool::data

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <filesystem>
+#include <iosfwd>
+#include <map>
+#include <string>
+
+#include "spool/autograd/tensor.hpp"
+
+namespace spool::data {
+
+using Metadata = std::map<std::string, std::string>;
+
+struct Safetensors {
+  TensorDict tensors;
+  Metadata metadata;
+};
+
+/// The longest header that the format allows.
+inline constexpr int64_t max_header_bytes = 100'000'000;
+
+/// Writes through `write_file`, so there is never a half-written file.
+void save_safetensors(const std::filesystem::path& path, const TensorDict& tensors,
+                      const Metadata& metadata = {});
+
+/// F16 and BF16 widen to Float32, and every integer type to Int64. The whole header is checked
+/// against the file's size before any tensor is allocated.
+Safetensors load_safetensors(const std::filesystem::path& path);
+/// The same from a stream that can seek. `name` is what errors call it.
+Safetensors load_safetensors(std::istream& input, const std::string& name);
+
+}  // namespace spool::data

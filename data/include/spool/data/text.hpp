@@ -1,0 +1,54 @@
+#pragma once
+
+#include <filesystem>
+#include <iosfwd>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// All text is UTF-8. Anything else is an Error.
+namespace spool::data {
+
+/// The longest line that readers take.
+inline constexpr size_t max_line_bytes = size_t{1} << 20;
+
+/// Reads lines that end in LF, CRLF or CR, or in nothing at the end, and drops a byte order mark.
+class LineReader {
+ public:
+  /// Borrows `input`. `name` is what errors call it.
+  LineReader(std::istream& input, std::string name) : input_(&input), name_(std::move(name)) {}
+
+  /// The next line without its ending, or nothing at the end.
+  std::optional<std::string> next();
+
+  /// "name:number" of the last line, for messages.
+  std::string place() const;
+  /// What was dropped before and after the last line, for writing it back as it was.
+  std::string_view mark() const { return mark_; }
+  std::string_view ending() const { return ending_; }
+
+ private:
+  std::istream* input_;
+  std::string name_;
+  int64_t number_ = 0;
+  std::string_view mark_;
+  std::string_view ending_;
+};
+
+/// Every line of a file, empty ones too.
+std::vector<std::string> read_lines(const std::filesystem::path& path);
+
+/// Whether `text` is valid UTF-8 with no NUL, which in a text file is the sign of UTF-16.
+bool is_utf8(std::string_view text);
+
+/// Normal form C, so that an accent is the same however it was typed.
+std::string normalize(std::string_view text);
+/// Normal form C with case folded and invisible characters dropped. Accents stay.
+std::string fold_case(std::string_view text);
+/// Without the white space at both ends, of any Unicode kind.
+std::string trim(std::string_view text);
+/// Each code point as a string.
+std::vector<std::string> characters(std::string_view text);
+
+}  // namespace spool::data

@@ -1,0 +1,81 @@
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstring>
+#include <utility>
+
+#include "files/safetensors_header.hpp"
+
+namespace spool::data {
+namespace {
+
+static_assert(std::endian::native == std::endian::little, "safetensors is little-endian");
+
+float from_bfloat16(uint16_t bits) { return std::bit_cast<float>(uint32_t{bits} << 16); }
+
+float from_float16(uint16_t bits) {
+  const int exponent = bits >> 10 & 31;
+  const int fraction = bits & 1023;
+  float size = std::ldexp(static_cast<float>(exponent == 0 ? fraction : fraction + 1024),
+                          std::max(exponent, 1) - 25);
+  if (exponent == 31) size = fraction == 0 ? INFINITY : NAN;
+  return bits >> 15 != 0 ? -size : size;
+}
+
+bool from_byte(uint8_t byte) { return byte != 0; }
+
+template <class Stored>
+int64_t from_integer(Stored value) {
+  require(std::in_range<int64_t>(value), "it holds {}, which does not fit in an Int64", value);
+  return static_cast<int64_t>(value);  // NOLINT(bugprone-signed-char-misuse): I8 is a number
+}
+
+template <class Stored, auto Convert>
+void widen(const char* stored, const Tensor& tensor) {
+  using Wide = decltype(Convert(Stored{}));
+  tensor.write<Wide>([&](std::span<Wide> values) {
+    for (Wide& value : values) {
+      Stored element;
+      std::memcpy(&element, stored, sizeof element);
+      stored += sizeof element;
+      value = Convert(element);
+    }
+  });
+}
+
+template <class Stored>
+constexpr StoredType integer(std::string_view name) {
+  return {name, sizeof(Stored), DType::Int64, widen<Stored, from_integer<Stored>>};
+}
+
+/// The first of each dtype is the one that spool writes.
+constexpr std::array stored_types{
+    StoredType{"F64", 8, DType::Float64, nullptr},
+    StoredType{"F32", 4, DType::Float32, nullptr},
+    StoredType{"I64", 8, DType::Int64, nullptr},
+    StoredType{"BOOL", 1, DType::Bool, widen<uint8_t, from_byte>},
+    StoredType{"F16", 2, DType::Float32, widen<uint16_t, from_float16>},
+    StoredType{"BF16", 2, DType::Float32, widen<uint16_t, from_bfloat16>},
+    integer<int8_t>("I8"),
+    integer<int16_t>("I16"),
+    integer<int32_t>("I32"),
+    integer<uint8_t>("U8"),
+    integer<uint16_t>("U16"),
+    integer<uint32_t>("U32"),
+    integer<uint64_t>("U64"),
+};
+
+}  // namespace
+
+const StoredType* find_stored_type(std::string_view name) {
+  const auto* found = std::find_if(stored_types.begin(), stored_types.end(),
+                                   [&](const StoredType& type) { return type.name == name; });
+  return found == stored_types.end() ? nullptr : found;
+}
+
+const StoredType& stored_type_of(DType dtype) {
+  return *std::find_if(stored_types.begin(), stored_types.end(),
+                       [&](const StoredType& type) { return type.dtype == dtype; });
+}
+
+}  // namespace spool::data

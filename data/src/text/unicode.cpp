@@ -1,0 +1,80 @@
+#include <utf8proc.h>
+
+#include <cstdlib>
+#include <memory>
+
+#include "spool/autograd/error.hpp"
+#include "spool/data/text.hpp"
+
+namespace spool::data {
+namespace {
+
+constexpr const char* not_utf8 = "the text is not UTF-8";
+
+const utf8proc_uint8_t* bytes_of(std::string_view text) {
+  return reinterpret_cast<const utf8proc_uint8_t*>(text.data());
+}
+
+/// Calls `f(code point, its bytes)` on each. Returns false at the first invalid one.
+template <class F>
+bool for_each_character(std::string_view text, const F& f) {
+  while (!text.empty()) {
+    utf8proc_int32_t code = 0;
+    const utf8proc_ssize_t size = utf8proc_iterate(bytes_of(text), std::ssize(text), &code);
+    if (size < 0) return false;
+    f(code, text.substr(0, size));
+    text.remove_prefix(size);
+  }
+  return true;
+}
+
+std::string compose(std::string_view text, int options) {
+  if (text.empty()) return "";
+  utf8proc_uint8_t* result = nullptr;
+  const utf8proc_ssize_t size =
+      utf8proc_map(bytes_of(text), std::ssize(text), &result,
+                   static_cast<utf8proc_option_t>(options | UTF8PROC_STABLE | UTF8PROC_COMPOSE));
+  const std::unique_ptr<void, void (*)(void*)> owner(result, std::free);
+  require(size >= 0, not_utf8);
+  return {reinterpret_cast<const char*>(result), static_cast<size_t>(size)};
+}
+
+bool is_space(utf8proc_int32_t code) {
+  const utf8proc_category_t category = utf8proc_category(code);
+  return (code >= '\t' && code <= '\r') || code == 0x85 ||
+         (category >= UTF8PROC_CATEGORY_ZS && category <= UTF8PROC_CATEGORY_ZP);
+}
+
+}  // namespace
+
+bool is_utf8(std::string_view text) {
+  return text.find('\0') == std::string_view::npos && for_each_character(text, [](auto...) {});
+}
+
+std::string normalize(std::string_view text) { return compose(text, 0); }
+
+std::string fold_case(std::string_view text) {
+  return compose(text, UTF8PROC_CASEFOLD | UTF8PROC_IGNORE);
+}
+
+std::string trim(std::string_view text) {
+  const char* first = nullptr;
+  const char* last = nullptr;
+  const bool valid = for_each_character(text, [&](utf8proc_int32_t code, std::string_view bytes) {
+    if (is_space(code)) return;
+    if (first == nullptr) first = bytes.data();
+    last = bytes.data() + bytes.size();
+  });
+  require(valid, not_utf8);
+  return first == nullptr ? "" : std::string(first, last);
+}
+
+std::vector<std::string> characters(std::string_view text) {
+  std::vector<std::string> result;
+  require(for_each_character(
+              text, [&](utf8proc_int32_t, std::string_view bytes) { result.emplace_back(bytes); }),
+          not_utf8);
+  return result;
+}
+
+}  // namespace spool::data
