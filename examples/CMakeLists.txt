@@ -1,0 +1,21 @@
+find_package(CLI11 2 REQUIRED)
+
+add_library(example_common STATIC common/command_line.cpp common/model_file.cpp common/progress.cpp)
+spool_settings(example_common)
+target_include_directories(example_common PUBLIC .)
+target_link_libraries(example_common PUBLIC spool::spool
+                                     PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
+
+# The program spool-NAME, from the folder NAME.
+function(spool_example name)
+  file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
+  add_executable(spool-${name} ${sources})
+  spool_settings(spool-${name})
+  target_link_libraries(spool-${name} PRIVATE example_common)
+  install(TARGETS spool-${name})
+endfunction()
+
+spool_example(names)
+target_link_libraries(spool-names PRIVATE nlohmann_json::nlohmann_json)
+file(GLOB sample CONFIGURE_DEPENDS names/sample/*.txt)
+spool_embed(spool-names sample_names ${sample})

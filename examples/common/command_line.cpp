@@ -1,0 +1,106 @@
+#include "common/command_line.hpp"
+
+#include <fmt/core.h>
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+#include <charconv>
+#include <cstdio>
+
+namespace examples {
+namespace {
+
+/// CLI::Range would take NaN, read 010 as octal and clamp a number that overflows.
+template <class T>
+void add_number(CLI::App& app, const std::string& name, T& value, T low, T high,
+                const std::string& help) {
+  const auto parse = [=, &value](const std::string& text) {
+    const char* const last = text.data() + text.size();
+    const auto [end, error] = std::from_chars(text.data(), last, value);
+    if (error != std::errc() || end != last || !(value >= low && value <= high)) {
+      throw CLI::ValidationError(
+          name, fmt::format("expected a {}number from {} to {}, got \"{}\"",
+                            std::is_integral_v<T> ? "whole " : "", low, high, text));
+    }
+  };
+  app.add_option_function<std::string>(name, parse, help)
+      ->type_name("N")
+      ->default_str(fmt::format("{}", value));
+}
+
+const CLI::Validator not_empty(
+    [](const std::string& text) { return text.empty() ? "it is empty" : ""; }, "");
+
+}  // namespace
+
+Command& Command::text(const std::string& name, std::string& value, const std::string& help) {
+  app_->add_option(name, value, help)->capture_default_str()->check(not_empty);
+  return *this;
+}
+
+Command& Command::required(const std::string& name, std::string& value, const std::string& help) {
+  app_->add_option(name, value, help)->required()->check(not_empty);
+  return *this;
+}
+
+Command& Command::texts(const std::string& name, std::vector<std::string>& values,
+                        const std::string& help) {
+  app_->add_option(name, values, help);
+  return *this;
+}
+
+Command& Command::choice(const std::string& name, std::string& value,
+                         const std::vector<std::string>& choices, const std::string& help) {
+  app_->add_option(name, value, help)
+      ->capture_default_str()
+      ->transform(CLI::IsMember(choices, CLI::ignore_case));
+  return *this;
+}
+
+Command& Command::number(const std::string& name, int64_t& value, int64_t low, int64_t high,
+                         const std::string& help) {
+  add_number(*app_, name, value, low, high, help);
+  return *this;
+}
+
+Command& Command::real(const std::string& name, double& value, double low, double high,
+                       const std::string& help) {
+  add_number(*app_, name, value, low, high, help);
+  return *this;
+}
+
+Command& Command::flag(const std::string& name, bool& value, const std::string& help) {
+  app_->add_flag(name, value, help);
+  return *this;
+}
+
+Program::Program(const std::string& name, const std::string& about)
+    : app_(std::make_unique<CLI::App>(about, name)) {}
+
+Program::~Program() = default;
+
+Command Program::command(const std::string& name, const std::string& about,
+                         std::function<void()> action) {
+  CLI::App* app =
+      name.empty() ? app_.get() : app_->require_subcommand(1)->add_subcommand(name, about);
+  app->callback(std::move(action));
+  return Command(*app);
+}
+
+int Program::run(int argc, char** argv) {
+  try {
+    app_->parse(argc, argv);
+    if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0)
+      throw std::runtime_error("cannot write the output");
+    return 0;
+  } catch (const CLI::ParseError& error) {
+    return app_->exit(error) == 0 ? 0 : 2;
+  } catch (const std::exception& error) {
+    std::fflush(stdout);
+    fmt::print(stderr, "{}: {}\n", app_->get_name(), error.what());
+    return 1;
+  }
+}
+
+}  // namespace examples

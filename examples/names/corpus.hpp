@@ -1,0 +1,38 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <spool/data.hpp>
+#include <string>
+
+namespace names {
+
+inline constexpr size_t max_name_characters = 10'000;
+inline const spool::data::VocabularyOptions alphabet_options{.unknown = "<unknown>"};
+
+/// A name as the model sees it: trimmed, in one normal form and one case. `place` is for errors.
+std::string canonical(const std::string& name, const std::string& place);
+
+/// Each language's distinct canonical names. Being sorted, it does not depend on the order of
+/// lines.
+using Corpus = std::map<std::string, std::set<std::string>>;
+
+/// A folder with one LANGUAGE.txt for each class, and one name on each line.
+Corpus read_corpus(const std::string& path);
+/// The model-written sample that is built into the program.
+Corpus sample_corpus();
+
+/// A name's letter ids, and its language.
+using Sample = std::pair<spool::Tensor, int64_t>;
+
+struct Split {
+  spool::data::Vocabulary alphabet{alphabet_options};
+  spool::data::Vocabulary languages;
+  std::vector<Sample> train;
+  std::vector<Sample> held_out;
+};
+
+/// Holds out a random tenth of each language. The alphabet comes from the rest alone.
+Split split_corpus(const Corpus& corpus);
+
+}  // namespace names

@@ -1,0 +1,103 @@
+// Each fused primitive against its composed twin.
+#include "support.hpp"
+
+namespace {
+
+struct Layer {
+  RecurrentInputs inputs;
+  Tensors leaves;
+
+  Layer(CellType cell, const Ints& lengths, int64_t hidden, int64_t directions, bool extras,
+        DType dtype) {
+    const auto make = [&](const Dims& shape, bool wanted = true) {
+      if (wanted) leaves.push_back((0.4 * wave(shape, std::ssize(leaves), dtype)).requires_grad_());
+      return wanted ? leaves.back() : Tensor{};
+    };
+    int64_t tokens = 0;
+    for (const int64_t length : lengths) tokens += length;
+    const bool projects = extras && cell == CellType::LSTM;
+    const int64_t output = projects ? hidden - 1 : hidden;
+    const int64_t gates = gate_count(cell) * hidden;
+    const int64_t batch = std::ssize(lengths);
+    inputs = {cell,
+              make({tokens, 3}),
+              nn::PackedSequence(zeros({tokens}), lengths).batch_sizes(),
+              batch,
+              {}};
+    for (int64_t d = 0; d < directions; ++d) {
+      inputs.directions.push_back({make({gates, 3}), make({gates, output}), make({gates}, extras),
+                                   make({gates}, extras), make({output, hidden}, projects)});
+    }
+    inputs.h0 = make({directions, batch, output}, extras);
+    inputs.c0 = make({directions, batch, hidden}, projects);
+    if (extras) inputs.state_mask = dropout_mask({directions, batch, output}, 0.3, dtype);
+  }
+
+  Tensors outputs(RecurrentOutputs (*run)(const RecurrentInputs&)) const {
+    const auto [y, h, c, cells] = run(inputs);
+    return c.defined() ? Tensors{y, h, c, cells} : Tensors{y, h};
+  }
+
+  std::string difference_from_twin() const {
+    return difference(values_and_gradients(outputs(recurrent_layer), leaves),
+                      values_and_gradients(outputs(composed::recurrent_layer), leaves));
+  }
+};
+
+constexpr std::array all_cells{CellType::Tanh, CellType::ReLU, CellType::GRU, CellType::LSTM};
+
+}  // namespace
+
+TEST_CASE("a fused recurrent layer equals the loop over its cell, for any lengths") {
+  for (const CellType cell : all_cells) {
+    for (const bool extras : {false, true}) {
+      CHECK_EQ(counterexample([&](const Ints& lengths) {
+                 return Layer(cell, lengths, 3, 2, extras, f64).difference_from_twin();
+               }),
+               "");
+    }
+  }
+}
+
+TEST_CASE("a fused recurrent layer equals its twin on every SIMD target") {
+  on_every_simd_target([] {
+    for (const CellType cell : all_cells) {
+      for (const DType dtype : {f32, f64})
+        CHECK_EQ(Layer(cell, {3, 1, 3, 0, 2}, 19, 2, true, dtype).difference_from_twin(), "");
+    }
+  });
+}
+
+TEST_CASE("a fused recurrent layer equals its twin when threads share the sequences") {
+  const Ints lengths{20, 3, 9, 0, 12, 12, 7, 1, 15, 4};
+  for (const int64_t threads : {2, 3}) {
+    with_threads(threads, [&] {
+      CHECK_EQ(Layer(CellType::LSTM, lengths, 48, 1, true, f64).difference_from_twin(), "");
+      CHECK_EQ(Layer(CellType::GRU, lengths, 48, 2, false, f64).difference_from_twin(), "");
+    });
+  }
+}
+
+TEST_CASE("a fused recurrent layer passes gradcheck") {
+  const Layer layer(CellType::LSTM, {2, 1}, 2, 2, true, f64);
+  CHECK(gradcheck([&](const Tensors&) { return layer.outputs(recurrent_layer); }, layer.leaves));
+}
+
+TEST_CASE("fused cross-entropy equals its twin, and never reads an ignored row") {
+  on_every_simd_target([] {
+    for (const DType dtype : {f32, f64}) {
+      const Tensor logits = 5 * wave({3, 21}, 0, dtype);
+      logits[1].fill_(test::nan);
+      logits.requires_grad_();
+      for (const double smoothing : {0.0, 0.3}) {
+        const auto run = [&](auto loss) {
+          return values_and_gradients(
+              {loss(logits, tensor({20, -1, 4}), wave({21}, 1, dtype) + 2, -1, smoothing)},
+              {logits});
+        };
+        CHECK(all(isfinite(run(cross_entropy_rows))).item<bool>());
+        CHECK_CLOSE(run(cross_entropy_rows), run(composed::cross_entropy_rows));
+      }
+    }
+  });
+}

@@ -1,0 +1,109 @@
+#include <cmath>
+
+#include "kernels/panels.hpp"
+#include "support.hpp"
+
+namespace {
+
+/// Ordinary values of many sizes, and every kind of special one.
+Tensor probes(DType dtype) {
+  const Tensor special = tensor(
+      {0.0,    -0.0,  1.0,   -1.0,   inf,  -inf,  test::nan, 200.0, -200.0, 88.5,  89.0,  -87.0,
+       -100.0, 709.5, 710.0, -740.0, 1e10, -1e10, 3e38,      -3e38, 1e300,  1e-40, 1e-310},
+      f64);
+  return cat({special, wave({101}), 30 * wave({101}, 1), 1e-4 * wave({20}, 2), 3e4 * wave({20}, 3)})
+      .to(dtype);
+}
+
+void check_against_libm(const char* name, Tensor (*op)(const Tensor&), double (*exact)(double)) {
+  for (const DType dtype : {f32, f64}) {
+    const std::vector<double> x = probes(dtype).to_vector<double>();
+    const std::vector<double> y = op(probes(dtype)).to_vector<double>();
+    for (size_t i = 0; i < x.size(); ++i) {
+      const double wanted = full({}, exact(x[i]), dtype).item();
+      const double slack =
+          dtype == f32 ? 6e-7 * std::abs(wanted) + 1e-37 : 2e-15 * std::abs(wanted) + 1e-307;
+      const bool right =
+          std::isnan(wanted)
+              ? std::isnan(y[i])
+              : (y[i] == wanted || (std::isfinite(wanted) && std::abs(y[i] - wanted) <= slack)) &&
+                    std::signbit(y[i]) == std::signbit(wanted);
+      if (!right)
+        FAIL_CHECK(fmt::format("{} {}({}) is {}, not {}", dtype, name, x[i], y[i], wanted));
+    }
+  }
+}
+
+}  // namespace
+
+TEST_CASE("elementwise math agrees with libm, inside its domain and outside") {
+  on_every_simd_target([] {
+    check_against_libm("neg", neg, [](double x) { return -x; });
+    check_against_libm("abs", spool::abs, std::fabs);
+    check_against_libm("exp", spool::exp, std::exp);
+    check_against_libm("log", spool::log, std::log);
+    check_against_libm("sqrt", spool::sqrt, std::sqrt);
+    check_against_libm("tanh", spool::tanh, std::tanh);
+    check_against_libm("sigmoid", sigmoid, [](double x) { return 1 / (1 + std::exp(-x)); });
+    check_against_libm("relu", relu, [](double x) { return x < 0 ? 0 : x; });
+    CHECK_CLOSE(exp(tensor({200.0, -200.0, test::nan})), tensor({inf, 0.0, test::nan}), 0);
+    CHECK_CLOSE(log(tensor({0.0, -1.0, inf})), tensor({-inf, test::nan, inf}), 0);
+    CHECK_CLOSE(maximum(tensor({test::nan, 0.0}), tensor({0.0, test::nan})), full({2}, test::nan));
+  });
+}
+
+TEST_CASE("sums and softmax agree with scalar loops at every length") {
+  on_every_simd_target([] {
+    for (const int64_t n : {1, 3, 15, 16, 17, 70, 1500}) {
+      const Tensor x = wave({n}, n, f32);
+      double total = 0;
+      double exponentials = 0;
+      for (const float value : x.values<float>()) {
+        total += value;
+        exponentials += std::exp(value);
+      }
+      CHECK_CLOSE(sum(x), tensor(total));
+      CHECK_CLOSE(sum(expand(unsqueeze(x, 1), {n, 19}), 0), full({19}, total));
+      CHECK_CLOSE(log_softmax(x - 1000 + 1000 - 200, 0), x - std::log(exponentials));
+    }
+    CHECK_CLOSE(sum(full({1 << 20}, 0.1)), tensor(104857.6), 1e-6);
+  });
+}
+
+TEST_CASE("the packed product agrees with BLAS at every tile size") {
+  on_every_simd_target([] {
+    for (const int64_t rows : {1, 2, 5, 6, 7, 11, 13}) {
+      for (const int64_t columns : {1, 16, 17, 47, 64, 85}) {
+        const bool transposed = (rows + columns) % 2 == 0;
+        const Tensor a = wave({rows, 19}, 0, f32);
+        const Tensor b = wave({19, columns}, 1, f32);
+        const auto stored = [&](const Tensor& m) {
+          return (transposed ? m.t() : m).values<float>();
+        };
+        const kernels::Panels<float> panels({stored(b).data(), transposed ? 19 : columns}, 19,
+                                            columns, transposed);
+        const Tensor result = ones({rows, columns});
+        result.write([&](std::span<float> c) {
+          panels.multiply({{stored(a).data(), transposed ? rows : 19},
+                           rows,
+                           {c.data(), columns},
+                           true,
+                           transposed});
+        });
+        CHECK_CLOSE(result, matmul(a, b) + 1);
+      }
+    }
+  });
+}
+
+TEST_CASE("threads do not change a result") {
+  const auto compute = [] {
+    manual_seed(0);
+    const Tensor x = randn({300, 400}, f64);
+    return flat({matmul(tanh(x), x.t()), matmul(x[0], x.t()), softmax(x + x, 1)});
+  };
+  Tensor alone;
+  with_threads(1, [&] { alone = compute(); });
+  with_threads(3, [&] { CHECK_CLOSE(compute(), alone, 1e-12); });
+  CHECK_REFUSED("1 to 1024", set_num_threads(0));
+}

@@ -1,0 +1,75 @@
+#include <algorithm>
+#include <spool/data.hpp>
+
+#include "support.hpp"
+
+namespace {
+
+template <class Loader>
+std::vector<Ints> epoch(Loader& loader) {
+  std::vector<Ints> batches;
+  for (const Tensor& batch : loader) batches.push_back(ints(batch));
+  return batches;
+}
+
+}  // namespace
+
+static_assert(std::ranges::input_range<data::DataLoader<Ints&>>);
+
+TEST_CASE("a loader gives each sample once an epoch, in an order that its seed decides") {
+  const Ints numbers = ints(arange(7));
+  data::DataLoader in_order(numbers, {.batch_size = 3});
+  CHECK(epoch(in_order) == std::vector<Ints>{{0, 1, 2}, {3, 4, 5}, {6}});
+  CHECK(data::DataLoader(numbers, {.batch_size = 3, .drop_last = true}).size() == 2);
+
+  data::DataLoader owner(ints(arange(7)), {.batch_size = 7, .shuffle = true, .seed = 1});
+  data::DataLoader borrower(numbers, {.batch_size = 7, .shuffle = true, .seed = 1});
+  const auto first = epoch(owner);
+  CHECK(std::is_permutation(numbers.begin(), numbers.end(), first[0].begin()));
+  CHECK(epoch(borrower) == first);
+  CHECK(epoch(owner) != first);
+  CHECK_REFUSED("batch_size", data::DataLoader(numbers, {.batch_size = 0}));
+}
+
+TEST_CASE("collates work through pairs and tuples") {
+  const std::vector<std::tuple<Tensor, std::pair<int, std::string>, std::vector<float>>> samples{
+      {tensor({1, 2, 3}), {7, "a"}, {0.5F}}, {tensor({4}), {8, "b"}, {1.5F, 2.5F}}};
+  const auto [ids, extras, reals] =
+      data::PadCollate({.batch_first = true, .padding_value = 9})(samples);
+  CHECK(ints(ids.data()) == Ints{1, 2, 3, 4, 9, 9});
+  CHECK(ints(extras.first) == Ints{7, 8});
+  CHECK(extras.second == std::vector<std::string>{"a", "b"});
+  CHECK(reals.lengths() == Ints{1, 2});
+  CHECK(ints(std::get<0>(data::PackCollate{}(samples)).data()) == Ints{1, 4, 2, 3});
+  CHECK_REFUSED("PadCollate", data::StackCollate{}(samples));
+}
+
+TEST_CASE("each field can have its own collate, and any callable is one") {
+  const std::vector<std::tuple<Tensor, Tensor, Tensor>> samples{
+      {tensor({1, 2}), tensor({3, 4}), ones({3})}, {tensor({5}), tensor({6}), ones({3})}};
+  data::DataLoader loader(
+      samples, {.batch_size = 2},
+      data::FieldCollate{data::PadCollate{}, data::PadCollate({.padding_value = -100}),
+                         data::StackCollate{}});
+  const auto [tokens, labels, features] = *loader.begin();
+  CHECK(ints(tokens.data()) == Ints{1, 5, 2, 0});
+  CHECK(ints(labels.data()) == Ints{3, 6, 4, -100});
+  CHECK(features.shape() == Dims{2, 3});
+  data::DataLoader counter(samples, {.batch_size = 5},
+                           [](const auto& batch) { return batch.size(); });
+  CHECK(*counter.begin() == 2);
+}
+
+TEST_CASE("random_split deals out every sample once") {
+  const auto [train, test] = data::random_split(ints(arange(11)), {0.5, 0.5});
+  CHECK(train.size() == 6);
+  Ints all = train.indices();
+  for (size_t i = 0; i < test.size(); ++i) all.push_back(test[i]);
+  CHECK(!std::is_sorted(all.begin(), all.end()));
+  std::sort(all.begin(), all.end());
+  CHECK(all == ints(arange(11)));
+  CHECK(data::random_split(all, {3, 8}, Generator(1))[0].indices() ==
+        data::random_split(all, Ints{3, 8}, Generator(1))[0].indices());
+  CHECK_REFUSED("add up to 11", data::random_split(all, {3, 3}));
+  CHECK_REFUSED("out of range", data::Subset(all, {11}));
+}

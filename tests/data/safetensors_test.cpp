@@ -1,0 +1,84 @@
+#include <sys/resource.h>
+
+#include <csignal>
+#include <spool/data.hpp>
+#include <sstream>
+
+#include "support.hpp"
+
+namespace {
+
+data::Safetensors load(const std::string& header, size_t data_bytes) {
+  const uint64_t length = header.size();
+  std::istringstream bytes(std::string(reinterpret_cast<const char*>(&length), 8) + header +
+                           std::string(data_bytes, '\0'));
+  return data::load_safetensors(bytes, "test");
+}
+
+std::string entry(const std::string& name, const std::string& shape, const std::string& offsets,
+                  const std::string& dtype = "F32") {
+  return fmt::format(R"("{}": {{"dtype": "{}", "shape": [{}], "data_offsets": [{}]}})", name, dtype,
+                     shape, offsets);
+}
+
+}  // namespace
+
+TEST_CASE("every dtype and layout survives a save and a load") {
+  const TemporaryFolder folder;
+  const TensorDict tensors{{"a \"é\"", leaf({2, 3}).t()},
+                           {"b", tensor({true, false, true})},
+                           {"c", tensor(INT64_MIN)},
+                           {"d", zeros({0, 2})},
+                           {"e", tensor({0.1})}};
+  data::save_safetensors(folder / "t", tensors, {{"note", "line\nbreak"}});
+  const auto [loaded, metadata] = data::load_safetensors(folder / "t");
+  CHECK(metadata == data::Metadata{{"note", "line\nbreak"}});
+  for (const auto& [name, tensor] : tensors)
+    CHECK((equal(loaded.at(name), tensor) && loaded.at(name).dtype() == tensor.dtype()));
+}
+
+TEST_CASE("a header that does not describe the file is refused") {
+  const auto one = [](const std::string& text, size_t bytes) {
+    return load("{" + text + "}", bytes);
+  };
+  CHECK(one(entry("a", "2", "0, 8"), 8).tensors.at("a").shape() == Dims{2});
+  CHECK_REFUSED("describes 8 bytes of tensors, but it holds 7", one(entry("a", "2", "0, 8"), 7));
+  CHECK_REFUSED("describes 8 bytes of tensors, but it holds 9", one(entry("a", "2", "0, 8"), 9));
+  CHECK_REFUSED("describes 4000000000000 bytes",
+                one(entry("a", "1000000000000", "0, 4000000000000"), 0));
+  CHECK_REFUSED("does not fill", one(entry("a", "3", "0, 8"), 8));
+  CHECK_REFUSED("too many elements", one(entry("a", "4294967296, 4294967296", "0, 0"), 0));
+  CHECK_REFUSED("has -2", one(entry("a", "-2", "0, 8"), 8));
+  CHECK_REFUSED("starts at byte 4",
+                one(entry("a", "2", "0, 8") + "," + entry("b", "1", "4, 8"), 8));
+  CHECK_REFUSED("twice", one(entry("a", "1", "0, 4") + "," + entry("a", "1", "0, 4"), 4));
+  CHECK_REFUSED("does not load", one(entry("a", "1", "0, 8", "C64"), 8));
+  CHECK_REFUSED("not a string", one(R"("__metadata__": {"a": 1})", 0));
+  CHECK_REFUSED("nested too deeply", load(std::string(100'000, '['), 0));
+  CHECK_REFUSED("not a JSON object", load("{", 0));
+  const TemporaryFolder folder;
+  CHECK_REFUSED("claim a header",
+                data::load_safetensors(folder.write("t", "some other kind of file")));
+  CHECK_REFUSED("ends too soon", data::load_safetensors(folder.write("t", "")));
+}
+
+TEST_CASE("a save that fails leaves the previous file, and nothing else") {
+  const TemporaryFolder folder;
+  data::save_safetensors(folder / "t", {{"a", ones({2})}});
+
+  rlimit before{};
+  getrlimit(RLIMIT_FSIZE, &before);
+  const rlimit full_disk{1000, before.rlim_max};
+  const auto handler = std::signal(SIGXFSZ, SIG_IGN);
+  setrlimit(RLIMIT_FSIZE, &full_disk);
+  const std::string failure = failure_to_refuse(
+      [&] { data::save_safetensors(folder / "t", {{"a", zeros({1000})}}); }, "cannot write");
+  setrlimit(RLIMIT_FSIZE, &before);
+  std::signal(SIGXFSZ, handler);
+
+  CHECK_EQ(failure, "");
+  CHECK_REFUSED("not UTF-8", data::save_safetensors(folder / "t", {}, {{"a", "\xFF"}}));
+  CHECK_REFUSED("No such file", data::save_safetensors(folder / "missing/t", {}));
+  CHECK(ints(data::load_safetensors(folder / "t").tensors.at("a")) == Ints{1, 1});
+  CHECK(folder.files() == 1);
+}

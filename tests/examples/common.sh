@@ -1,0 +1,28 @@
+# shellcheck shell=bash
+# Sourced by each test of a program. Its argument is the folder that holds the programs.
+set -euo pipefail
+PATH="$(cd "$1" && pwd):$PATH"
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+cd "$scratch"
+
+fail() {
+  echo "FAILED at line ${BASH_LINENO[-2]}: $*" >&2
+  exit 1
+}
+
+# prints PATTERN COMMAND...: the command succeeds, and a line of its output matches.
+prints() {
+  "${@:2}" >output 2>&1 || fail "${*:2} exited with $?: $(cat output)"
+  grep -Eq -- "$1" output || fail "${*:2} printed: $(cat output)"
+}
+
+# refuses WORDS COMMAND...: the command stops with a message, and not with a crash.
+refuses() {
+  local status=0
+  "${@:2}" >/dev/null 2>output || status=$?
+  ((status == 1 || status == 2)) || fail "${*:2} exited with $status"
+  grep -Fq -- "$1" output || fail "${*:2} said: $(cat output)"
+}
+
+same() { cmp "$1" "$2" || fail "$1 and $2 differ"; }

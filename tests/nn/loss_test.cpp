@@ -1,0 +1,100 @@
+#include "support.hpp"
+
+namespace {
+
+const std::map<std::string, nn::Reduction> reductions{
+    {"none", nn::Reduction::None}, {"mean", nn::Reduction::Mean}, {"sum", nn::Reduction::Sum}};
+
+}  // namespace
+
+TEST_CASE("losses match PyTorch") {
+  const TensorDict expected = reference("losses");
+  const Tensor targets = tensor({2, -100, 0, 3, 2});
+  for (const DType dtype : {f32, f64}) {
+    for (const auto& [how, reduction] : reductions) {
+      for (const int weighted : {0, 1}) {
+        const Tensor x = leaf({5, 4}, 0, dtype);
+        const Tensor weight = weighted == 1 ? wave({4}, 1) + 1.5 : Tensor{};
+        const TensorDict losses{
+            {"nll", nn::NLLLoss({.weight = weight, .reduction = reduction})(x, targets)},
+            {"hard", nn::cross_entropy(x, targets, {.weight = weight, .reduction = reduction})},
+            {"smoothed",
+             nn::CrossEntropyLoss(
+                 {.weight = weight, .reduction = reduction, .label_smoothing = 0.2})(x, targets)},
+        };
+        for (const auto& [name, loss] : losses) {
+          const std::string key = fmt::format("{} {} {}", name, how, weighted);
+          CAPTURE(key);
+          CHECK_CLOSE(values_and_gradients({loss}, {x}), expected.at(key));
+        }
+      }
+    }
+  }
+}
+
+TEST_CASE("a mean over nothing is 0, with a gradient of 0") {
+  const Tensor logits = full({2, 3}, test::nan).requires_grad_();
+  const Tensor ignored = tensor({-100, -100});
+  CHECK_CLOSE(values_and_gradients(
+                  {nn::cross_entropy(logits, ignored), nn::nll_loss(logits, ignored)}, {logits}),
+              zeros({8}), 0);
+}
+
+TEST_CASE("smoothing leaves ignored rows out") {
+  const Tensor logits = tensor({{2.0, 0.0, 0.0}, {0.0, 5.0, 0.0}});
+  CHECK_CLOSE(nn::cross_entropy(logits, tensor({0, -100}), {.label_smoothing = 0.1}),
+              tensor(0.372878), 1e-6);
+  CHECK_CLOSE(
+      nn::cross_entropy(logits, tensor({0, 99}), {.label_smoothing = 0.1, .keep = tensor({1, 0})}),
+      tensor(0.372878), 1e-6);
+  CHECK_CLOSE(nn::cross_entropy(tensor({-inf, 0.0, 0.0}), tensor(1)), tensor(0.693147), 1e-6);
+}
+
+TEST_CASE("the parts of uneven micro-batches add up to one batch") {
+  const Tensor logits = zeros({2}).requires_grad_();
+  const auto parts = [&](const Tensor& targets) {
+    return nn::cross_entropy_parts(expand(logits, {targets.size(0), 2}), targets);
+  };
+  (parts(tensor({0})) + parts(tensor({1, 1, 1}))).mean().backward();
+  CHECK_CLOSE(logits.grad(), tensor({0.25, -0.25}));
+}
+
+TEST_CASE("input and target may be of different kinds") {
+  const Tensors logits{wave({1, 3}), wave({2, 3}, 1)};
+  const Tensors labels{tensor({2}), tensor({0, 1})};
+  const Tensor expected = nn::cross_entropy(cat(logits), cat(labels));
+  const auto padded = nn::pad_sequence(logits, {.batch_first = true, .padding_value = test::nan});
+  CHECK_CLOSE(nn::cross_entropy(nn::pack_sequence(logits), nn::pad_sequence(labels)), expected);
+  CHECK_CLOSE(nn::cross_entropy(padded, nn::pack_sequence(labels)), expected);
+  CHECK_CLOSE(nn::cross_entropy(padded, tensor({{2, 77}, {0, 1}})), expected);
+  CHECK_CLOSE(nn::cross_entropy(padded.data(), nn::pad_sequence(labels, {.batch_first = true})),
+              expected);
+  CHECK_REFUSED("row 0 has 1 and 2",
+                nn::cross_entropy(padded, nn::pad_sequence({labels[1], labels[0]})));
+  CHECK_REFUSED("pool the batch", nn::cross_entropy(padded, tensor({0, 1})));
+}
+
+TEST_CASE("misuse of a loss is a clear error") {
+  const Tensor logits = zeros({2, 3});
+  CHECK_REFUSED("target 3 is out of range for 3 classes",
+                nn::cross_entropy(logits, tensor({0, 3})));
+  CHECK_REFUSED("target of shape [2], got [3]", nn::nll_loss(logits, tensor({0, 1, 2})));
+  CHECK_REFUSED("Int64", nn::cross_entropy(logits, tensor({0.0, 1.0})));
+  CHECK_REFUSED("a weight for each of 3",
+                nn::cross_entropy(logits, tensor({0, 1}), {.weight = ones({2})}));
+  CHECK_REFUSED("must be Bool or Int64",
+                nn::cross_entropy(logits, tensor({0, 1}), {.keep = ones({2})}));
+}
+
+TEST_CASE("a confusion matrix skips padding and ignored targets") {
+  nn::ConfusionMatrix scores(4);
+  scores.update(nn::pad_sequence({tensor({0, 1, 1}), tensor({2})}),
+                nn::pad_sequence({tensor({0, 0, 1}), tensor({-100})}));
+  scores.update(tensor({{0.0, 9.0, 0.0, 0.0}}), tensor({2}));
+  CHECK(ints(slice(scores.counts(), 1, 0, 2)) == Ints{1, 1, 0, 1, 0, 1, 0, 0});
+  CHECK(scores.accuracy() == 0.5);
+  CHECK(scores.recall(0) == 0.5);
+  CHECK(scores.precision(0) == 1);
+  CHECK(scores.macro_f1() == doctest::Approx((2.0 / 3 + 0.5 + 0) / 3));
+  CHECK_REFUSED("class 4 is out of range", scores.update(tensor({4}), tensor({0})));
+}

@@ -1,0 +1,69 @@
+#include "support.hpp"
+
+namespace {
+
+/// As tests/reference/optimizers.py runs it.
+template <class Optimizer, class Options>
+void check_against_pytorch(const std::string& name, const Options& options) {
+  CAPTURE(name);
+  for (const DType dtype : {f32, f64}) {
+    const Tensor w = leaf({19}, 0, dtype);
+    Optimizer optimizer({w}, options);
+    optim::CosineAnnealingLR schedule(optimizer, 8, {.eta_min = 1e-4});
+    for (int64_t step = 0; step < 6; ++step) {
+      optimizer.zero_grad();
+      sum(w * w * wave({19}, step, dtype)).backward();
+      optim::clip_grad_norm_({w}, 4.0);
+      optimizer.step();
+      schedule.step();
+    }
+    CHECK_CLOSE(w, reference("optimizers").at(name));
+  }
+}
+
+}  // namespace
+
+TEST_CASE("optimizers, clipping and the cosine schedule match PyTorch") {
+  on_every_simd_target([] {
+    using namespace optim;
+    check_against_pytorch<SGD>("sgd", SGDOptions{.lr = 0.1});
+    check_against_pytorch<SGD>(
+        "momentum", SGDOptions{.lr = 0.1, .momentum = 0.9, .dampening = 0.2, .weight_decay = 0.1});
+    check_against_pytorch<SGD>("nesterov",
+                               SGDOptions{.lr = 0.1, .momentum = 0.9, .nesterov = true});
+    check_against_pytorch<Adam>("adam", AdamOptions{});
+    check_against_pytorch<Adam>(
+        "amsgrad",
+        AdamOptions{.lr = 0.1, .betas = {0.8, 0.5}, .weight_decay = 0.1, .amsgrad = true});
+    check_against_pytorch<AdamW>("adamw", AdamOptions{.lr = 0.1});
+  });
+}
+
+TEST_CASE("a group inherits what it leaves out, and a parameter with no gradient is skipped") {
+  const Tensors w{ones({}).requires_grad_(), ones({}).requires_grad_(), ones({}).requires_grad_()};
+  optim::SGD optimizer({w[0], w[2]}, {.lr = 0.25, .weight_decay = 1});
+  optimizer.add_param_group({w[1]}, {.lr = 0.5});
+  (w[0] + w[1]).backward();
+  optimizer.step();
+  CHECK_CLOSE(stack(w), tensor({0.5, 0.0, 1.0}));
+}
+
+TEST_CASE("a step between forward and backward is caught") {
+  const Tensor w = leaf({});
+  optim::SGD optimizer({w});
+  (w * w).backward();
+  const Tensor stale = w * w;
+  optimizer.step();
+  CHECK_REFUSED("has been written to", stale.backward());
+}
+
+TEST_CASE("misuse of an optimizer is a clear error") {
+  const Tensor w = leaf({2});
+  CHECK_REFUSED("no parameters", optim::Adam(Tensors{}));
+  CHECK_REFUSED("given twice", optim::Adam({w, w}));
+  CHECK_REFUSED("result of an op", optim::Adam({w * 2}));
+  CHECK_REFUSED("learning rate", optim::Adam({w}, {.lr = -1}));
+  CHECK_REFUSED("needs a momentum", optim::SGD({w}, {.nesterov = true}));
+  w.set_grad(full({2}, inf, f64));
+  CHECK_REFUSED("norm is inf", optim::clip_grad_norm_({w}, 1, {.error_if_nonfinite = true}));
+}

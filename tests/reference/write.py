@@ -1,0 +1,19 @@
+"""Writes what PyTorch computes into the .safetensors files here, which the tests compare with.
+
+usage: python tests/reference/write.py    (needs torch and safetensors)
+"""
+
+from pathlib import Path
+
+import torch
+from safetensors.torch import save_file
+
+import losses
+import optimizers
+import recurrent
+
+if __name__ == "__main__":
+    torch.set_default_dtype(torch.float64)
+    for module in (losses, optimizers, recurrent):
+        path = Path(__file__).with_name(f"{module.__name__}.safetensors")
+        save_file(module.results(), path, {"torch": str(torch.__version__)})
