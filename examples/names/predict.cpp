@@ -24,8 +24,9 @@ std::vector<Prediction> rank_languages(const SavedModel& model, const std::strin
     require(probability >= 0, "the model is damaged: its weights overflow");
     ranked.push_back({model.languages.token(std::ssize(ranked)), probability});
   }
-  std::stable_sort(ranked.begin(), ranked.end(),
-                   [](const auto& a, const auto& b) { return a.probability > b.probability; });
+  std::sort(ranked.begin(), ranked.end(), [](const Prediction& a, const Prediction& b) {
+    return std::tie(b.probability, a.label) < std::tie(a.probability, b.label);
+  });
   ranked.resize(std::min(top, std::ssize(ranked)));
   return ranked;
 }
