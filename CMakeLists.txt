@@ -4,6 +4,7 @@ project(spool VERSION 0.1.0 LANGUAGES CXX
 
 option(SPOOL_BUILD_EXAMPLES "Build the example programs" ${PROJECT_IS_TOP_LEVEL})
 option(SPOOL_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(SPOOL_BUILD_BENCHMARKS "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(SPOOL_WERROR "Treat compiler warnings as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL)
@@ -28,6 +29,9 @@ target_link_libraries(spool INTERFACE spool::data)
 
 if(SPOOL_BUILD_EXAMPLES)
   add_subdirectory(examples)
+endif()
+if(SPOOL_BUILD_BENCHMARKS)
+  add_subdirectory(bench)
 endif()
 if(SPOOL_BUILD_TESTS)
   enable_testing()

@@ -15,6 +15,8 @@ function(spool_example name)
   install(TARGETS spool-${name})
 endfunction()
 
+spool_example(tour)
+
 spool_example(names)
 target_link_libraries(spool-names PRIVATE nlohmann_json::nlohmann_json)
 file(GLOB sample CONFIGURE_DEPENDS names/sample/*.txt)

@@ -9,7 +9,8 @@ target_compile_options(spool-tests PRIVATE -O0)
 target_compile_definitions(spool-tests PRIVATE DOCTEST_CONFIG_SUPER_FAST_ASSERTS
                            SPOOL_REFERENCE_DIR="${CMAKE_CURRENT_SOURCE_DIR}/reference")
 target_include_directories(spool-tests PRIVATE . ../autograd/src)
-target_link_libraries(spool-tests PRIVATE spool::spool doctest::doctest rapidcheck PkgConfig::spool_highway)
+target_link_libraries(spool-tests PRIVATE spool::spool doctest::doctest rapidcheck
+                                          nlohmann_json::nlohmann_json PkgConfig::spool_highway)
 
 foreach(library autograd nn data)
   add_test(NAME ${library} COMMAND spool-tests --source-file=*/tests/${library}/*_test.cpp)

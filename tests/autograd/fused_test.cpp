@@ -78,9 +78,18 @@ TEST_CASE("a fused recurrent layer equals its twin when threads share the sequen
   }
 }
 
-TEST_CASE("a fused recurrent layer passes gradcheck") {
-  const Layer layer(CellType::LSTM, {2, 1}, 2, 2, true, f64);
-  CHECK(gradcheck([&](const Tensors&) { return layer.outputs(recurrent_layer); }, layer.leaves));
+TEST_CASE("the fused primitives have first and second derivatives") {
+  for (const CellType cell : all_cells) {
+    const Layer layer(cell, {2, 1}, 2, cell == CellType::Tanh ? 2 : 1, true, f64);
+    const TensorFunction f = [&](const Tensors&) { return layer.outputs(recurrent_layer); };
+    CHECK(gradcheck(f, layer.leaves));
+    CHECK(gradgradcheck(f, layer.leaves));
+  }
+  const TensorFunction loss = [](const Tensors& x) {
+    return cross_entropy_rows(x[0], tensor({2, -1}), x[1], -1, 0.1);
+  };
+  CHECK(gradcheck(loss, {leaf({2, 3}), leaf({3})}));
+  CHECK(gradgradcheck(loss, {leaf({2, 3}), leaf({3})}));
 }
 
 TEST_CASE("fused cross-entropy equals its twin, and never reads an ignored row") {

@@ -43,6 +43,10 @@ TEST_CASE("elementwise math agrees with libm, inside its domain and outside") {
     check_against_libm("exp", spool::exp, std::exp);
     check_against_libm("log", spool::log, std::log);
     check_against_libm("sqrt", spool::sqrt, std::sqrt);
+    check_against_libm("log1p", spool::log1p, std::log1p);
+    check_against_libm("sin", spool::sin, std::sin);
+    check_against_libm("cos", spool::cos, std::cos);
+    check_against_libm("erf", spool::erf, std::erf);
     check_against_libm("tanh", spool::tanh, std::tanh);
     check_against_libm("sigmoid", sigmoid, [](double x) { return 1 / (1 + std::exp(-x)); });
     check_against_libm("relu", relu, [](double x) { return x < 0 ? 0 : x; });

@@ -98,6 +98,10 @@ TEST_CASE("padding never leaks through a layer") {
   check("ReLU", nn::ReLU());
   check("Tanh", nn::Tanh());
   check("Sigmoid", nn::Sigmoid());
+  check("SiLU", nn::SiLU());
+  check("LeakyReLU", nn::LeakyReLU({.negative_slope = 0.1}));
+  check("GELU", nn::GELU());
+  check("Softplus", nn::Softplus());
   check("Softmax", nn::Softmax());
   check("LogSoftmax", nn::LogSoftmax());
   check("LastTimeStep", nn::LastTimeStep());

@@ -9,11 +9,12 @@ import torch
 from safetensors.torch import save_file
 
 import losses
+import ops
 import optimizers
 import recurrent
 
 if __name__ == "__main__":
     torch.set_default_dtype(torch.float64)
-    for module in (losses, optimizers, recurrent):
+    for module in (losses, ops, optimizers, recurrent):
         path = Path(__file__).with_name(f"{module.__name__}.safetensors")
         save_file(module.results(), path, {"torch": str(torch.__version__)})

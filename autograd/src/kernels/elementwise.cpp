@@ -23,6 +23,10 @@ void unary(Unary op, const T* x, T* y, int64_t count) {
     case Unary::Abs: return map([](V v) HWY_ATTR { return hn::AndNot(hn::SignBit(Tag<T>()), v); });
     case Unary::Exp: return map([](V v) HWY_ATTR { return math::exp(v); });
     case Unary::Log: return map([](V v) HWY_ATTR { return math::log(v); });
+    case Unary::Log1p: return map([](V v) HWY_ATTR { return math::log1p(v); });
+    case Unary::Sin: return map([](V v) HWY_ATTR { return math::sin(v); });
+    case Unary::Cos: return map([](V v) HWY_ATTR { return math::cos(v); });
+    case Unary::Erf: return map([](V v) HWY_ATTR { return math::erf(v); });
     case Unary::Sqrt: return map([](V v) HWY_ATTR { return hn::Sqrt(v); });
     case Unary::Tanh: return map([](V v) HWY_ATTR { return math::tanh(v); });
     case Unary::Sigmoid: return map([](V v) HWY_ATTR { return math::sigmoid(v); });
@@ -47,6 +51,7 @@ void binary(Binary op, Run left, Run right, T* y, int64_t count) {
     case Binary::Sub: return map([](V u, V v) HWY_ATTR { return u - v; });
     case Binary::Mul: return map([](V u, V v) HWY_ATTR { return u * v; });
     case Binary::Div: return map([](V u, V v) HWY_ATTR { return u / v; });
+    case Binary::Pow: return map([](V u, V v) HWY_ATTR { return math::pow(u, v); });
     case Binary::Maximum: return map([](V u, V v) HWY_ATTR { return math::maximum(u, v); });
     case Binary::Minimum: return map([](V u, V v) HWY_ATTR { return math::minimum(u, v); });
     case Binary::TanhSlope: return map([](V u, V v) HWY_ATTR { return math::tanh_slope(u, v); });

@@ -4,7 +4,7 @@
 
 namespace spool::kernels {
 
-enum class Unary : uint8_t { Neg, Abs, Exp, Log, Sqrt, Tanh, Sigmoid, Relu };
+enum class Unary : uint8_t { Neg, Abs, Exp, Log, Log1p, Sqrt, Sin, Cos, Erf, Tanh, Sigmoid, Relu };
 
 /// The slopes take a gradient and the function's output.
 enum class Binary : uint8_t {
@@ -12,6 +12,7 @@ enum class Binary : uint8_t {
   Sub,
   Mul,
   Div,
+  Pow,
   Maximum,
   Minimum,
   TanhSlope,

@@ -11,6 +11,7 @@
 
 #include <cmath>
 #include <limits>
+#include <numbers>
 
 #include "kernels/vectors-inl.hpp"
 
@@ -84,6 +85,71 @@ HWY_INLINE V log(V x) {
 template <class V>
 HWY_INLINE V log1p(V x) {
   return mend_log(x + constant(x, 1), hn::Log1p(Tag<Lane<V>>(), x));
+}
+
+/// `f(a, b)` on one lane at a time, for what only libm does well.
+template <class V>
+HWY_NOINLINE V by_lane(V a, V b, double (*f)(double, double)) {
+  using T = Lane<V>;
+  T u[lanes<T>];
+  T v[lanes<T>];
+  hn::StoreU(a, Tag<T>(), u);
+  hn::StoreU(b, Tag<T>(), v);
+  for (int64_t i = 0; i < lanes<T>; ++i) u[i] = static_cast<T>(f(u[i], v[i]));
+  return hn::LoadU(Tag<T>(), u);
+}
+
+template <class V>
+HWY_INLINE V pow(V base, V exponent) {
+  return by_lane(base, exponent, std::pow);
+}
+
+/// Highway's sine and cosine lose digits as the angle grows, so libm takes the large ones.
+template <class V>
+HWY_INLINE V sin_or_cos(V x, bool cosine) {
+  const Tag<Lane<V>> d;
+  const auto small = hn::Abs(x) < constant(x, 100);
+  const V angle = hn::IfThenElseZero(small, x);
+  const V y =
+      cosine ? hn::Cos(d, angle) : hn::IfThenElse(x == constant(x, 0), x, hn::Sin(d, angle));
+  if (hn::AllTrue(d, small)) return y;
+  const auto exact = [](double a, double is_cosine) {
+    return is_cosine != 0 ? std::cos(a) : std::sin(a);
+  };
+  return hn::IfThenElse(small, y, by_lane(x, constant(x, cosine ? 1 : 0), exact));
+}
+
+template <class V>
+HWY_INLINE V sin(V x) {
+  return sin_or_cos(x, false);
+}
+
+template <class V>
+HWY_INLINE V cos(V x) {
+  return sin_or_cos(x, true);
+}
+
+/// The coefficients start at the highest power.
+template <class V>
+HWY_INLINE V polynomial(V x, std::initializer_list<double> coefficients) {
+  V y = constant(x, 0);
+  for (const double c : coefficients) y = hn::MulAdd(y, x, constant(x, c));
+  return y;
+}
+
+/// In Float32, the Taylor series near 0, and Abramowitz and Stegun's 7.1.26 elsewhere.
+template <class V>
+HWY_INLINE V erf(V x) {
+  if (sizeof(Lane<V>) == 8) return by_lane(x, x, [](double a, double) { return std::erf(a); });
+  const V one = constant(x, 1);
+  const V series = polynomial(
+      x * x, {-1.0 / 75600, 1.0 / 9360, -1.0 / 1320, 1.0 / 216, -1.0 / 42, 1.0 / 10, -1.0 / 3, 1});
+  const V t = one / hn::MulAdd(hn::Abs(x), constant(x, 0.3275911), one);
+  const V tail =
+      polynomial(t, {1.061405429, -1.453152027, 1.421413741, -0.284496736, 0.254829592, 0});
+  return hn::IfThenElse(hn::Abs(x) < constant(x, 0.8),
+                        x * constant(x, 2 * std::numbers::inv_sqrtpi) * series,
+                        hn::CopySign(hn::NegMulAdd(tail, exp(hn::Neg(x * x)), one), x));
 }
 
 template <class V>

@@ -41,6 +41,14 @@ struct Axis {
   int64_t outer;
   int64_t size;
   int64_t inner;
+
+  /// Calls `f(offset of its first element)` for each line along the dim, whose step is `inner`.
+  template <class F>
+  void for_each_line(const F& f) const {
+    for (int64_t o = 0; o < outer; ++o) {
+      for (int64_t i = 0; i < inner; ++i) f(o * size * inner + i);
+    }
+  }
 };
 
 }  // namespace spool::kernels

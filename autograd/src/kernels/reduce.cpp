@@ -67,25 +67,15 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace spool::kernels {
-namespace {
-
-/// Sets each output to `f(first element of its line)`; a line's elements are `axis.inner` apart.
-template <class T, class F>
-void for_each_line(Axis axis, const T* x, int64_t* y, const F& f) {
-  for (int64_t outer = 0; outer < axis.outer; ++outer) {
-    for (int64_t inner = 0; inner < axis.inner; ++inner)
-      *y++ = f(x + outer * axis.size * axis.inner + inner);
-  }
-}
-
-}  // namespace
-
 void sum(DType dtype, Axis axis, In x, Out y) {
   if (is_floating(dtype)) return SPOOL_DISPATCH(dtype, sum, false, axis, x, y);
-  for_each_line<int64_t>(axis, x, y, [&](const int64_t* line) {
+  const int64_t* values = x;
+  int64_t* totals = y;
+  axis.for_each_line([&](int64_t start) {
     uint64_t total = 0;
-    for (int64_t i = 0; i < axis.size; ++i) total += static_cast<uint64_t>(line[i * axis.inner]);
-    return static_cast<int64_t>(total);
+    for (int64_t i = 0; i < axis.size; ++i)
+      total += static_cast<uint64_t>(values[start + i * axis.inner]);
+    *totals++ = static_cast<int64_t>(total);
   });
 }
 
@@ -93,16 +83,16 @@ void sum_of_squares(DType dtype, Axis axis, In x, Out y) {
   SPOOL_DISPATCH(dtype, sum, true, axis, x, y);
 }
 
-void position_of_extreme(bool largest, DType dtype, Axis axis, In x, Out positions) {
+void running_sum(DType dtype, Axis axis, In x, Out y) {
   with_element_type(dtype, [&]<class T>(T) {
-    for_each_line<T>(axis, x, positions, [&](const T* line) {
-      int64_t best = 0;
-      for (int64_t i = 0; i < axis.size; ++i) {
-        const T value = line[i * axis.inner];
-        if (std::isnan(value)) return i;
-        if (largest ? value > line[best * axis.inner] : value < line[best * axis.inner]) best = i;
+    const T* values = x;
+    T* totals = y;
+    axis.for_each_line([&](int64_t start) {
+      std::conditional_t<std::floating_point<T>, double, uint64_t> total = 0;
+      for (int64_t at = start; at < start + axis.size * axis.inner; at += axis.inner) {
+        total += static_cast<decltype(total)>(values[at]);
+        totals[at] = static_cast<T>(total);
       }
-      return best;
     });
   });
 }

@@ -11,7 +11,7 @@ void sum(DType dtype, Axis axis, In x, Out y);
 /// Floats only.
 void sum_of_squares(DType dtype, Axis axis, In x, Out y);
 
-/// The Int64 position of the first largest or smallest element. NaN beats every number.
-void position_of_extreme(bool largest, DType dtype, Axis axis, In x, Out positions);
+/// Floats and Int64. This one keeps the shape.
+void running_sum(DType dtype, Axis axis, In x, Out y);
 
 }  // namespace spool::kernels

@@ -73,6 +73,16 @@ void copy_row(const Row<2>& row, const From* x, To* y) {
   }
 }
 
+/// A negative power of anything but 1 or -1 rounds to 0.
+uint64_t integer_power(uint64_t base, uint64_t exponent) {
+  if (static_cast<int64_t>(exponent) < 0 && base != 1 && base != ~uint64_t{0}) return 0;
+  uint64_t result = 1;
+  for (; exponent != 0; exponent /= 2, base *= base) {
+    if (exponent % 2 == 1) result *= base;
+  }
+  return result;
+}
+
 template <class T>
 T integer_result(Binary op, T a, T b) {
   const auto u = static_cast<uint64_t>(a);
@@ -80,6 +90,7 @@ T integer_result(Binary op, T a, T b) {
   if (op == Binary::Add) return static_cast<T>(u + v);
   if (op == Binary::Sub) return static_cast<T>(u - v);
   if (op == Binary::Mul) return static_cast<T>(u * v);
+  if (op == Binary::Pow) return static_cast<T>(integer_power(u, v));
   return op == Binary::Maximum ? std::max(a, b) : std::min(a, b);
 }
 

@@ -19,7 +19,7 @@ enum class Comparison : uint8_t { Equal, NotEqual, Less, LessEqual };
 /// Copies and converts. A float that no Int64 holds becomes the lowest Int64.
 void copy(const Dims& shape, DType from, const Strided<In>& x, DType to, const Strided<Out>& y);
 
-/// Any dtype. Integers wrap around, and take only Add, Sub, Mul, Maximum and Minimum.
+/// Any dtype. Integers wrap around, and take only Add, Sub, Mul, Pow, Maximum and Minimum.
 void binary(Binary op, const Dims& shape, DType dtype, const Strided<In>& a, const Strided<In>& b,
             const Strided<Out>& y);
 

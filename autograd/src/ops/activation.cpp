@@ -1,3 +1,5 @@
+#include <numbers>
+
 #include "ops/support.hpp"
 
 namespace spool {
@@ -63,6 +65,27 @@ Tensor relu(const Tensor& x) {
   op.save(y);
   return op.record(
       y, [](const Backward& b) -> Gradients { return {relu_slope(b.grad(), b.saved(0))}; });
+}
+
+Tensor silu(const Tensor& x) { return x * sigmoid(x); }
+
+Tensor leaky_relu(const Tensor& x, const LeakyReLUOptions& options) {
+  return where(x > 0, x, x * options.negative_slope);
+}
+
+Tensor gelu(const Tensor& x, const GELUOptions& options) {
+  using std::numbers::inv_sqrtpi, std::numbers::sqrt2;
+  const Tensor odd = options.approximate == Approximation::Tanh
+                         ? tanh(sqrt2 * inv_sqrtpi * (x + 0.044715 * x * x * x))
+                         : erf(x / sqrt2);
+  return 0.5 * x * (1 + odd);
+}
+
+Tensor softplus(const Tensor& x, const SoftplusOptions& options) {
+  const Tensor scaled = x * options.beta;
+  const Tensor large = scaled > options.threshold;
+  // The side that is not chosen must not overflow, or its gradient of 0 would turn into NaN.
+  return where(large, x, log1p(exp(masked_fill(scaled, large, 0))) / options.beta);
 }
 
 Tensor dropout(const Tensor& x, double p, bool training) {

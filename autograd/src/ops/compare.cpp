@@ -1,5 +1,3 @@
-#include <limits>
-
 #include "ops/support.hpp"
 
 namespace spool {
@@ -62,10 +60,8 @@ Tensor all(const Tensor& x, const DimList& dims, const ReduceOptions& options) {
 }
 
 Tensor isnan(const Tensor& x) { return ne(x, x); }
-Tensor isinf(const Tensor& x) { return abs(x.detach()) == std::numeric_limits<double>::infinity(); }
-Tensor isfinite(const Tensor& x) {
-  return abs(x.detach()) < std::numeric_limits<double>::infinity();
-}
+Tensor isinf(const Tensor& x) { return abs(x.detach()) == infinity; }
+Tensor isfinite(const Tensor& x) { return abs(x.detach()) < infinity; }
 
 bool equal(const Tensor& a, const Tensor& b) {
   return a.shape() == b.shape() && all(a == b).item<bool>();

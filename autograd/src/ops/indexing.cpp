@@ -95,6 +95,36 @@ Tensor gather(const Tensor& x, int64_t dim, const Tensor& index) {
                  index.shape());
 }
 
+Tensor scatter_add(const Tensor& x, int64_t dim, const Tensor& index, const Tensor& source) {
+  const Tensor positions = flat_positions("scatter_add", x, dim, index);
+  Tensor used = source;  // the source may be larger than the index
+  for (int64_t d = 0; d < std::min(index.dim(), source.dim()); ++d)
+    used = slice(used, d, 0, index.size(d));
+  require(used.shape() == index.shape() && source.dtype() == x.dtype(),
+          "scatter_add: expected a {} source that covers the index's shape {}, got {} {}",
+          x.dtype(), index.shape(), source.dtype(), source.shape());
+  return reshape(index_add(flatten(x), 0, positions, flatten(used)), x.shape());
+}
+
+Tensor flip(const Tensor& x, const DimList& dims) {
+  const Dims kept = kept_shape("flip", x.shape(), dims);
+  Tensor result = x;
+  for (int64_t d = 0; d < x.dim(); ++d) {
+    if (kept[d] != x.size(d)) result = index_select(result, d, arange(x.size(d) - 1, -1, -1));
+  }
+  return result.is(x) ? x.clone() : result;
+}
+
+Tensor one_hot(const Tensor& index, int64_t num_classes) {
+  require(num_classes >= 0 || (num_classes == -1 && index.numel() > 0),
+          "one_hot: cannot tell the number of classes from {} and shape {}", num_classes,
+          index.shape());
+  check_indices("one_hot", index, num_classes == -1 ? INT64_MAX : num_classes);
+  return (unsqueeze(index, -1) ==
+          arange(num_classes == -1 ? max(index).item<int64_t>() + 1 : num_classes))
+      .to(DType::Int64);
+}
+
 Tensor embedding(const Tensor& ids, const Tensor& weight, std::optional<int64_t> padding_idx) {
   require(weight.dim() == 2, "embedding: expected a [rows, features] weight, got shape {}",
           weight.shape());
@@ -116,36 +146,6 @@ Tensor embedding(const Tensor& ids, const Tensor& weight, std::optional<int64_t>
       gradient = masked_fill(gradient, unsqueeze(index == *padding_idx, 1), 0);
     return {Tensor{}, Gradient::rows(gradient, 0, index)};
   });
-}
-
-Tensor where(const Tensor& condition, const Operand& a, const Operand& b) {
-  require(condition.dtype() == DType::Bool,
-          "where: the condition must be Bool, got {}; compare it with 0 first", condition.dtype());
-  const auto [x, y] = promote(a, b);
-  Primitive op("where", {condition, x, y});
-  op.save(condition);
-  return op.record(raw::where(condition, x, y), [](const Backward& back) -> Gradients {
-    return {Tensor{}, back.needs(1) ? where(back.saved(0), back.grad(), 0) : Tensor{},
-            back.needs(2) ? where(back.saved(0), 0, back.grad()) : Tensor{}};
-  });
-}
-
-Tensor masked_fill(const Tensor& x, const Tensor& mask, Scalar value) {
-  require(mask.dtype() == DType::Bool,
-          "masked_fill: the mask must be Bool, got {}; compare it with 0 first", mask.dtype());
-  return where(mask, full({}, value, x.dtype()), x);
-}
-
-Tensor masked_select(const Tensor& x, const Tensor& mask) {
-  require(mask.dtype() == DType::Bool,
-          "masked_select: the mask must be Bool, got {}; compare it with 0 first", mask.dtype());
-  const Dims shape = raw::broadcast_shape("masked_select", x.shape(), mask.shape());
-  const Values<bool> chosen = expand(mask, shape).values<bool>();
-  std::vector<int64_t> positions;
-  for (int64_t i = 0; i < std::ssize(chosen); ++i) {
-    if (chosen[i]) positions.push_back(i);
-  }
-  return index_select(flatten(expand(x, shape)), 0, tensor(positions));
 }
 
 }  // namespace spool

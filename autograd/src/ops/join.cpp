@@ -66,6 +66,27 @@ Tensor stack(const std::vector<Tensor>& tensors, int64_t dim) {
   });
 }
 
+Tensor pad(const Tensor& x, const std::vector<int64_t>& amounts,
+           const ConstantPadOptions& options) {
+  require(amounts.size() % 2 == 0 && std::ssize(amounts) <= 2 * x.dim(),
+          "pad: expected two amounts for each of the last dims of shape {}, got {} amounts",
+          x.shape(), amounts.size());
+  Tensor result = x;
+  for (int64_t i = 0; i < std::ssize(amounts); i += 2) {
+    const int64_t dim = x.dim() - 1 - i / 2;
+    const int64_t start = std::min<int64_t>(amounts[i], 0);
+    const int64_t stop = x.size(dim) + std::min<int64_t>(amounts[i + 1], 0);
+    require(stop >= 0 && start + stop >= 0, "pad: {} and {} cut more than dim {} of shape {} has",
+            amounts[i], amounts[i + 1], dim, x.shape());
+    const auto filler = [&](int64_t amount) {
+      return full(result.shape().with(dim, std::max<int64_t>(amount, 0)), options.value, x.dtype());
+    };
+    result =
+        cat({filler(amounts[i]), slice(result, dim, -start, stop), filler(amounts[i + 1])}, dim);
+  }
+  return result;
+}
+
 std::vector<Tensor> split(const Tensor& x, const std::vector<int64_t>& sizes, int64_t dim) {
   const int64_t total = x.size(dim);
   std::vector<Tensor> pieces;

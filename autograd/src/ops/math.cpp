@@ -1,3 +1,5 @@
+#include <numbers>
+
 #include "ops/support.hpp"
 
 namespace spool {
@@ -31,6 +33,73 @@ Tensor sqrt(const Tensor& x) {
   const Tensor y = raw::unary(Unary::Sqrt, as_float(x));
   op.save(y);
   return op.record(y, [](const Backward& b) -> Gradients { return {b.grad() / (2 * b.saved(0))}; });
+}
+
+Tensor rsqrt(const Tensor& x) { return 1 / sqrt(x); }
+
+Tensor log1p(const Tensor& x) {
+  Primitive op("log1p", {x});
+  op.save(x);
+  return op.record(raw::unary(Unary::Log1p, as_float(x)),
+                   [](const Backward& b) -> Gradients { return {b.grad() / (1 + b.saved(0))}; });
+}
+
+Tensor sin(const Tensor& x) {
+  Primitive op("sin", {x});
+  op.save(x);
+  return op.record(raw::unary(Unary::Sin, as_float(x)),
+                   [](const Backward& b) -> Gradients { return {b.grad() * cos(b.saved(0))}; });
+}
+
+Tensor cos(const Tensor& x) {
+  Primitive op("cos", {x});
+  op.save(x);
+  return op.record(raw::unary(Unary::Cos, as_float(x)),
+                   [](const Backward& b) -> Gradients { return {-b.grad() * sin(b.saved(0))}; });
+}
+
+Tensor erf(const Tensor& x) {
+  Primitive op("erf", {x});
+  op.save(x);
+  return op.record(raw::unary(Unary::Erf, as_float(x)), [](const Backward& b) -> Gradients {
+    return {b.grad() * (2 * std::numbers::inv_sqrtpi) * exp(-b.saved(0) * b.saved(0))};
+  });
+}
+
+Tensor pow(const Operand& base, const Operand& exponent) {
+  const auto [x, e] = promote(base, exponent);
+  if (exponent.tensor() == nullptr) {
+    const auto power = exponent.number().to<double>();
+    require(power >= 0 || is_floating(x.dtype()),
+            "pow: an integer has no negative powers; convert it with .to()");
+    if (power == 2) return x * x;
+    if (power == 0.5) return sqrt(x);
+    if (power == -0.5) return rsqrt(x);
+  }
+  Primitive op("pow", {x, e});
+  op.save(x);
+  op.save(e);
+  return op.record(raw::binary("pow", Binary::Pow, x, e), [](const Backward& b) -> Gradients {
+    const Tensor u = b.saved(0);
+    const Tensor v = b.saved(1);
+    // At a base of 0 both slopes are limits, which the plain formulas give as 0 times infinity.
+    return {
+        b.needs(0) ? b.grad() * v * pow(u, masked_fill(v - 1, (u == 0) & (v == 0), 0)) : Tensor{},
+        b.needs(1) ? b.grad() * pow(u, v) * log(masked_fill(u, (u == 0) & (v >= 0), 1)) : Tensor{}};
+  });
+}
+
+Tensor clamp(const Tensor& x, const ClampOptions& bounds) {
+  require(bounds.min || bounds.max, "clamp: expected a min, a max or both");
+  Primitive op("clamp", {x});
+  op.save(x);
+  const Tensor raised = bounds.min ? maximum(x, *bounds.min) : x;
+  return op.record(bounds.max ? minimum(raised, *bounds.max) : raised,
+                   [bounds](const Backward& b) -> Gradients {
+                     const Tensor inside = (b.saved(0) >= bounds.min.value_or(-infinity)) &
+                                           (b.saved(0) <= bounds.max.value_or(infinity));
+                     return {where(inside, b.grad(), 0)};
+                   });
 }
 
 }  // namespace spool

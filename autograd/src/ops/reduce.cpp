@@ -3,6 +3,30 @@
 #include "ops/support.hpp"
 
 namespace spool {
+namespace {
+
+/// How many elements go into each result.
+int64_t terms(const char* op, const Tensor& x, const DimList& dims) {
+  return x.numel() / std::max<int64_t>(kept_shape(op, x.shape(), dims).product(), 1);
+}
+
+Tensor euclidean_norm(const Tensor& x, const Dims& kept) {
+  Primitive op("norm", {x});
+  const Tensor y = sqrt(raw::sum_of_squares_to(x, kept));
+  op.save(x);
+  op.save(y);
+  return op.record(y, [](const Backward& b) -> Gradients {
+    return {b.saved(0) * (b.grad() / masked_fill(b.saved(1), b.saved(1) == 0, infinity))};
+  });
+}
+
+/// `pow(size, p)`, with a gradient of 0 at 0.
+Tensor power_of_size(const Tensor& size, double p) {
+  const Tensor zero = size == 0;
+  return masked_fill(pow(masked_fill(size, zero, 1), p), zero, 0);
+}
+
+}  // namespace
 
 Tensor sum(const Tensor& x, const DimList& dims, const ReduceOptions& options) {
   if (x.dtype() == DType::Bool) return sum(x.to(DType::Int64), dims, options);
@@ -18,29 +42,45 @@ Tensor sum(const Tensor& x, const DimList& dims, const ReduceOptions& options) {
 
 Tensor mean(const Tensor& x, const DimList& dims, const ReduceOptions& options) {
   require_float("mean", x);
-  const int64_t results = kept_shape("mean", x.shape(), dims).product();
-  return sum(x, dims, options) / (x.numel() / std::max<int64_t>(results, 1));
+  return sum(x, dims, options) / terms("mean", x, dims);
 }
 
-Tensor norm(const Tensor& x) {
+Tensor var(const Tensor& x, const DimList& dims, const VarOptions& options) {
+  require_float("var", x);
+  const Tensor deviations = x - mean(x, dims, {.keepdim = true});
+  return sum(deviations * deviations, dims, {options.keepdim}) /
+         std::max<int64_t>(terms("var", x, dims) - options.correction, 0);
+}
+
+Tensor norm(const Tensor& x, const DimList& dims, const NormOptions& options) {
   require_float("norm", x);
-  Primitive op("norm", {x});
-  const Tensor y = sqrt(raw::sum_of_squares_to(x, {}));
-  op.save(x);
-  op.save(y);
-  return op.record(y, [](const Backward& b) -> Gradients {
-    return {b.saved(0) * (b.grad() / masked_fill(b.saved(1), b.saved(1) == 0, 1))};
+  require(options.p > 0, "norm: p must be positive, got {}", options.p);
+  const ReduceOptions reduce{options.keepdim};
+  if (options.p == 2)
+    return reshape(euclidean_norm(x, kept_shape("norm", x.shape(), dims)),
+                   reduced_shape("norm", x.shape(), dims, reduce));
+  if (options.p == 1) return sum(abs(x), dims, reduce);
+  if (options.p == infinity) return amax(abs(x), dims, reduce);
+  return power_of_size(sum(power_of_size(abs(x), options.p), dims, reduce), 1 / options.p);
+}
+
+Tensor logsumexp(const Tensor& x, const DimList& dims, const ReduceOptions& options) {
+  if (x.numel() == 0) return log(sum(exp(x), dims, options));
+  const Tensor peak = amax(as_float(x.detach()), dims, {.keepdim = true});
+  const Tensor shift = masked_fill(peak, isinf(peak), 0);
+  const Tensor total = sum(exp(x - shift), dims, options);
+  return log(total) + reshape(shift, total.shape());
+}
+
+Tensor cumsum(const Tensor& x, int64_t dim) {
+  if (x.dtype() == DType::Bool) return cumsum(x.to(DType::Int64), dim);
+  const kernels::Axis axis = raw::axis_of(x.shape(), wrap_dim("cumsum", dim, x.shape()));
+  Primitive op("cumsum", {x});
+  Tensor y = empty(x.shape(), x.dtype());
+  kernels::running_sum(x.dtype(), axis, in(raw::contiguous(x)), out(y));
+  return op.record(std::move(y), [dim](const Backward& b) -> Gradients {
+    return {flip(cumsum(flip(b.grad(), dim), dim), dim)};
   });
 }
-
-Tensor argmax(const Tensor& x, int64_t dim, const ReduceOptions& options) {
-  const kernels::Axis axis = raw::axis_of(x.shape(), wrap_dim("argmax", dim, x.shape()));
-  require(axis.size > 0, "argmax: dim {} of shape {} is empty", dim, x.shape());
-  Tensor positions = empty(reduced_shape("argmax", x.shape(), dim, options), DType::Int64);
-  kernels::position_of_extreme(true, x.dtype(), axis, in(raw::contiguous(x)), out(positions));
-  return positions;
-}
-
-Tensor argmax(const Tensor& x) { return argmax(flatten(x.detach()), 0); }
 
 }  // namespace spool

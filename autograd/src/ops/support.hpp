@@ -1,5 +1,6 @@
 #pragma once
 
+#include <limits>
 #include <utility>
 
 #include "spool/autograd.hpp"
@@ -10,6 +11,8 @@ namespace spool {
 
 using raw::Binary;
 using raw::Unary;
+
+inline constexpr double infinity = std::numeric_limits<double>::infinity();
 
 /// Both operands as tensors of their common dtype, or of `at_least` if that is of a higher kind.
 std::pair<Tensor, Tensor> promote(const Operand& a, const Operand& b, DType at_least = DType::Bool);

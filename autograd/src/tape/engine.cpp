@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "tape/accumulate.hpp"
+#include "tape/broadcast.hpp"
 #include "tape/listeners.hpp"
 
 namespace spool {
@@ -110,7 +111,7 @@ class Replay {
     for (const Input& input : entry->inputs)
       needed_.push_back(is_needed(input.edge, index) ? 1 : 0);
 
-    Gradients results = entry->derivative(Backward(entry, gradients, needed_));
+    Gradients results = audience_.run(*entry, Backward(entry, gradients, needed_));
     require(results.size() == needed_.size(), "{}: the derivative gave {} gradients for {} inputs",
             entry->name, results.size(), needed_.size());
     // A gradient that was passed straight on can now be added to in place.
@@ -143,6 +144,7 @@ class Replay {
   /// The gradient so far of each output of each entry. They belong to this call, not to the tape.
   std::vector<Tensor> slots_;
   std::vector<uint8_t> needed_;
+  PassAudience audience_{pass_.roots};
 };
 
 }  // namespace

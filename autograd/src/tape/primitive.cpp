@@ -1,6 +1,7 @@
 // Recording: how one call of a primitive becomes an entry.
 #include <algorithm>
 
+#include "tape/broadcast.hpp"
 #include "tape/entry.hpp"
 #include "tape/thread_state.hpp"
 #include "tensor/raw.hpp"
@@ -8,7 +9,7 @@
 namespace spool {
 
 Primitive::Primitive(OpName name, std::span<const Tensor> inputs)
-    : name_(name.text), was_enabled_(grad_enabled) {
+    : name_(name.text), was_enabled_(grad_enabled), observers_(observers) {
   const auto wants_gradient = [](const Tensor& input) {
     return input.defined() && impl(input).requires_grad;
   };
@@ -22,10 +23,18 @@ Primitive::Primitive(OpName name, std::span<const Tensor> inputs)
       }
     }
   }
+  if (observers_ != nullptr) {
+    observed_inputs_.assign(inputs.begin(), inputs.end());
+    Broadcast::begin(observers_);
+  }
   grad_enabled = false;
+  observers = nullptr;
 }
 
-Primitive::~Primitive() { grad_enabled = was_enabled_; }
+Primitive::~Primitive() {
+  grad_enabled = was_enabled_;
+  observers = observers_;
+}
 
 void Primitive::save(const Tensor& tensor) {
   if (entry_)
@@ -66,14 +75,16 @@ void Primitive::attach(Tensor& output) {
   set_history(output, {entry_, index});
 }
 
-void Primitive::finish(std::span<const Tensor> /*outputs*/, Derivative&& derivative) {
+void Primitive::finish(std::span<const Tensor> outputs, Derivative&& derivative) {
   if (entry_) {
     require(derivative != nullptr, "{}: the derivative is empty", name_);
     entry_->derivative = std::move(derivative);
     entry_->position = next_position();
     entry_.reset();
   }
+  if (observers_ != nullptr) Broadcast::forward(observers_, {name_, observed_inputs_, outputs});
   grad_enabled = was_enabled_;
+  observers = observers_;
 }
 
 Tensor Primitive::record(Tensor output, Derivative derivative) {

@@ -46,10 +46,4 @@ int64_t TapeEntry::saved_bytes() const {
   return bytes;
 }
 
-std::string to_string(const Tape& tape) {
-  std::string text;
-  for (size_t i = 0; i < tape.size(); ++i) text += fmt::format("%{} = {}\n", i, tape[i].name());
-  return text;
-}
-
 }  // namespace spool

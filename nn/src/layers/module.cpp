@@ -112,4 +112,8 @@ void Module::zero_grad() {
   for (const Tensor& parameter : parameters()) parameter.set_grad({});
 }
 
+std::vector<std::string> unlisted_parameters(const Module& model, const Tensor& loss) {
+  return loss.tape().leaves_besides(model.parameters());
+}
+
 }  // namespace spool::nn

@@ -15,6 +15,9 @@ struct TensorList : std::vector<Tensor> {
   TensorList(std::vector<Tensor> tensors) : std::vector<Tensor>(std::move(tensors)) {}
 };
 
+/// A function from tensors to one tensor or several.
+using TensorFunction = std::function<TensorList(const std::vector<Tensor>&)>;
+
 struct GradOptions {
   /// The gradient with respect to each output. Outputs of one element need none.
   TensorList grad_outputs{};

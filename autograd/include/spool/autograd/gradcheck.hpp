@@ -1,13 +1,8 @@
 #pragma once
 
-#include <functional>
-
 #include "spool/autograd/grad.hpp"
 
 namespace spool {
-
-/// A function from tensors to one tensor or several.
-using TensorFunction = std::function<TensorList(const std::vector<Tensor>&)>;
 
 struct GradcheckOptions {
   double eps = 1e-6;
@@ -21,5 +16,9 @@ struct GradcheckOptions {
 /// Those inputs must be Float64. `f` may also reach them directly, as a module does its parameters.
 bool gradcheck(const TensorFunction& f, const TensorList& inputs,
                const GradcheckOptions& options = {});
+
+/// The same for the second derivatives: `gradcheck` of `f`'s gradient.
+bool gradgradcheck(const TensorFunction& f, const TensorList& inputs,
+                   const GradcheckOptions& options = {});
 
 }  // namespace spool

@@ -11,6 +11,7 @@
 namespace spool {
 
 struct Entry;
+class Observer;
 
 /// One op's contribution to the gradient of one of its inputs.
 struct Gradient {
@@ -117,6 +118,9 @@ class Primitive {
   std::shared_ptr<Entry> entry_;
   const char* name_;
   bool was_enabled_;
+  /// This thread's observers, who do not see the ops inside this one; and the inputs, for them.
+  Observer* observers_;
+  std::vector<Tensor> observed_inputs_;
 };
 
 }  // namespace spool

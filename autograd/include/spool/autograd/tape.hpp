@@ -39,11 +39,16 @@ class Tape {
   auto begin() const { return entries_.begin(); }
   auto end() const { return entries_.end(); }
 
+  /// A line on each trainable leaf that these entries read and that is not among `known`.
+  std::vector<std::string> leaves_besides(const std::vector<Tensor>& known) const;
+  /// The graph in Graphviz's DOT language.
+  std::string to_dot() const;
+
  private:
   std::vector<TapeEntry> entries_;
 };
 
-/// The tape as a numbered program.
+/// The tape as a numbered program, with each op's inputs, shapes and saved bytes.
 std::string to_string(const Tape& tape);
 
 }  // namespace spool

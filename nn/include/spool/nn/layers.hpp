@@ -55,24 +55,36 @@ class Dropout : public TokenLayer {
   double p_ = 0.5;
 };
 
+/// An elementwise function as a layer.
+template <Tensor (*Function)(const Tensor&)>
+class Activation : public TokenLayer {
+ public:
+  Tensor forward(const Tensor& x) const override { return Function(x); }
+};
+
+/// The same for a function that has options.
+template <class Options, Tensor (*Function)(const Tensor&, const Options&)>
+class ActivationWith : public TokenLayer {
+ public:
+  ActivationWith() = default;
+  explicit ActivationWith(const Options& options) : options_(options) {}
+  Tensor forward(const Tensor& x) const override { return Function(x, options_); }
+
+ private:
+  Options options_;
+};
+
+using ReLU = Activation<relu>;
+using Tanh = Activation<tanh>;
+using Sigmoid = Activation<sigmoid>;
+using SiLU = Activation<silu>;
+using LeakyReLU = ActivationWith<LeakyReLUOptions, leaky_relu>;
+using GELU = ActivationWith<GELUOptions, gelu>;
+using Softplus = ActivationWith<SoftplusOptions, softplus>;
+
 class Identity : public TokenLayer {
  public:
   Tensor forward(const Tensor& x) const override { return x; }
-};
-
-class ReLU : public TokenLayer {
- public:
-  Tensor forward(const Tensor& x) const override { return relu(x); }
-};
-
-class Tanh : public TokenLayer {
- public:
-  Tensor forward(const Tensor& x) const override { return tanh(x); }
-};
-
-class Sigmoid : public TokenLayer {
- public:
-  Tensor forward(const Tensor& x) const override { return sigmoid(x); }
 };
 
 /// On a batch, `dim` must count from the end and lie within a token.

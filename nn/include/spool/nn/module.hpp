@@ -99,4 +99,8 @@ class Module {
   bool training_ = true;
 };
 
+/// A line on each trainable leaf that `loss` depends on and `model.parameters()` misses: the sign
+/// of a member that `visit` forgot, which no optimizer would train. Call it before `backward()`.
+std::vector<std::string> unlisted_parameters(const Module& model, const Tensor& loss);
+
 }  // namespace spool::nn

@@ -7,6 +7,26 @@ namespace spool {
 Tensor sigmoid(const Tensor& x);
 Tensor tanh(const Tensor& x);
 Tensor relu(const Tensor& x);
+Tensor silu(const Tensor& x);
+
+struct LeakyReLUOptions {
+  double negative_slope = 0.01;
+};
+Tensor leaky_relu(const Tensor& x, const LeakyReLUOptions& options = {});
+
+enum class Approximation : uint8_t { None, Tanh };
+struct GELUOptions {
+  Approximation approximate = Approximation::None;
+};
+Tensor gelu(const Tensor& x, const GELUOptions& options = {});
+
+struct SoftplusOptions {
+  double beta = 1;
+  /// Where `beta x` is above this, the result is `x`.
+  double threshold = 20;
+};
+Tensor softplus(const Tensor& x, const SoftplusOptions& options = {});
+
 Tensor softmax(const Tensor& x, int64_t dim);
 Tensor log_softmax(const Tensor& x, int64_t dim);
 

@@ -2,9 +2,9 @@
 
 #include <optional>
 
-#include "spool/autograd/ops/operand.hpp"
+#include "spool/autograd/tensor.hpp"
 
-// Indices are Int64, from 0 up to the size of the dim. Masks are Bool.
+// Indices are Int64, from 0 up to the size of the dim.
 namespace spool {
 
 /// The positions `index` along `dim`.
@@ -17,14 +17,16 @@ Tensor index_copy(const Tensor& x, int64_t dim, const Tensor& index, const Tenso
 /// Along dim 0, `result[i][j] = x[index[i][j]][j]`.
 Tensor gather(const Tensor& x, int64_t dim, const Tensor& index);
 
+/// A copy of `x` in which, along dim 0, `result[index[i][j]][j] += source[i][j]`.
+Tensor scatter_add(const Tensor& x, int64_t dim, const Tensor& index, const Tensor& source);
+
+/// A copy with each of `dims` reversed.
+Tensor flip(const Tensor& x, const DimList& dims);
+
+/// Int64 `[..., num_classes]`. With -1, there is one class more than the largest index.
+Tensor one_hot(const Tensor& index, int64_t num_classes = -1);
+
 /// `ids` of any shape to rows of `weight`: `[..., features]`. Row `padding_idx` gets no gradient.
 Tensor embedding(const Tensor& ids, const Tensor& weight, std::optional<int64_t> padding_idx = {});
-
-/// `a` where `condition` is true and `b` elsewhere. The side not chosen gets a gradient of 0.
-Tensor where(const Tensor& condition, const Operand& a, const Operand& b);
-/// `x`, with `value` where `mask` is true.
-Tensor masked_fill(const Tensor& x, const Tensor& mask, Scalar value);
-/// The elements of `x` where `mask` is true, in one dim. The two broadcast.
-Tensor masked_select(const Tensor& x, const Tensor& mask);
 
 }  // namespace spool

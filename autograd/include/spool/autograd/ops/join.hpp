@@ -12,6 +12,14 @@ Tensor cat(const std::vector<Tensor>& tensors, int64_t dim = 0);
 /// Joins along a new dim.
 Tensor stack(const std::vector<Tensor>& tensors, int64_t dim = 0);
 
+struct ConstantPadOptions {
+  Scalar value = 0;
+};
+/// `amounts` are before and after the last dim, then the one before it, and so on. A negative one
+/// cuts.
+Tensor pad(const Tensor& x, const std::vector<int64_t>& amounts,
+           const ConstantPadOptions& options = {});
+
 /// Pieces of `size`; the last may be smaller.
 std::vector<Tensor> split(const Tensor& x, int64_t size, int64_t dim = 0);
 /// Pieces of the given sizes, which must add up to the dim's.

@@ -1,13 +1,33 @@
 #pragma once
 
+#include <optional>
+
 #include "spool/autograd/ops/operand.hpp"
 
-// Elementwise functions. Integer inputs give Float32, except to `abs`.
+// Elementwise functions. Integer inputs give Float32, except to `abs`, `pow` and `clamp`.
 namespace spool {
 
 Tensor abs(const Tensor& x);
 Tensor exp(const Tensor& x);
 Tensor log(const Tensor& x);
+Tensor log1p(const Tensor& x);
 Tensor sqrt(const Tensor& x);
+Tensor rsqrt(const Tensor& x);
+Tensor sin(const Tensor& x);
+Tensor cos(const Tensor& x);
+Tensor erf(const Tensor& x);
+/// Broadcasts and promotes as `*` does.
+Tensor pow(const Operand& base, const Operand& exponent);
+
+struct ClampOptions {
+  std::optional<Scalar> min{};
+  std::optional<Scalar> max{};
+};
+
+/// The gradient passes where `x` is within the bounds, or on one.
+Tensor clamp(const Tensor& x, const ClampOptions& bounds);
+inline Tensor clamp(const Tensor& x, std::optional<Scalar> min, std::optional<Scalar> max) {
+  return clamp(x, {min, max});
+}
 
 }  // namespace spool

@@ -9,11 +9,25 @@ namespace spool {
 Tensor sum(const Tensor& x, const DimList& dims = {}, const ReduceOptions& options = {});
 Tensor mean(const Tensor& x, const DimList& dims = {}, const ReduceOptions& options = {});
 
-/// The Euclidean norm of all the elements. Its gradient at 0 is 0.
-Tensor norm(const Tensor& x);
+struct VarOptions {
+  /// The squared deviations are divided by their number, less this.
+  int64_t correction = 1;
+  bool keepdim = false;
+};
+Tensor var(const Tensor& x, const DimList& dims = {}, const VarOptions& options = {});
 
-/// The Int64 position of the first largest element: along `dim`, or in the flattened tensor.
-Tensor argmax(const Tensor& x, int64_t dim, const ReduceOptions& options = {});
-Tensor argmax(const Tensor& x);
+struct NormOptions {
+  /// Positive, and may be infinite.
+  double p = 2;
+  bool keepdim = false;
+};
+/// The vector norm over `dims`. Its gradient at 0 is 0.
+Tensor norm(const Tensor& x, const DimList& dims = {}, const NormOptions& options = {});
+
+/// `log(sum(exp(x)))`, without overflow.
+Tensor logsumexp(const Tensor& x, const DimList& dims = {}, const ReduceOptions& options = {});
+
+/// The running sum along `dim`.
+Tensor cumsum(const Tensor& x, int64_t dim);
 
 }  // namespace spool

@@ -1,4 +1,4 @@
-#include <cmath>
+#include <algorithm>
 
 #include "ops/support.hpp"
 
@@ -14,17 +14,7 @@ Tensor joined(const TensorList& outputs) {
   return cat(parts);
 }
 
-/// `[elements of y, elements of x]`, from the tape.
-Tensor analytic_jacobian(const Tensor& y, const Tensor& x) {
-  Tensor rows = zeros({y.numel(), x.numel()}, DType::Float64);
-  for (int64_t i = 0; i < y.numel() && y.requires_grad(); ++i) {
-    rows[i].copy_(
-        flatten(grad(y[i], x, {.retain_graph = true, .materialize_grads = true})[0]).detach());
-  }
-  return rows;
-}
-
-/// The same from central differences. `x` is nudged in place, and put back.
+/// `[outputs, elements of x]`, from central differences. `x` is nudged in place, and put back.
 Tensor numeric_jacobian(const std::function<Tensor()>& evaluate, int64_t outputs, const Tensor& x,
                         double eps) {
   Tensor rows = zeros({outputs, x.numel()}, DType::Float64);
@@ -62,7 +52,8 @@ bool gradcheck(const TensorFunction& f, const TensorList& inputs, const Gradchec
         "gradcheck: input {} is {}, too coarse for differences; convert with .to(DType::Float64)",
         i, x.dtype());
     checked = true;
-    const Tensor analytic = analytic_jacobian(evaluate(), x);
+    const Tensor y = evaluate();
+    const Tensor analytic = reshape(detail::jacobian_of(y, {x}, false)[0], {y.numel(), x.numel()});
     const Tensor numeric = numeric_jacobian(evaluate, analytic.size(0), x, options.eps);
     const Tensor excess =
         flatten(abs(analytic - numeric) - options.atol - options.rtol * abs(numeric));
@@ -78,6 +69,28 @@ bool gradcheck(const TensorFunction& f, const TensorList& inputs, const Gradchec
   require(checked,
           "gradcheck: no input requires a gradient; call requires_grad_() on those to check");
   return true;
+}
+
+bool gradgradcheck(const TensorFunction& f, const TensorList& inputs,
+                   const GradcheckOptions& options) {
+  const EnableGrad recording;
+  // The gradient is a function of the inputs and of the outputs' own gradient, so both are checked.
+  TensorList extended = inputs;
+  {
+    const GeneratorScope own_draws(Generator(0));
+    extended.push_back(randn(joined(f(inputs)).shape(), DType::Float64).requires_grad_());
+  }
+  TensorList trainable;
+  std::copy_if(inputs.begin(), inputs.end(), std::back_inserter(trainable),
+               [](const Tensor& x) { return x.defined() && x.requires_grad(); });
+  require(!trainable.empty(),
+          "gradgradcheck: no input requires a gradient; call requires_grad_() on those to check");
+  return gradcheck(
+      [&](const std::vector<Tensor>& all) {
+        return grad(sum(joined(f(inputs)) * all.back()), trainable,
+                    {.create_graph = true, .materialize_grads = true});
+      },
+      extended, options);
 }
 
 }  // namespace spool

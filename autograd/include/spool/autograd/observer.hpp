@@ -1,0 +1,78 @@
+#pragma once
+
+#include <functional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "spool/autograd/tensor.hpp"
+
+namespace spool {
+
+/// A primitive that has just run. An optional tensor that was left out is undefined.
+struct ForwardStep {
+  std::string_view name;
+  std::span<const Tensor> inputs;
+  std::span<const Tensor> outputs;
+};
+
+/// An entry that backward has just passed. A gradient that nothing gave or wants is undefined.
+struct BackwardStep {
+  /// The entry's number in the printed tape.
+  size_t index;
+  std::string_view name;
+  /// One for each of the op's outputs.
+  std::vector<Tensor> incoming;
+  /// One for each of its inputs, as the derivative gave it: before any broadcasting is undone.
+  std::vector<Tensor> outgoing;
+};
+
+/// While it lives, it sees each primitive and each backward step on its thread, but not the ops
+/// inside them. Observers must be destroyed on that thread, and not from inside an op.
+class Observer {
+ public:
+  Observer();
+  Observer(const Observer&) = delete;
+  Observer& operator=(const Observer&) = delete;
+  virtual ~Observer();
+
+ protected:
+  /// Just before each step of either kind.
+  virtual void on_begin() {}
+  virtual void on_forward(const ForwardStep& /*step*/) {}
+  virtual void on_backward(const BackwardStep& /*step*/) {}
+
+ private:
+  friend struct Broadcast;
+  Observer* next_;
+};
+
+/// Calls a function on each backward step. By default it prints the step with its gradients' norms.
+class BackwardObserver : public Observer {
+ public:
+  BackwardObserver();
+  explicit BackwardObserver(std::function<void(const BackwardStep&)> callback)
+      : callback_(std::move(callback)) {}
+
+ protected:
+  void on_backward(const BackwardStep& step) override { callback_(step); }
+
+ private:
+  std::function<void(const BackwardStep&)> callback_;
+};
+
+/// Anomaly mode: throws an Error at the first op or derivative that gives NaN or an infinity. A
+/// view makes no values, so it does not count.
+class DetectAnomaly : public Observer {
+ protected:
+  void on_forward(const ForwardStep& step) override;
+  void on_backward(const BackwardStep& step) override;
+};
+
+/// The entry's number and name, and the norm of each gradient.
+std::string to_string(const BackwardStep& step);
+
+}  // namespace spool
+
+template <>
+struct fmt::formatter<spool::BackwardStep> : spool::detail::ToStringFormatter {};

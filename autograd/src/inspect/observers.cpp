@@ -1,0 +1,70 @@
+#include <algorithm>
+
+#include "spool/autograd.hpp"
+#include "tensor/impl.hpp"
+
+namespace spool {
+namespace {
+
+std::string norms(const std::vector<Tensor>& gradients) {
+  std::string text;
+  for (const Tensor& gradient : gradients) {
+    if (gradient.defined())
+      text += fmt::format("{}{:.4g}", text.empty() ? "" : ", ", norm(gradient.detach()).item());
+  }
+  return text;
+}
+
+/// What is wrong with a tensor, or null.
+const char* anomaly_in(const Tensor& x) {
+  if (!x.defined() || !is_floating(x.dtype()) || all(isfinite(x))) return nullptr;
+  return any(isnan(x)) ? "NaN" : "an infinity";
+}
+
+}  // namespace
+
+std::string to_string(const BackwardStep& step) {
+  return fmt::format("%{:<3} {:<14} gradient norm in: {:<10} out: {}", step.index, step.name,
+                     norms(step.incoming), norms(step.outgoing));
+}
+
+BackwardObserver::BackwardObserver()
+    : callback_([](const BackwardStep& step) { fmt::print("{}\n", step); }) {}
+
+void DetectAnomaly::on_forward(const ForwardStep& step) {
+  for (const Tensor& output : step.outputs) {
+    const auto is_viewed = [&](const Tensor& input) {
+      return input.defined() && impl(input).storage == impl(output).storage;
+    };
+    const char* anomaly = anomaly_in(output);
+    if (anomaly == nullptr || std::any_of(step.inputs.begin(), step.inputs.end(), is_viewed))
+      continue;
+    const Tape tape = output.tape();
+    const auto tainted = std::find_if(step.inputs.begin(), step.inputs.end(), anomaly_in);
+    fail("anomaly: {} ({}) gave {} in its {} output; {}", step.name,
+         tape.empty() ? "not on a tape"
+                      : fmt::format("entry %{} of its output's tape", tape.size() - 1),
+         anomaly, output.shape(),
+         tainted == step.inputs.end()
+             ? "its inputs were finite"
+             : fmt::format("input {} already held {}", tainted - step.inputs.begin(),
+                           anomaly_in(*tainted)));
+  }
+}
+
+void DetectAnomaly::on_backward(const BackwardStep& step) {
+  for (const Tensor& gradient : step.incoming) {
+    if (const char* anomaly = anomaly_in(gradient)) {
+      fail("anomaly: the gradient that reached {} (entry %{} of the tape) holds {}", step.name,
+           step.index, anomaly);
+    }
+  }
+  for (size_t i = 0; i < step.outgoing.size(); ++i) {
+    if (const char* anomaly = anomaly_in(step.outgoing[i])) {
+      fail("anomaly: the derivative of {} (entry %{} of the tape) gave {} for input {}", step.name,
+           step.index, anomaly, i);
+    }
+  }
+}
+
+}  // namespace spool

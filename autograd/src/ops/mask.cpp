@@ -1,0 +1,52 @@
+#include "ops/support.hpp"
+
+namespace spool {
+namespace {
+
+/// How far each element of the last two dims lies above the main diagonal.
+Tensor height_above_diagonal(const char* op, const Tensor& x) {
+  require(x.dim() >= 2, "{}: expected at least 2 dims, got shape {}", op, x.shape());
+  return arange(x.size(-1)) - unsqueeze(arange(x.size(-2)), 1);
+}
+
+}  // namespace
+
+Tensor where(const Tensor& condition, const Operand& a, const Operand& b) {
+  require(condition.dtype() == DType::Bool,
+          "where: the condition must be Bool, got {}; compare it with 0 first", condition.dtype());
+  const auto [x, y] = promote(a, b);
+  Primitive op("where", {condition, x, y});
+  op.save(condition);
+  return op.record(raw::where(condition, x, y), [](const Backward& back) -> Gradients {
+    return {Tensor{}, back.needs(1) ? where(back.saved(0), back.grad(), 0) : Tensor{},
+            back.needs(2) ? where(back.saved(0), 0, back.grad()) : Tensor{}};
+  });
+}
+
+Tensor masked_fill(const Tensor& x, const Tensor& mask, Scalar value) {
+  require(mask.dtype() == DType::Bool,
+          "masked_fill: the mask must be Bool, got {}; compare it with 0 first", mask.dtype());
+  return where(mask, full({}, value, x.dtype()), x);
+}
+
+Tensor masked_select(const Tensor& x, const Tensor& mask) {
+  require(mask.dtype() == DType::Bool,
+          "masked_select: the mask must be Bool, got {}; compare it with 0 first", mask.dtype());
+  const Dims shape = raw::broadcast_shape("masked_select", x.shape(), mask.shape());
+  const Values<bool> chosen = expand(mask, shape).values<bool>();
+  std::vector<int64_t> positions;
+  for (int64_t i = 0; i < std::ssize(chosen); ++i) {
+    if (chosen[i]) positions.push_back(i);
+  }
+  return index_select(flatten(expand(x, shape)), 0, tensor(positions));
+}
+
+Tensor tril(const Tensor& x, int64_t diagonal) {
+  return masked_fill(x, height_above_diagonal("tril", x) > diagonal, 0);
+}
+
+Tensor triu(const Tensor& x, int64_t diagonal) {
+  return masked_fill(x, height_above_diagonal("triu", x) < diagonal, 0);
+}
+
+}  // namespace spool

@@ -1,0 +1,115 @@
+#include "kernels/order.hpp"
+
+#include "ops/support.hpp"
+
+namespace spool {
+namespace {
+
+Tensor extreme_position(const char* op, bool largest, const Tensor& x, int64_t dim,
+                        const ReduceOptions& options) {
+  const kernels::Axis axis = raw::axis_of(x.shape(), wrap_dim(op, dim, x.shape()));
+  require(axis.size > 0, "{}: dim {} of shape {} is empty", op, dim, x.shape());
+  Tensor positions = empty(reduced_shape(op, x.shape(), dim, options), DType::Int64);
+  kernels::position_of_extreme(largest, x.dtype(), axis, in(raw::contiguous(x)), out(positions));
+  return positions;
+}
+
+ValuesAndIndices first_extreme(const char* op, bool largest, const Tensor& x, int64_t dim,
+                               const ReduceOptions& options) {
+  const Tensor positions = extreme_position(op, largest, x, dim, {.keepdim = true});
+  const Dims shape = reduced_shape(op, x.shape(), dim, options);
+  return {reshape(gather(x, dim, positions), shape), reshape(positions, shape)};
+}
+
+Tensor extreme_keeping_dims(OpName name, bool largest, const Tensor& x, const DimList& dims) {
+  const Dims kept = kept_shape(name.text, x.shape(), dims);
+  Primitive op(name, {x});
+  Tensor y = kept == x.shape() ? x.clone() : x;
+  for (int64_t dim = x.dim() - 1; dim >= 0; --dim) {
+    if (kept[dim] != x.size(dim))
+      y = first_extreme(name.text, largest, y, dim, {.keepdim = true}).values;
+  }
+  op.save(x);
+  op.save(y);
+  return op.record(y, [dims](const Backward& b) -> Gradients {
+    const Tensor winners = (b.saved(0) == b.saved(1)) | isnan(b.saved(0));
+    return {where(winners, b.grad() / sum(winners, dims, {.keepdim = true}), 0)};
+  });
+}
+
+ValuesAndIndices first_sorted(const char* op, const Tensor& x, int64_t dim,
+                              std::optional<int64_t> k, bool descending) {
+  const size_t along = wrap_dim(op, dim, x.shape());
+  const kernels::Axis axis = raw::axis_of(x.shape(), along);
+  const int64_t count = k.value_or(axis.size);
+  require(count >= (x.dim() == 0 ? 1 : 0) && count <= axis.size,
+          "{}: cannot take {} elements along dim {} of shape {}", op, count, dim, x.shape());
+  const Tensor positions =
+      empty(x.dim() == 0 ? Dims{} : x.shape().with(along, count), DType::Int64);
+  kernels::sorted_positions(descending, count, x.dtype(), axis, in(raw::contiguous(x)),
+                            out(positions));
+  return {gather(x, dim, positions), positions};
+}
+
+}  // namespace
+
+Tensor argmax(const Tensor& x, int64_t dim, const ReduceOptions& options) {
+  return extreme_position("argmax", true, x, dim, options);
+}
+Tensor argmin(const Tensor& x, int64_t dim, const ReduceOptions& options) {
+  return extreme_position("argmin", false, x, dim, options);
+}
+Tensor argmax(const Tensor& x) { return argmax(flatten(x.detach()), 0); }
+Tensor argmin(const Tensor& x) { return argmin(flatten(x.detach()), 0); }
+
+Tensor amax(const Tensor& x, const DimList& dims, const ReduceOptions& options) {
+  return reshape(extreme_keeping_dims("max", true, x, dims),
+                 reduced_shape("max", x.shape(), dims, options));
+}
+
+Tensor amin(const Tensor& x, const DimList& dims, const ReduceOptions& options) {
+  return reshape(extreme_keeping_dims("min", false, x, dims),
+                 reduced_shape("min", x.shape(), dims, options));
+}
+
+ValuesAndIndices max(const Tensor& x, int64_t dim, const ReduceOptions& options) {
+  return first_extreme("max", true, x, dim, options);
+}
+ValuesAndIndices min(const Tensor& x, int64_t dim, const ReduceOptions& options) {
+  return first_extreme("min", false, x, dim, options);
+}
+
+ValuesAndIndices sort(const Tensor& x, int64_t dim, const SortOptions& options) {
+  return first_sorted("sort", x, dim, {}, options.descending);
+}
+
+ValuesAndIndices topk(const Tensor& x, int64_t k, int64_t dim, const TopkOptions& options) {
+  return first_sorted("topk", x, dim, k, options.largest);
+}
+
+Tensor multinomial(const Tensor& weights, int64_t num_samples, const MultinomialOptions& options) {
+  require(weights.dim() > 0 && num_samples > 0, "multinomial: cannot draw {} samples from shape {}",
+          num_samples, weights.shape());
+  const Tensor w = weights.detach().to(DType::Float64);
+  require(all(w >= 0) && all(isfinite(sum(w, -1))),
+          "multinomial: the weights must be finite and not negative");
+  const int64_t needed = options.replacement ? 1 : num_samples;
+  require(all(sum(w > 0, -1) >= needed).item<bool>(),
+          "multinomial: each row needs at least {} weights above 0", needed);
+  // Each class waits an exponential time at its weight's rate, and the first to finish are drawn.
+  if (!options.replacement)
+    return topk(where(w > 0, log(w) - log(-log1p(-rand(w.shape(), w.dtype()))), -infinity),
+                num_samples)
+        .indices;
+
+  const Tensor running = cumsum(w, -1);
+  const Tensor bounds =
+      running / slice(running, -1, -1);  // the last is exactly 1, above every draw
+  const Tensor draws = rand(w.shape().with(w.dim() - 1, num_samples), w.dtype());
+  Tensor positions = empty(draws.shape(), DType::Int64);
+  kernels::upper_bounds(draws.numel() / num_samples, w.size(-1), in(bounds), num_samples, in(draws),
+                        out(positions));
+  return positions;
+}
+
+}  // namespace spool

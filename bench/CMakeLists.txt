@@ -1,0 +1,7 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+foreach(source IN LISTS sources)
+  cmake_path(GET source STEM name)
+  add_executable(spool-bench-${name} ${source})
+  spool_settings(spool-bench-${name})
+  target_link_libraries(spool-bench-${name} PRIVATE spool::spool)
+endforeach()

@@ -1,0 +1,85 @@
+#include <nlohmann/json.hpp>
+
+#include "support.hpp"
+
+namespace {
+
+struct Forgetful : nn::Module {
+  nn::Linear first{2, 3, {.bias = false}};
+  nn::Linear second{3, 1, {.bias = false}};
+
+  void visit(nn::Visitor& v) override { v("first", first); }
+  Tensor operator()() const { return second(tanh(first(ones({4, 2})))); }
+};
+
+}  // namespace
+
+TEST_CASE("a tape prints as a program, and a leaf that visit forgot is found") {
+  const Forgetful model;
+  const Tensor y = model();
+  CHECK(nn::unlisted_parameters(model, y) ==
+        std::vector<std::string>{"weight[1, 3], read by %2 linear"});
+  CHECK(model.first.parameters().size() == 1);
+  CHECK(fmt::format("{}", y.tape()) ==
+        "%0 = linear(const[4, 2], first.weight[3, 2]) -> [4, 3]   saves 32 B\n"
+        "%1 = tanh(%0[4, 3]) -> [4, 3]   saves 48 B\n"
+        "%2 = linear(%1[4, 3], weight[1, 3]) -> [4, 1]   saves 60 B");
+  sum(y).backward();
+  CHECK(to_string(y.tape()) == "%0 = linear(freed by backward) -> [4, 1]");
+  CHECK_REFUSED("before calling it", nn::unlisted_parameters(model, y));
+}
+
+TEST_CASE("a name stays text in DOT") {
+  const std::string dot = exp(leaf({2}).named("a\"]; b\\")).tape().to_dot();
+  CHECK(dot.find(R"(leaf0 [label="a\"]; b\\")") != std::string::npos);
+  CHECK(dot.find("leaf0 -> op0") != std::string::npos);
+}
+
+TEST_CASE("an observer sees backward entry by entry, numbered as the tape is") {
+  const Tensor h = leaf({4}) * 2;
+  const Tensor loss = sum(h * 3);
+  std::vector<std::string> lines;
+  {
+    const BackwardObserver observer([&](const BackwardStep& step) {
+      lines.push_back(
+          fmt::format("{} {} {}", step.index, step.name, norm(step.outgoing[0]).item()));
+      CHECK(to_string(step).find("gradient norm") != std::string::npos);
+    });
+    loss.backward({.retain_graph = true});
+    grad(loss, h, {.retain_graph = true});
+  }
+  loss.backward();
+  CHECK(lines == std::vector<std::string>{"2 sum 2", "1 mul 6", "0 mul 12", "2 sum 2", "1 mul 6"});
+}
+
+TEST_CASE("anomaly mode names the first op to go wrong, forward or backward") {
+  const Tensor x = zeros({2}).requires_grad_();
+  const auto padded = nn::pad_sequence({ones({2, 2}), ones({1, 2})}, {.padding_value = test::nan});
+  const DetectAnomaly guard;
+  CHECK_REFUSED(
+      "log (entry %1 of its output's tape) gave an infinity in its [2] output; its inputs were "
+      "finite",
+      log(x * 2) * 0);
+  CHECK_REFUSED("the derivative of sqrt (entry %1 of the tape) gave an infinity",
+                sum(sqrt(x * 2)).backward());
+  CHECK_REFUSED("sqrt (not on a tape) gave NaN", sqrt(-ones({1})));
+  CHECK(is_grad_enabled());
+  CHECK_NOTHROW(sum(nn::GRU(2, 2)(padded).state).backward());
+}
+
+TEST_CASE("the profiler counts calls and bytes by op, and writes a trace") {
+  const Tensor x = leaf({10});
+  const Profiler profiler;
+  sum(tanh(tanh(x))).backward();
+  const auto rows = profiler.rows();
+  REQUIRE(rows.size() == 2);
+  const Profiler::Row& row = rows[rows[0].name == "tanh" ? 0 : 1];
+  CHECK((row.forward.calls == 2 && row.backward.calls == 2 && row.forward.bytes == 160 &&
+         row.backward.bytes == 160));
+  CHECK(to_string(profiler).find("160 B") != std::string::npos);
+  const auto events = nlohmann::json::parse(profiler.chrome_trace()).at("traceEvents");
+  REQUIRE(events.size() == 6);
+  CHECK(events[5].at("name").get<std::string>() == "tanh backward");
+  CHECK(events[5].at("ts").get<double>() >=
+        events[0].at("ts").get<double>() + events[0].at("dur").get<double>());
+}

@@ -1,0 +1,221 @@
+// One line gives an op every check. tests/reference/ops.py has the same table for PyTorch.
+#include <cmath>
+
+#include "support.hpp"
+
+namespace {
+
+struct Op {
+  std::string name;
+  Tensor (*run)(const Tensor& a, const Tensor& b);
+};
+
+Tensor cube(const Tensor& x) { return reshape(x, {x.size(0), 2, 2}); }
+
+#define OP(name, ...)                                                                   \
+  Op {                                                                                  \
+    name, [](const Tensor& a, [[maybe_unused]] const Tensor& b) { return __VA_ARGS__; } \
+  }
+
+const std::vector<Op> ops{
+    OP("add", a + b),
+    OP("sub", a - b),
+    OP("mul", a* b),
+    OP("div", a / b),
+    OP("broadcast", slice(a, 1, 0, 1) * slice(b, 0, -1)),
+    OP("numbers", (2 - a) / 3 + 1 / b),
+    OP("neg", -a),
+    OP("pow", pow(abs(a), b)),
+    OP("cube", pow(a, 3)),
+    OP("square", pow(a, 2)),
+    OP("power of a number", pow(2, a)),
+    OP("exp", exp(a)),
+    OP("log", log(a + 1)),
+    OP("log1p", log1p(a)),
+    OP("sqrt", sqrt(a + 1)),
+    OP("rsqrt", rsqrt(a + 1)),
+    OP("abs", abs(a)),
+    OP("sin", sin(a)),
+    OP("cos", cos(a)),
+    OP("erf", erf(a)),
+    OP("clamp", clamp(a, -0.3, 0.5)),
+    OP("clamp above", clamp(a, {.max = 0.5})),
+    OP("minimum", minimum(a, b)),
+    OP("maximum", maximum(a, b)),
+    OP("sigmoid", sigmoid(a)),
+    OP("tanh", tanh(a)),
+    OP("relu", relu(a)),
+    OP("leaky_relu", leaky_relu(a, {.negative_slope = 0.2})),
+    OP("gelu", gelu(a)),
+    OP("gelu tanh", gelu(a, {.approximate = Approximation::Tanh})),
+    OP("silu", silu(a)),
+    OP("softplus", softplus(a, {.beta = 2, .threshold = 1})),
+    OP("sum", sum(a)),
+    OP("sum dim", sum(a, 0, {.keepdim = true})),
+    OP("sum dims", sum(cube(a), {0, 2})),
+    OP("mean", mean(a, 0)),
+    OP("var", var(a, 0)),
+    OP("var uncorrected", var(a, 1, {.correction = 0, .keepdim = true})),
+    OP("max", max(a)),
+    OP("min", min(a)),
+    OP("amax", amax(cube(a), {0, 2})),
+    OP("max dim", max(a, 1).values),
+    OP("min dim", min(a, 0, {.keepdim = true}).values),
+    OP("logsumexp", logsumexp(a, 0)),
+    OP("norm", norm(a, 1)),
+    OP("norm 1", norm(a, 0, {.p = 1})),
+    OP("norm 3", norm(a, 1, {.p = 3})),
+    OP("norm inf", norm(a, 1, {.p = inf})),
+    OP("cumsum", cumsum(a, 0)),
+    OP("softmax", softmax(a, 1)),
+    OP("softmax first", softmax(cube(a), 0)),
+    OP("log_softmax", log_softmax(a, -1)),
+    OP("log_softmax first", log_softmax(a, 0)),
+    OP("matmul", matmul(a.t(), b)),
+    OP("matmul batched", matmul(unsqueeze(cube(a), 1), cube(b))),
+    OP("matmul folded", matmul(cube(a), reshape(b, {2, -1}))),
+    OP("matmul vector", matmul(select(a, 1, 0), b)),
+    OP("dot", matmul(select(a, 1, 0), select(b, 1, 1))),
+    OP("linear", linear(cube(a), slice(b, 1, 0, 2), select(b, 1, 3))),
+    OP("reshape", reshape(a.t(), {2, -1})),
+    OP("transpose", transpose(cube(a), 0, -1)),
+    OP("permute", permute(cube(a), {2, 0, 1})),
+    OP("expand", expand(slice(a, 1, 0, 1), {2, -1, 3})),
+    OP("squeeze", squeeze(unsqueeze(unsqueeze(a, 1), 0), 0)),
+    OP("flatten", flatten(cube(a), 0, 1)),
+    OP("slice", slice(a, 1, -3, 99, 2)),
+    OP("select", a[-1]),
+    OP("clone", a.clone()),
+    OP("flip", flip(a, {0, 1})),
+    OP("cat", cat({a, b, a}, 1)),
+    OP("stack", stack({a, b}, -1)),
+    OP("split", split(a, {1, 3}, 1)[1]),
+    OP("chunk", chunk(a, 2).back()),
+    OP("unbind", unbind(a, 1)[2]),
+    OP("pad", pad(a, {2, -1, 0, 1}, {.value = 7})),
+    OP("tril", tril(a, 1)),
+    OP("triu", triu(a)),
+    OP("index_select", index_select(a, 1, tensor({3, 0, 3}))),
+    OP("index_add", index_add(a, 1, tensor({1, 0, 1, 3}), b)),
+    OP("index_copy", index_copy(a, 1, tensor({2, 0}), slice(b, 1, 0, 2))),
+    OP("gather", gather(a, 1, tensor({{3, 3}, {0, 1}}))),
+    OP("scatter_add", scatter_add(a, 0, tensor({{2, 0}, {2, 1}}), b)),
+    OP("embedding", embedding(tensor({{2, 0, 2}}), a)),
+    OP("masked_fill", masked_fill(a, b > 0, 3)),
+    OP("masked_select", masked_select(a, b > 0)),
+    OP("where", where(a > b, a, b* b)),
+    OP("sort", sort(a, 0).values),
+    OP("topk", topk(a, 2).values),
+    OP("sort indices", sort(a, -1, {.descending = true}).indices),
+    OP("topk smallest", topk(a, 1, 0, {.largest = false}).indices),
+    OP("compare", stack({a<b, a <= 0, a> b, a >= 0, a == 0, ne(a, a)})),
+    OP("logic", (~(a > 0) & (b > 0)) ^ logical_or(a, b > 0)),
+    OP("any", any(a > 0.9, 0)),
+    OP("all", all(a > -0.9, 0)),
+    OP("isnan", stack({isnan(a), isinf(a), isfinite(a)})),
+    OP("argmax", argmax(a, 1)),
+    OP("argmin", argmin(a)),
+    OP("one_hot", one_hot(argmax(a, 1), 5)),
+    OP("allclose", tensor({allclose(a, a), allclose(a, b), allclose(a, a, {.equal_nan = true})})),
+};
+
+/// The same values, with neither stride 1 and the columns first.
+Tensor scattered(const Tensor& x) { return select(stack({x.t(), x.t() + 9}, 2), 2, 0).t(); }
+
+void check_ordinary(const Op& op, const TensorDict& expected) {
+  for (const DType dtype : {f32, f64}) {
+    const Tensors x{leaf({3, 4}, 0, dtype), leaf({3, 4}, 7, dtype)};
+    for (const Tensor& y : {op.run(x[0], x[1]), op.run(scattered(x[0]), scattered(x[1]))}) {
+      const Tensor wanted = expected.at(op.name);
+      CHECK_CLOSE(y, wanted);
+      CHECK(y.dtype() == (is_floating(wanted.dtype()) ? dtype : wanted.dtype()));
+      if (is_floating(y.dtype()))
+        CHECK_CLOSE(values_and_gradients({y}, x), expected.at(op.name + "/gradients"));
+    }
+  }
+}
+
+void check_derivatives(const Op& op) {
+  const TensorFunction f = [&](const Tensors& x) { return op.run(x[0], x[1]); };
+  const Tensors x{leaf({3, 4}), leaf({3, 4}, 7)};
+  CHECK(gradcheck(f, x));
+  CHECK(gradgradcheck(f, x));
+}
+
+void check_empty(const Op& op, const TensorDict& expected) {
+  const Tensor x = leaf({0, 4});
+  if (!expected.contains(op.name + "/empty")) {
+    CHECK_REFUSED("", op.run(x, x));
+    return;
+  }
+  const Tensor y = op.run(x, x);
+  CHECK_CLOSE(y, expected.at(op.name + "/empty"));
+  if (y.requires_grad()) CHECK(grad(sum(y), x)[0].shape() == x.shape());
+}
+
+void check_special(const Op& op, const TensorDict& expected) {
+  for (const DType dtype : {f32, f64}) {
+    const Tensor x =
+        tensor({test::nan, 1, 0.0, -0.0, inf, -inf, 200, 0.5, 1e30, -1e20, -200, -1}, dtype);
+    const Tensor y =
+        op.run(reshape(x, {3, 4}), reshape(cat({slice(x, 0, 7), slice(x, 0, 0, 7)}), {3, 4}));
+    const Tensor wanted = expected.at(fmt::format("{}/special {}", op.name, dtype));
+    CHECK_CLOSE(y, wanted);
+    // The reciprocal tells the two zeros apart.
+    const Tensor zero = (y == 0) & (wanted == 0);
+    CHECK_CLOSE(1 / masked_select(y, zero), 1 / masked_select(wanted, zero));
+  }
+}
+
+}  // namespace
+
+TEST_CASE("every op matches PyTorch, is differentiable twice, and leaks nothing") {
+  const TensorDict expected = reference("ops");
+  for (const Op& op : ops) {
+    CAPTURE(op.name);
+    const int64_t memory = memory_in_use();
+    on_every_simd_target([&] {
+      check_ordinary(op, expected);
+      check_special(op, expected);
+    });
+    CHECK_NOTHROW(check_derivatives(op));
+    CHECK_NOTHROW(check_empty(op, expected));
+    CHECK(memory_in_use() == memory);
+  }
+}
+
+TEST_CASE("ties share a gradient, and corners have finite ones") {
+  const Tensor x = tensor({0.0, 0.0}).requires_grad_();
+  const auto slope = [&](const Tensor& y) { return grad(sum(y), x)[0]; };
+  CHECK_CLOSE(slope(max(x)), full({2}, 0.5));
+  CHECK_CLOSE(slope(maximum(x, 0)), full({2}, 0.5));
+  CHECK_CLOSE(slope(max(x, 0).values), tensor({1, 0}));
+  CHECK_CLOSE(slope(clamp(x, 0, 1)), ones({2}));
+  CHECK_CLOSE(slope(softplus(x + 1000)), ones({2}));
+  for (const Tensor& flat_here :
+       {abs(x), relu(x), norm(x), norm(x, {}, {.p = 3}), pow(x, 0), pow(0, x + 1)})
+    CHECK_CLOSE(slope(flat_here), zeros({2}));
+}
+
+TEST_CASE("integer ops stay exact") {
+  CHECK(ints(pow(tensor({3, -2}), 39)) == Ints{4052555153018976267, -549755813888});
+  CHECK(ints(cumsum(tensor({true, false, true}), 0)) == Ints{1, 1, 2});
+  CHECK(ints(clamp(abs(tensor({-5, 0, 2})), 1, 4)) == Ints{4, 1, 2});
+  CHECK(ints(one_hot(tensor({1, 0}))) == Ints{0, 1, 1, 0});
+}
+
+TEST_CASE("multinomial and randperm draw what they should") {
+  manual_seed(0);
+  const Tensor weights = tensor({1.0, 0.0, 3.0, 0.0});
+  const auto shares = [](const Tensor& draws) {
+    return mean(one_hot(flatten(draws), 4).to(f64), 0);
+  };
+  CHECK_CLOSE(shares(multinomial(weights, 8000, {.replacement = true})), weights / 4, 0.02);
+  const Tensor pairs = multinomial(expand(weights, {8000, 4}), 2);
+  CHECK_CLOSE(shares(select(pairs, 1, 0)), weights / 4, 0.02);
+  CHECK(all(sum(pairs, 1) == 2).item<bool>());
+  CHECK_REFUSED("at least 3 weights", multinomial(weights, 3));
+  CHECK_REFUSED("not negative", multinomial(-weights, 1));
+  const Tensor order = randperm(50);
+  CHECK((equal(sort(order).values, arange(50)) && !equal(order, arange(50))));
+}
