@@ -22,7 +22,7 @@ std::set<std::string> read_names(std::istream& input, const std::string& source)
 
 std::string canonical(const std::string& name, const std::string& place) {
   require(data::is_utf8(name), "{}: this is not UTF-8 text", place);
-  std::string folded = data::trim(data::fold_case(name));
+  std::string folded = data::collapse_spaces(data::fold_case(name));
   require(folded.size() <= max_name_characters ||
               data::characters(folded).size() <= max_name_characters,
           "{}: the name is longer than the limit of {} characters", place, max_name_characters);

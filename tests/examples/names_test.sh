@@ -17,9 +17,9 @@ same from-arguments from-input
 
 # The same names give the same model, however they were saved.
 mkdir clean messy
-printf 'Müller\nSchmidt\nWeber\n' >clean/German.txt
+printf 'Müller\nvon Berg\nWeber\n' >clean/German.txt
 printf 'Rossi\nRusso\nFerrari\n' >clean/Italian.txt
-printf '\xEF\xBB\xBFWEBER\r\n\r\n Schmidt \r\nMu\xCC\x88ller\r\nweber' >messy/German.TXT
+printf '\xEF\xBB\xBFWEBER\r\n\r\n von\xC2\xA0 Berg \r\nMu\xCC\x88ller\r\nweber' >messy/German.TXT
 cp clean/Italian.txt messy/
 printf '\xFF' | tee messy/._German.txt >messy/notes.doc
 for cell in lstm gru rnn; do

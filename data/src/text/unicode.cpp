@@ -69,6 +69,18 @@ std::string trim(std::string_view text) {
   return first == nullptr ? "" : std::string(first, last);
 }
 
+std::string collapse_spaces(std::string_view text) {
+  std::string result;
+  for_each_character(trim(text), [&](utf8proc_int32_t code, std::string_view bytes) {
+    if (!is_space(code)) {
+      result += bytes;
+    } else if (!result.ends_with(' ')) {
+      result += ' ';
+    }
+  });
+  return result;
+}
+
 std::vector<std::string> characters(std::string_view text) {
   std::vector<std::string> result;
   require(for_each_character(

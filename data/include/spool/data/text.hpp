@@ -48,6 +48,8 @@ std::string normalize(std::string_view text);
 std::string fold_case(std::string_view text);
 /// Without the white space at both ends, of any Unicode kind.
 std::string trim(std::string_view text);
+/// Trimmed, and with each run of white space inside as one plain space.
+std::string collapse_spaces(std::string_view text);
 /// Each code point as a string.
 std::vector<std::string> characters(std::string_view text);
 
