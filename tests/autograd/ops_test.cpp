@@ -126,7 +126,7 @@ void check_ordinary(const Op& op, const TensorDict& expected) {
   for (const DType dtype : {f32, f64}) {
     const Tensors x{leaf({3, 4}, 0, dtype), leaf({3, 4}, 7, dtype)};
     for (const Tensor& y : {op.run(x[0], x[1]), op.run(scattered(x[0]), scattered(x[1]))}) {
-      const Tensor wanted = expected.at(op.name);
+      const Tensor& wanted = expected.at(op.name);
       CHECK_CLOSE(y, wanted);
       CHECK(y.dtype() == (is_floating(wanted.dtype()) ? dtype : wanted.dtype()));
       if (is_floating(y.dtype()))

@@ -15,7 +15,20 @@ TEST_CASE("losses match PyTorch") {
       for (const int weighted : {0, 1}) {
         const Tensor x = leaf({5, 4}, 0, dtype);
         const Tensor weight = weighted == 1 ? wave({4}, 1) + 1.5 : Tensor{};
+        const Tensor y = wave({5, 4}, 9, dtype);
+        const Tensor p = softmax(y, 1);
+        const nn::PaddedBatch frames(log_softmax(expand(unsqueeze(x, 1), {5, 3, 4}), 2), {5, 3, 2});
+        const nn::PaddedBatch labels(tensor({{2, 2, 3}, {3, 0, 0}, {0, 0, 0}}), {3, 1, 0},
+                                     {.batch_first = true});
         const TensorDict losses{
+            {"soft", nn::cross_entropy(
+                         x, p, {.weight = weight, .reduction = reduction, .label_smoothing = 0.2})},
+            {"mse", nn::MSELoss({reduction})(x, y)},
+            {"l1", nn::L1Loss({reduction})(x, y)},
+            {"huber", nn::HuberLoss({reduction, 0.6})(x, y)},
+            {"bce", nn::BCEWithLogitsLoss({weight, reduction, weight})(30 * x, p)},
+            {"kl", nn::KLDivLoss({reduction, weighted == 1})(x, p)},
+            {"ctc", nn::CTCLoss({weighted, reduction})(frames, labels)},
             {"nll", nn::NLLLoss({.weight = weight, .reduction = reduction})(x, targets)},
             {"hard", nn::cross_entropy(x, targets, {.weight = weight, .reduction = reduction})},
             {"smoothed",
@@ -38,6 +51,44 @@ TEST_CASE("a mean over nothing is 0, with a gradient of 0") {
   CHECK_CLOSE(values_and_gradients(
                   {nn::cross_entropy(logits, ignored), nn::nll_loss(logits, ignored)}, {logits}),
               zeros({8}), 0);
+}
+
+TEST_CASE("a batch mean divides by the number of rows, or of sequences") {
+  const Tensor p = softmax(wave({5, 4}, 9), 1);
+  const Tensor expected = reference("losses").at("kl batchmean");
+  CHECK_CLOSE(nn::kl_div(wave({5, 4}), p, {nn::Reduction::BatchMean}), expected);
+  CHECK_CLOSE(nn::kl_div(nn::pack_rows(wave({5, 4}), {2, 3}), nn::pack_rows(p, {2, 3}),
+                         {nn::Reduction::BatchMean}),
+              expected * 5 / 2);
+}
+
+TEST_CASE("what has no weight is never read") {
+  const Tensor x = ones({2}).requires_grad_();
+  const Tensor mse = nn::mse_loss(x, tensor({3.0, test::nan}), {.keep = tensor({true, false})});
+  CHECK_CLOSE(mse, tensor(4));
+  mse.backward();
+  CHECK_CLOSE(x.grad(), tensor({-4, 0}));
+
+  const Tensor logits = tensor({-inf, 0.0, 0.0}).requires_grad_();
+  const Tensor soft = nn::cross_entropy(logits, tensor({0.0, 1.0, 0.0}));
+  CHECK_CLOSE(soft, tensor(0.693147), 1e-6);
+  CHECK_CLOSE(grad(soft, logits)[0], tensor({0.0, -0.5, 0.5}));
+  CHECK_CLOSE(nn::binary_cross_entropy_with_logits(tensor({-inf, inf}), tensor({0, 1})), tensor(0));
+  CHECK_CLOSE(nn::kl_div(tensor({-inf, 0.0}), tensor({0.0, 1.0})), tensor(0));
+}
+
+TEST_CASE("every elementwise loss's parts add up to one batch") {
+  const auto check = [](const auto& loss) {
+    const Tensor x = wave({4, 2});
+    const Tensor y = sigmoid(wave({4, 2}, 1));
+    CHECK_CLOSE((loss.parts(x[0], y[0]) + loss.parts(slice(x, 0, 1), slice(y, 0, 1))).mean(),
+                loss(x, y));
+  };
+  check(nn::MSELoss());
+  check(nn::L1Loss());
+  check(nn::HuberLoss());
+  check(nn::BCEWithLogitsLoss({.pos_weight = tensor({2.0, 3.0})}));
+  check(nn::KLDivLoss());
 }
 
 TEST_CASE("smoothing leaves ignored rows out") {

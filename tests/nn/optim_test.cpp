@@ -36,7 +36,43 @@ TEST_CASE("optimizers, clipping and the cosine schedule match PyTorch") {
         "amsgrad",
         AdamOptions{.lr = 0.1, .betas = {0.8, 0.5}, .weight_decay = 0.1, .amsgrad = true});
     check_against_pytorch<AdamW>("adamw", AdamOptions{.lr = 0.1});
+    check_against_pytorch<RMSprop>("rmsprop", RMSpropOptions{});
+    check_against_pytorch<RMSprop>(
+        "centered",
+        RMSpropOptions{.alpha = 0.8, .weight_decay = 0.1, .momentum = 0.5, .centered = true});
   });
+}
+
+TEST_CASE("schedules match PyTorch") {
+  const auto rates = [](const auto& make) {
+    optim::SGD optimizer({leaf({1})}, {.lr = 1});
+    auto schedule = make(optimizer);
+    std::vector<double> found;
+    for (const double metric : wave({20}).to_vector<double>()) {
+      if constexpr (requires { schedule.step(); }) {
+        schedule.step();
+      } else {
+        schedule.step(metric + 2);
+      }
+      found.push_back(schedule.get_last_lr()[0]);
+    }
+    return tensor(found);
+  };
+  const TensorDict expected = reference("optimizers");
+  CHECK_CLOSE(rates([](auto& o) { return optim::StepLR(o, 3, {.gamma = 0.5}); }),
+              expected.at("step"));
+  CHECK_CLOSE(rates([](auto& o) { return optim::LinearLR(o); }), expected.at("linear"));
+  CHECK_CLOSE(rates([](auto& o) {
+                return optim::ReduceLROnPlateau(o, {.patience = 1, .cooldown = 2, .min_lr = 0.005});
+              }),
+              expected.at("plateau"));
+  CHECK_CLOSE(
+      rates([](auto& o) { return optim::LambdaLR(o, [](int64_t steps) { return steps; }); }),
+      arange(1, 21));
+  CHECK_CLOSE(
+      slice(rates([](auto& o) { return optim::CosineAnnealingLR(o, 5, {.warmup_steps = 3}); }), 0,
+            0, 5),
+      tensor({0.5, 0.75, 1.0, 0.5, 0.0}));
 }
 
 TEST_CASE("a group inherits what it leaves out, and a parameter with no gradient is skipped") {

@@ -89,6 +89,14 @@ void check_loss(const std::string& name, const Target& target_of, const Loss& lo
 const auto outputs = [](const auto& rnn, const auto& x) { return rnn(x).output; };
 const auto last_hidden = [](const auto& rnn, const auto& x) { return rnn(x).last_hidden(); };
 Tensor classes(const Tensor& rows) { return argmax(rows, 1); }
+Tensor shares(const Tensor& rows) { return softmax(cos(3 * rows), 1); }
+
+/// Other sequences, of half the lengths.
+nn::PackedSequence halved(const nn::AnyInput& x) {
+  Tensors halves = nn::unpack_sequence(nn::to_packed(x));
+  for (Tensor& half : halves) half = slice(half, 0, 1, INT64_MAX, 2);
+  return nn::pack_sequence(halves);
+}
 
 }  // namespace
 
@@ -114,6 +122,42 @@ TEST_CASE("padding never leaks through a layer") {
   check("GRU state", nn::GRU(width, 3), last_hidden);
   check("LSTM state", nn::LSTM(width, 3, {.bidirectional = true}), last_hidden);
   check("Sequential", nn::Sequential{nn::LSTM(width, 3), nn::LastTimeStep(), nn::Linear(3, 2)});
+  check("LSTM cells", nn::LSTM(width, 3, {.bidirectional = true}),
+        [](const auto& f, const auto& x) { return f.with_cells(x).cells; });
+  check("LayerNormLSTM", nn::LayerNormLSTM(width, 3, {.bidirectional = true}), outputs);
+  check("LayerNorm", nn::LayerNorm(width));
+  check("RMSNorm", nn::RMSNorm(width));
+  check("BatchNorm", nn::BatchNorm(width));
+  check("Conv1d", nn::Conv1d(width, 2, 3, {.stride = 2, .padding = 1, .dilation = 2}));
+  check("Conv1d same", nn::Conv1d(width, 2, 4, {.padding = nn::Padding::Same, .groups = 2}));
+  check("SinusoidalPositions", nn::SinusoidalPositions());
+  check("LearnedPositions", nn::LearnedPositions(8, width));
+  check("AttentionPool", nn::AttentionPool(width));
+  check("MultiheadAttention", nn::MultiheadAttention(width, 2));
+  check("with_weights", nn::MultiheadAttention(width, 2),
+        [](const auto& f, const auto& x) { return f.with_weights(x).output; });
+  check("encoder layer", nn::TransformerEncoderLayer(width, 2, {6}));
+  check("encoder", nn::TransformerEncoder(width, 2, 2, {6}),
+        [](const auto& f, const auto& x) { return f(x, {.is_causal = true}); });
+  check("decoder layer", nn::TransformerDecoderLayer(width, 2, {6}),
+        [](const auto& f, const auto& x) { return f(x, x); });
+  check("decoder", nn::TransformerDecoder(width, 2, 1, {6}),
+        [](const auto& f, const auto& x) { return f(x, halved(x), {.tgt_is_causal = true}); });
+}
+
+TEST_CASE("padding never leaks through an op along time") {
+  check_function("attention", [](const auto& x) {
+    return nn::scaled_dot_product_attention(x, halved(x), halved(x));
+  });
+  check_function("first_step", [](const auto& x) { return nn::first_step(x); });
+  check_function("sum_pool", [](const auto& x) { return nn::sum_pool(x); });
+  check_function("max_pool", [](const auto& x) { return nn::max_pool(x); });
+  check_function("spread", [](const auto& x) { return nn::spread(nn::mean_pool(x), x); });
+  check_function("reverse", [](const auto& x) { return nn::cat_features(x, x + nn::reverse(x)); });
+  check_function("softmax_over_time", [](const auto& x) { return nn::softmax_over_time(x); });
+  check("scan", nn::GRUCell(width, width), [](const auto& f, const auto& x) {
+    return nn::scan(f, x, nn::first_step(x), {.reverse = true}).output;
+  });
 }
 
 TEST_CASE("padding never leaks through a loss") {
@@ -123,4 +167,22 @@ TEST_CASE("padding never leaks through a loss") {
   check_loss("nll_loss", classes, [](auto x, auto y, auto r) {
     return nn::nll_loss(x, y, {.weight = wave({width}) + 2, .reduction = r});
   });
+  check_loss("soft cross_entropy", shares,
+             [](auto x, auto y, auto r) { return nn::cross_entropy(x, y, {.reduction = r}); });
+  check_loss("mse_loss", shares, [](auto x, auto y, auto r) { return nn::mse_loss(x, y, {r}); });
+  check_loss("l1_loss", shares, [](auto x, auto y, auto r) { return nn::l1_loss(x, y, {r}); });
+  check_loss("huber_loss", shares,
+             [](auto x, auto y, auto r) { return nn::huber_loss(x, y, {r}); });
+  check_loss("kl_div", shares, [](auto x, auto y, auto r) { return nn::kl_div(x, y, {r}); });
+  check_loss("BCE", shares, [](auto x, auto y, auto r) {
+    return nn::BCEWithLogitsLoss({{}, r, wave({width}) + 2})(x, y);
+  });
+  check_function("ctc_loss", [](const auto& x) {
+    return nn::ctc_loss(x, halved(x).map([](const Tensor& t) { return maximum(classes(t), 1); }),
+                        {0, nn::Reduction::None});
+  });
+  check("CRF", nn::CRF(width),
+        [](const auto& f, const auto& x) { return f(x, x.map(classes), {nn::Reduction::None}); });
+  check("Viterbi", nn::CRF(width),
+        [](const auto& f, const auto& x) { return nn::cat_features(x, f.decode(x)); });
 }

@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Any
 
-from torch import Tensor, nn, optim
+from torch import Tensor, nn, optim, tensor
 
 from common import Results, flat, leaf, wave
 
@@ -14,6 +14,14 @@ OPTIMIZERS: dict[str, Any] = {
     "adam": optim.Adam,
     "amsgrad": partial(optim.Adam, lr=0.1, betas=(0.8, 0.5), weight_decay=0.1, amsgrad=True),
     "adamw": partial(optim.AdamW, lr=0.1),
+    "rmsprop": optim.RMSprop,
+    "centered": partial(optim.RMSprop, alpha=0.8, weight_decay=0.1, momentum=0.5, centered=True),
+}
+
+SCHEDULES: dict[str, Any] = {
+    "step": partial(optim.lr_scheduler.StepLR, step_size=3, gamma=0.5),
+    "linear": optim.lr_scheduler.LinearLR,
+    "plateau": partial(optim.lr_scheduler.ReduceLROnPlateau, patience=1, cooldown=2, min_lr=0.005),
 }
 
 
@@ -30,5 +38,16 @@ def run(name: str) -> Tensor:
     return flat([w])
 
 
+def rates(name: str) -> Tensor:
+    optimizer = optim.SGD([leaf(1)], lr=1)
+    schedule = SCHEDULES[name](optimizer)
+    found = []
+    for metric in wave(20).tolist():
+        optimizer.step()
+        schedule.step(*[metric + 2] if name == "plateau" else [])
+        found.append(optimizer.param_groups[0]["lr"])
+    return tensor(found)
+
+
 def results() -> Results:
-    return {name: run(name) for name in OPTIMIZERS}
+    return {name: run(name) for name in OPTIMIZERS} | {name: rates(name) for name in SCHEDULES}

@@ -44,7 +44,7 @@ class BackwardPass {
     copy_rows(d_.per_sequence(incoming_.h, layer_.output), dh_, layer_.batch, layer_.output);
     copy_rows(d_.per_sequence(incoming_.c, layer_.hidden), dc_, layer_.batch, layer_.hidden);
     for_each_group(layer_, d_.index, [&](int64_t first, const std::vector<Step>& steps) {
-      for (auto step = steps.rbegin(); step != steps.rend(); ++step) retreat(first, *step);
+      std::for_each(steps.rbegin(), steps.rend(), [&](const Step& step) { retreat(first, step); });
     });
     if (gradients_.h0.given())
       copy_rows(dh_, d_.per_sequence(gradients_.h0, layer_.output), layer_.batch, layer_.output);

@@ -14,13 +14,30 @@ HWY_BEFORE_NAMESPACE();
 namespace spool::kernels::HWY_NAMESPACE {
 
 template <class T>
-void softmax(bool log, int64_t begin, int64_t end, int64_t width, const T* x, T* y) {
+void softmax(Softmax kind, int64_t begin, int64_t end, int64_t width, const T* x, T* y) {
+  const auto is_hidden = [](T score) { return score == -math::infinity; };
   for (int64_t at = begin * width; at < end * width; at += width) {
+    if (kind == Softmax::OrZeros && std::all_of(x + at, x + at + width, is_hidden)) {
+      std::fill_n(y + at, width, T{0});
+      continue;
+    }
     const auto [peak, total] = softmax_row(x + at, y + at, width);
-    if (!log) continue;
+    if (kind != Softmax::Log) continue;
     const Vec<T> log_total = splat<T>(std::log(total));
     for (const auto s : Slots<T>{width})
       s.store(y + at, s.load(x + at) - splat<T>(peak) - log_total);
+  }
+}
+
+template <class T>
+void softmax_backward(int64_t rows, int64_t width, double scale, const T* y, T* gradients) {
+  for (int64_t row = 0; row < rows; ++row, y += width, gradients += width) {
+    Vec<T> products = splat<T>(0);
+    for (const auto s : Slots<T>{width})
+      products = hn::MulAdd(s.load(gradients), s.load(y), products);
+    const Vec<T> mean = hn::SumOfLanes(Tag<T>(), products);
+    for (const auto s : Slots<T>{width})
+      s.store(gradients, (s.load(gradients) - mean) * s.load(y) * splat<T>(scale));
   }
 }
 
@@ -85,9 +102,13 @@ namespace spool::kernels {
 
 constexpr int64_t cost_per_element = 8;
 
-void softmax(DType dtype, bool log, int64_t rows, int64_t width, In x, Out y) {
+void softmax_backward(DType dtype, int64_t rows, int64_t width, double scale, In y, Out gradients) {
+  SPOOL_DISPATCH(dtype, softmax_backward, rows, width, scale, y, gradients);
+}
+
+void softmax(DType dtype, Softmax kind, int64_t rows, int64_t width, In x, Out y) {
   parallel_for(rows, cost_per_element * width, [&](int64_t begin, int64_t end) {
-    SPOOL_DISPATCH(dtype, softmax, log, begin, end, width, x, y);
+    SPOOL_DISPATCH(dtype, softmax, kind, begin, end, width, x, y);
   });
 }
 

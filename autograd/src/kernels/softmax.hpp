@@ -4,8 +4,14 @@
 
 namespace spool::kernels {
 
-/// Softmax, or its log, of each row of `[rows, width]`.
-void softmax(DType dtype, bool log, int64_t rows, int64_t width, In x, Out y);
+/// `OrZeros` gives zeros, and not NaN, for a row that is all -inf.
+enum class Softmax : uint8_t { Plain, Log, OrZeros };
+
+/// Of each row of `[rows, width]`. Except for `Log`, `y` may be `x`.
+void softmax(DType dtype, Softmax kind, int64_t rows, int64_t width, In x, Out y);
+
+/// Turns the gradients of `y = softmax(scale x)` into those of `x`, in place.
+void softmax_backward(DType dtype, int64_t rows, int64_t width, double scale, In y, Out gradients);
 
 /// The cross-entropy of each row of `[rows, classes]` logits against a class index.
 struct CrossEntropy {

@@ -58,6 +58,32 @@ void adam_update(AdamRule rule, int64_t begin, int64_t end, T* parameter, const 
   }
 }
 
+template <class T>
+void rmsprop_update(RmspropRule rule, int64_t begin, int64_t end, T* parameter, const T* gradient,
+                    T* square, T* velocity, T* mean) {
+  const FlushDenormals flush;
+  const Vec<T> decay = splat<T>(rule.alpha);
+  const Vec<T> intake = splat<T>(1 - rule.alpha);
+  for (const auto s : Slots<T>{end, begin}) {
+    const Vec<T> w = s.load(parameter);
+    Vec<T> g = s.load(gradient);
+    if (rule.weight_decay != 0) g = hn::MulAdd(splat<T>(rule.weight_decay), w, g);
+    Vec<T> v = hn::MulAdd(decay, s.load(square), intake * g * g);
+    s.store(square, v);
+    if (mean != nullptr) {
+      const Vec<T> m = hn::MulAdd(decay, s.load(mean), intake * g);
+      s.store(mean, m);
+      v = math::relu(hn::NegMulAdd(m, m, v));  // rounding can take a variance below 0
+    }
+    Vec<T> direction = g / (hn::Sqrt(v) + splat<T>(rule.eps));
+    if (velocity != nullptr) {
+      direction = hn::MulAdd(splat<T>(rule.momentum), s.load(velocity), direction);
+      s.store(velocity, direction);
+    }
+    s.store(parameter, hn::NegMulAdd(splat<T>(rule.lr), direction, w));
+  }
+}
+
 }  // namespace spool::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -76,6 +102,14 @@ void adam_update(DType dtype, const AdamRule& rule, int64_t count, Out parameter
   parallel_for(count, 4, [&](int64_t begin, int64_t end) {
     SPOOL_DISPATCH(dtype, adam_update, rule, begin, end, parameter, gradient, mean, square,
                    largest_square);
+  });
+}
+
+void rmsprop_update(DType dtype, const RmspropRule& rule, int64_t count, Out parameter, In gradient,
+                    Out square, Out velocity, Out mean) {
+  parallel_for(count, 4, [&](int64_t begin, int64_t end) {
+    SPOOL_DISPATCH(dtype, rmsprop_update, rule, begin, end, parameter, gradient, square, velocity,
+                   mean);
   });
 }
 

@@ -18,7 +18,7 @@ std::vector<Tensor> flat_inputs(const RecurrentInputs& in) {
   for (const RecurrentWeights& w : in.directions) {
     flat.insert(flat.end(), {w.weight_ih, w.weight_hh, w.bias_ih, w.bias_hh, w.weight_hr});
   }
-  for (Tensor& tensor : flat) tensor = tensor.defined() ? tensor.contiguous() : tensor;
+  for (Tensor& tensor : flat) tensor = dense(tensor);
   return flat;
 }
 

@@ -34,6 +34,13 @@ std::vector<Tensor> cell_step(CellType cell, const Tensor& x, const std::vector<
 }
 
 RecurrentOutputs recurrent_layer(const RecurrentInputs& in) {
+  return recurrent_layer(
+      in, [&](size_t d, const Tensor& x, const std::vector<Tensor>& state, const Tensor& mask) {
+        return cell_step(in.cell, x, state, in.directions[d], mask);
+      });
+}
+
+RecurrentOutputs recurrent_layer(const RecurrentInputs& in, const CellStep& step) {
   const bool lstm = in.cell == CellType::LSTM;
   std::vector<Tensor> y, h, c, cells;
   for (int64_t d = 0; d < std::ssize(in.directions); ++d) {
@@ -49,7 +56,7 @@ RecurrentOutputs recurrent_layer(const RecurrentInputs& in) {
         [&](const Tensor& x, const std::vector<Tensor>& state) {
           const Tensor mask =
               in.state_mask.defined() ? slice(in.state_mask[d], 0, 0, x.size(0)) : Tensor{};
-          const std::vector<Tensor> next = cell_step(in.cell, x, state, weights, mask);
+          const std::vector<Tensor> next = step(d, x, state, mask);
           return Scanned{next, next};
         });
     y.push_back(run.outputs.front());

@@ -5,7 +5,7 @@
 namespace spool {
 namespace {
 
-Tensor normalize(const char* op, const Tensor& x, int64_t dim, bool log) {
+Tensor normalize(const char* op, const Tensor& x, int64_t dim, kernels::Softmax kind) {
   require_float(op, x);
   const size_t along = wrap_dim(op, dim, x.shape());
   const auto swap_with_last = [&](const Tensor& t) {
@@ -14,7 +14,7 @@ Tensor normalize(const char* op, const Tensor& x, int64_t dim, bool log) {
   const Tensor rows = raw::contiguous(swap_with_last(x));
   const Tensor y = empty(rows.shape(), rows.dtype());
   const int64_t width = rows.dim() == 0 ? 1 : rows.size(-1);
-  if (width > 0) kernels::softmax(x.dtype(), log, x.numel() / width, width, in(rows), out(y));
+  if (width > 0) kernels::softmax(x.dtype(), kind, x.numel() / width, width, in(rows), out(y));
   return raw::contiguous(swap_with_last(y));
 }
 
@@ -22,7 +22,7 @@ Tensor normalize(const char* op, const Tensor& x, int64_t dim, bool log) {
 
 Tensor softmax(const Tensor& x, int64_t dim) {
   Primitive op("softmax", {x});
-  const Tensor y = normalize("softmax", x, dim, false);
+  const Tensor y = normalize("softmax", x, dim, kernels::Softmax::Plain);
   op.save(y);
   return op.record(y, [dim](const Backward& b) -> Gradients {
     return {b.saved(0) * (b.grad() - sum(b.grad() * b.saved(0), dim, {.keepdim = true}))};
@@ -31,7 +31,7 @@ Tensor softmax(const Tensor& x, int64_t dim) {
 
 Tensor log_softmax(const Tensor& x, int64_t dim) {
   Primitive op("log_softmax", {x});
-  const Tensor y = normalize("log_softmax", x, dim, true);
+  const Tensor y = normalize("log_softmax", x, dim, kernels::Softmax::Log);
   op.save(y);
   return op.record(y, [dim](const Backward& b) -> Gradients {
     return {b.grad() - exp(b.saved(0)) * sum(b.grad(), dim, {.keepdim = true})};

@@ -22,6 +22,9 @@ inline Tensor as_float(const Tensor& x) {
   return is_floating(x.dtype()) ? x : x.to(DType::Float32);
 }
 
+/// `x.contiguous()`, for a tensor that may be undefined.
+inline Tensor dense(const Tensor& x) { return x.defined() ? x.contiguous() : x; }
+
 void require_float(const char* op, const Tensor& x);
 
 /// Throws unless every defined tensor has the first one's dtype, and that is a float.

@@ -49,4 +49,14 @@ void adam_update(const AdamRule& rule, const Tensor& parameter, const Tensor& gr
          });
 }
 
+void rmsprop_update(const RmspropRule& rule, const Tensor& parameter, const Tensor& gradient,
+                    const Tensor& square, const Tensor& velocity, const Tensor& mean) {
+  require(square.defined(), "rmsprop_update: the mean square is undefined");
+  update("rmsprop_update", parameter, gradient, {square, velocity, mean},
+         [&](kernels::Out w, kernels::In g) {
+           kernels::rmsprop_update(parameter.dtype(), rule, parameter.numel(), w, g, out(square),
+                                   out(velocity), out(mean));
+         });
+}
+
 }  // namespace spool

@@ -1,15 +1,18 @@
 #include "batch/packing.hpp"
 #include "spool/autograd.hpp"
+#include "spool/nn/pack.hpp"
 
 namespace spool::nn {
-namespace {
-
 PaddedBatch without_padding(const Tensor& x, bool batch_first) {
   const std::vector<int64_t> lengths(x.size(batch_first ? 0 : 1), x.size(batch_first ? 1 : 0));
   return {x, lengths, {.batch_first = batch_first}};
 }
 
-}  // namespace
+Tensor data_of(const AnyInput& input) {
+  if (const auto* packed = std::get_if<PackedSequence>(&input)) return packed->data();
+  if (const auto* padded = std::get_if<PaddedBatch>(&input)) return padded->data();
+  return std::get<Tensor>(input);
+}
 
 PackedSequence to_packed(const AnyInput& input, bool batch_first) {
   if (const auto* packed = std::get_if<PackedSequence>(&input)) return *packed;
@@ -21,14 +24,20 @@ PackedSequence to_packed(const AnyInput& input, bool batch_first) {
 }
 
 Tensor like(const Tensor& model, const PackedSequence& packed, bool batch_first) {
-  if (model.dim() > 2) return like(without_padding(model, batch_first), packed).data();
-  require_same_lengths("like", {model.size(0)}, packed.lengths());
-  return packed.data();
+  if (model.dim() <= 2) {
+    require(packed.size() == 1, "like: a bare {} tensor is one sequence, but the result has {}",
+            model.shape(), packed.size());
+    return packed.data();
+  }
+  require(packed.batch_sizes().empty() || packed.batch_sizes().back() == packed.size(),
+          "like: the result's lengths differ, which a bare tensor cannot show; pass a batch");
+  return like(without_padding(model, batch_first), packed).data();
 }
 
 PaddedBatch like(const PaddedBatch& model, const PackedSequence& packed, bool /*batch_first*/) {
-  require_same_lengths("like", model.lengths(), packed.lengths());
-  return Packing::pad(model, packed.data(), 0);
+  if (model.lengths() == packed.lengths()) return Packing::pad(model, packed.data(), 0);
+  return pad_packed_sequence(
+      packed, {.batch_first = model.batch_first(), .padding_side = model.padding_side()});
 }
 
 PackedSequence like(const PackedSequence& /*model*/, const PackedSequence& packed,

@@ -97,4 +97,14 @@ bool is_single_sequence(const AnyInput& input) {
   return bare != nullptr && bare->dim() <= 2;
 }
 
+bool is_same(const AnyInput& a, const AnyInput& b) {
+  if (a.index() != b.index() || !data_of(a).is(data_of(b))) return false;
+  if (const auto* packed = std::get_if<PackedSequence>(&a))
+    return packed->lengths() == std::get<PackedSequence>(b).lengths();
+  const auto* x = std::get_if<PaddedBatch>(&a);
+  const auto* y = std::get_if<PaddedBatch>(&b);
+  return x == nullptr || (x->lengths() == y->lengths() && x->batch_first() == y->batch_first() &&
+                          x->padding_side() == y->padding_side());
+}
+
 }  // namespace spool::nn

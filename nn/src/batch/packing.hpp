@@ -16,6 +16,10 @@ struct Packing {
 
   /// Int64 `[tokens]`: `f(sequence, step)` for each token, in packed order.
   Tensor index(const std::function<int64_t(int64_t, int64_t)>& f) const;
+  /// Each token's sequence, in packed order.
+  Tensor owners() const {
+    return index([](int64_t sequence, int64_t /*step*/) { return sequence; });
+  }
   /// Each token's packed row, sequence after sequence.
   Tensor rows_by_sequence() const;
 
@@ -47,5 +51,11 @@ void require_same_lengths(const char* op, const std::vector<int64_t>& a,
 
 /// Whether this is a bare tensor that stands for one sequence, so that results have no batch dim.
 bool is_single_sequence(const AnyInput& input);
+
+/// Whether both are the same tokens in the same places.
+bool is_same(const AnyInput& a, const AnyInput& b);
+
+/// A bare tensor as a batch whose sequences all fill it.
+PaddedBatch without_padding(const Tensor& x, bool batch_first);
 
 }  // namespace spool::nn

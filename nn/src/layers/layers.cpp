@@ -18,18 +18,28 @@ void Linear::visit(Visitor& v) {
 
 Tensor Linear::forward(const Tensor& x) const { return linear(x, weight, bias); }
 
+Embedding::Embedding(const Tensor& table, std::optional<int64_t> padding_idx)
+    : weight(parameter("weight", table)), padding_idx_(padding_idx) {
+  const int64_t rows = table.size(0);
+  require(padding_idx.value_or(0) >= -rows && padding_idx.value_or(0) < rows,
+          "Embedding: padding_idx {} is out of range for {} embeddings", padding_idx.value_or(0),
+          rows);
+}
+
 Embedding::Embedding(int64_t num_embeddings, int64_t embedding_dim, const EmbeddingOptions& options)
-    : padding_idx_(options.padding_idx) {
-  require_positive("Embedding", "num_embeddings", num_embeddings);
-  require_positive("Embedding", "embedding_dim", embedding_dim);
-  const Tensor table = randn({num_embeddings, embedding_dim});
-  if (padding_idx_) {
-    require(*padding_idx_ >= -num_embeddings && *padding_idx_ < num_embeddings,
-            "Embedding: padding_idx {} is out of range for {} embeddings", *padding_idx_,
-            num_embeddings);
-    table[*padding_idx_].fill_(0);
-  }
-  weight = parameter("weight", table);
+    : Embedding(randn({require_positive("Embedding", "num_embeddings", num_embeddings),
+                       require_positive("Embedding", "embedding_dim", embedding_dim)}),
+                options.padding_idx) {
+  if (padding_idx_) weight.detach()[*padding_idx_].fill_(0);
+}
+
+Embedding Embedding::from_pretrained(const Tensor& embeddings, const PretrainedOptions& options) {
+  require(embeddings.dim() == 2 && embeddings.numel() > 0 && is_floating(embeddings.dtype()),
+          "from_pretrained: expected float [num_embeddings, embedding_dim], got {} {}",
+          embeddings.dtype(), embeddings.shape());
+  Embedding table(embeddings.detach().clone(), options.padding_idx);
+  table.weight.requires_grad_(!options.freeze);
+  return table;
 }
 
 void Embedding::visit(Visitor& v) { v("weight", weight); }

@@ -107,7 +107,6 @@ void Module::requires_grad_(bool on) {
   for (const Tensor& parameter : parameters()) parameter.requires_grad_(on);
 }
 
-// NOLINTNEXTLINE(readability-make-member-function-const): it changes the module, through handles
 void Module::zero_grad() {
   for (const Tensor& parameter : parameters()) parameter.set_grad({});
 }

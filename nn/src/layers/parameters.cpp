@@ -11,9 +11,10 @@ Tensor uniform_parameter(const char* name, const Dims& shape, int64_t fan) {
   return parameter(name, init::uniform_(empty(shape), -bound, bound));
 }
 
-void require_positive(const char* layer, const char* name, int64_t size) {
+int64_t require_positive(const char* layer, const char* name, int64_t size) {
   require(size > 0 && size <= INT32_MAX, "{}: {} must be from 1 to {}, got {}", layer, name,
           INT32_MAX, size);
+  return size;
 }
 
 void require_probability(const char* layer, const char* name, double p) {

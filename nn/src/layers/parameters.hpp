@@ -12,7 +12,8 @@ inline Tensor parameter(const char* name, const Tensor& values) {
 /// Uniform within `1 / sqrt(fan)` of 0: PyTorch's default for products.
 Tensor uniform_parameter(const char* name, const Dims& shape, int64_t fan);
 
-void require_positive(const char* layer, const char* name, int64_t size);
+/// Returns the size.
+int64_t require_positive(const char* layer, const char* name, int64_t size);
 void require_probability(const char* layer, const char* name, double p);
 
 const char* layer_name(CellType cell);

@@ -16,7 +16,8 @@ LSTMOptions shared_options(const Options& o) {
           .bias = o.bias,
           .batch_first = o.batch_first,
           .dropout = o.dropout,
-          .bidirectional = o.bidirectional};
+          .bidirectional = o.bidirectional,
+          .recurrent_dropout = o.recurrent_dropout};
 }
 
 /// Takes states between the caller's shape and order, and the primitive's.
@@ -61,6 +62,7 @@ Recurrent<State>::Recurrent(CellType cell, int64_t input_size, int64_t hidden_si
     : cell_(cell), input_size_(input_size), hidden_size_(hidden_size), options_(options) {
   require_positive(layer_name(cell), "num_layers", options.num_layers);
   require_probability(layer_name(cell), "dropout", options.dropout);
+  require_probability(layer_name(cell), "recurrent_dropout", options.recurrent_dropout);
   const int64_t directions = options.bidirectional ? 2 : 1;
   for (int64_t features = input_size; std::ssize(weights) < options.num_layers;) {
     std::vector<RecurrentWeights>& layer = weights.emplace_back();
@@ -110,8 +112,12 @@ typename Recurrent<State>::Run Recurrent<State>::run(const AnyInput& input,
   Tensor cells;
   for (size_t i = 0; i < weights.size(); ++i) {
     if (i > 0) x = dropout(x, options_.dropout, is_training());
+    const Tensor mask = is_training() && options_.recurrent_dropout > 0
+                            ? dropout_mask({layout.directions, packing.size(), output_size},
+                                           options_.recurrent_dropout, x.dtype())
+                            : Tensor{};
     const RecurrentOutputs layer =
-        recurrent_layer({cell_, x, packing.batch_sizes, packing.size(), weights[i], h[i], c[i]});
+        run_layer(i, {cell_, x, packing.batch_sizes, packing.size(), weights[i], h[i], c[i], mask});
     x = layer.y;
     h[i] = layer.h;
     c[i] = layer.c;

@@ -65,11 +65,30 @@ Tensor Cells::spread(const Tensor& losses) const {
                            : reshape(flat, shape_);
 }
 
-LossParts CellLosses::parts() const { return {sum(losses), weight}; }
+int64_t Cells::batch_size() const {
+  if (const auto* padded = std::get_if<PaddedBatch>(&frame_)) return padded->size();
+  if (const auto* packed = std::get_if<PackedSequence>(&frame_)) return packed->size();
+  return shape_.empty() ? 1 : shape_[0];
+}
 
-Tensor CellLosses::reduce(Reduction reduction) const {
+Tensor Cells::weights(const Tensor& given) const {
+  const auto* padded = std::get_if<PaddedBatch>(&frame_);
+  const Dims shape = padded != nullptr ? padded->data().shape() : shape_;
+  return pick(real_rows("weight", expand(given.to(input_.dtype()), shape)));
+}
+
+LossParts CellLosses::parts() const {
+  return {sum(losses),
+          reduction == Reduction::BatchMean ? static_cast<double>(cells.batch_size()) : weight};
+}
+
+Tensor CellLosses::reduced() const {
   if (reduction == Reduction::None) return cells.spread(losses);
-  return reduction == Reduction::Sum ? parts().sum : parts().mean();
+  return reduction == Reduction::Sum ? sum(losses) : parts().mean();
+}
+
+Tensor weighted(const Tensor& weight, const Tensor& value) {
+  return weight * masked_fill(value, (weight == 0) & isinf(value), 0);
 }
 
 Tensor LossParts::mean() const { return weight == 0 ? sum * 0 : sum / weight; }
@@ -82,7 +101,9 @@ LossParts& LossParts::operator+=(const LossParts& other) {
 
 Tensor as_keep_mask(const char* op, const Tensor& mask) {
   require(!is_floating(mask.dtype()),
-          "{}: a mask must be Bool or Int64, where true or 1 keeps; got {}", op, mask.dtype());
+          "{}: a mask must be Bool or Int64, where true or 1 keeps; got {}. Attention takes added "
+          "scores as .bias",
+          op, mask.dtype());
   if (mask.dtype() == DType::Int64)
     require(all((mask == 0) | (mask == 1)).item<bool>(), "{}: an Int64 mask may hold only 0 and 1",
             op);

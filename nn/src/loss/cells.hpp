@@ -19,6 +19,11 @@ class Cells {
   const Tensor& target() const { return target_; }
   int64_t count() const { return input_.size(0); }
 
+  /// What `Reduction::BatchMean` divides by.
+  int64_t batch_size() const;
+  /// An elementwise loss's weights, which broadcast to the input's data, as `[count]`.
+  Tensor weights(const Tensor& given) const;
+
   /// From `[count]` losses to the input's layout.
   Tensor spread(const Tensor& losses) const;
 
@@ -43,9 +48,14 @@ struct CellLosses {
   Tensor losses;
   double weight;
 
+  Reduction reduction;
+
   LossParts parts() const;
-  Tensor reduce(Reduction reduction) const;
+  Tensor reduced() const;
 };
+
+/// `weight * value`, where a weight of 0 cancels even an infinite value.
+Tensor weighted(const Tensor& weight, const Tensor& value);
 
 /// `mask` as Bool. Throws in the name of `op` if it is a float, or holds anything but 0 and 1.
 Tensor as_keep_mask(const char* op, const Tensor& mask);

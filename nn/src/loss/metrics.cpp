@@ -10,17 +10,6 @@ double ratio(int64_t part, int64_t whole) {
   return whole == 0 ? 0 : static_cast<double>(part) / static_cast<double>(whole);
 }
 
-DType dtype_in(const AnyInput& input) {
-  return std::visit(
-      []<class X>(const X& x) {
-        if constexpr (Batch<X>)
-          return x.data().dtype();
-        else
-          return x.dtype();
-      },
-      input);
-}
-
 }  // namespace
 
 ConfusionMatrix::ConfusionMatrix(int64_t classes, const MetricOptions& options)
@@ -29,9 +18,9 @@ ConfusionMatrix::ConfusionMatrix(int64_t classes, const MetricOptions& options)
 void ConfusionMatrix::update(const AnyInput& predictions, const AnyInput& target) {
   const NoGrad guard;
   const int64_t classes = counts_.size(0);
-  const bool scores = is_floating(dtype_in(predictions));
-  require(dtype_in(target) == DType::Int64, "ConfusionMatrix: targets must be Int64, got {}",
-          dtype_in(target));
+  const bool scores = is_floating(data_of(predictions).dtype());
+  require(data_of(target).dtype() == DType::Int64, "ConfusionMatrix: targets must be Int64, got {}",
+          data_of(target).dtype());
   const Cells cells("ConfusionMatrix", scores ? Cells::Kind::ClassRow : Cells::Kind::Element,
                     predictions, target, {});
   require(!scores || cells.input().size(1) == classes,

@@ -76,4 +76,31 @@ void Adam::add_param_group(const std::vector<Tensor>& parameters, const AdamOpti
   });
 }
 
+RMSprop::RMSprop(const std::vector<Tensor>& parameters, const RMSpropOptions& options)
+    : defaults_(options) {
+  add_param_group(parameters);
+}
+
+void RMSprop::add_param_group(const std::vector<Tensor>& parameters,
+                              const RMSpropOptions& overrides) {
+  const RmspropRule rule{
+      .lr = setting(overrides.lr, defaults_.lr, 1e-2),
+      .alpha = not_negative("alpha", setting(overrides.alpha, defaults_.alpha, 0.99)),
+      .eps = not_negative("eps", setting(overrides.eps, defaults_.eps, 1e-8)),
+      .weight_decay =
+          not_negative("weight_decay", setting(overrides.weight_decay, defaults_.weight_decay, 0)),
+      .momentum = not_negative("momentum", setting(overrides.momentum, defaults_.momentum, 0)),
+  };
+  const bool centered = setting(overrides.centered, defaults_.centered, false);
+  std::vector<std::string> state{"square_avg"};
+  if (rule.momentum > 0) state.emplace_back("momentum_buffer");
+  if (centered) state.emplace_back("grad_avg");
+  add_group(parameters, rule.lr, state, [rule, centered](const Update& u) {
+    RmspropRule now = rule;
+    now.lr = u.lr;
+    rmsprop_update(now, u.parameter, u.gradient, u[0], rule.momentum > 0 ? u[1] : Tensor{},
+                   centered ? u.state.back() : Tensor{});
+  });
+}
+
 }  // namespace spool::optim

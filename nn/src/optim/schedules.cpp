@@ -15,6 +15,23 @@ int64_t positive(const char* name, int64_t steps) {
   return steps;
 }
 
+std::vector<double> rates_of(const Optimizer& optimizer) {
+  std::vector<double> rates(optimizer.groups());
+  for (size_t group = 0; group < rates.size(); ++group) rates[group] = optimizer.lr(group);
+  return rates;
+}
+
+auto cosine(int64_t total, const CosineOptions& o) {
+  require(o.warmup_steps >= 0 && o.warmup_steps < positive("CosineAnnealingLR: t_max", total),
+          "CosineAnnealingLR: warmup_steps must be from 0 to below t_max {}, got {}", total,
+          o.warmup_steps);
+  return [=](double base, int64_t steps) {
+    if (steps < o.warmup_steps) return base * share(steps + 1, o.warmup_steps + 1);
+    const double angle = std::numbers::pi * share(steps - o.warmup_steps, total - o.warmup_steps);
+    return o.eta_min + (base - o.eta_min) * (1 + std::cos(angle)) / 2;
+  };
+}
+
 }  // namespace
 
 LRScheduler::LRScheduler(Optimizer& optimizer, std::function<double(double, int64_t)> rate)
@@ -34,17 +51,56 @@ void LRScheduler::apply() {
   }
 }
 
-std::vector<double> LRScheduler::get_last_lr() const {
-  std::vector<double> rates(optimizer_->groups());
-  for (size_t group = 0; group < rates.size(); ++group) rates[group] = optimizer_->lr(group);
-  return rates;
-}
+std::vector<double> LRScheduler::get_last_lr() const { return rates_of(*optimizer_); }
 
 CosineAnnealingLR::CosineAnnealingLR(Optimizer& optimizer, int64_t t_max,
                                      const CosineOptions& options)
-    : LRScheduler(optimizer, [total = positive("CosineAnnealingLR: t_max", t_max),
-                              low = options.eta_min](double base, int64_t steps) {
-        return low + (base - low) * (1 + std::cos(std::numbers::pi * share(steps, total))) / 2;
+    : LRScheduler(optimizer, cosine(t_max, options)) {}
+
+StepLR::StepLR(Optimizer& optimizer, int64_t step_size, const StepOptions& options)
+    : LRScheduler(optimizer, [size = positive("StepLR: step_size", step_size), options](
+                                 double base, int64_t steps) {
+        return base * std::pow(options.gamma, std::floor(share(steps, size)));
       }) {}
+
+LinearLR::LinearLR(Optimizer& optimizer, const LinearLROptions& options)
+    : LRScheduler(optimizer, [total = positive("LinearLR: total_iters", options.total_iters),
+                              options](double base, int64_t steps) {
+        return base * std::lerp(options.start_factor, options.end_factor,
+                                share(std::min(steps, total), total));
+      }) {}
+
+LambdaLR::LambdaLR(Optimizer& optimizer, std::function<double(int64_t)> factor)
+    : LRScheduler(optimizer,
+                  [f = std::move(factor)](double base, int64_t steps) { return base * f(steps); }) {
+}
+
+ReduceLROnPlateau::ReduceLROnPlateau(Optimizer& optimizer, const PlateauOptions& options)
+    : optimizer_(&optimizer),
+      options_(options),
+      best_(options.mode == Mode::Min ? INFINITY : -INFINITY) {
+  require(options.factor >= 0 && options.factor < 1,
+          "ReduceLROnPlateau: factor must be from 0 to below 1, got {}", options.factor);
+}
+
+void ReduceLROnPlateau::step(double metric) {
+  const double gain = options_.mode == Mode::Min ? -options_.threshold : options_.threshold;
+  const double bar =
+      options_.threshold_mode == ThresholdMode::Rel ? best_ * (1 + gain) : best_ + gain;
+  const bool improved = options_.mode == Mode::Min ? metric < bar : metric > bar;
+  if (improved) best_ = metric;
+  bad_steps_ = improved || cooldown_left_ > 0 ? 0 : bad_steps_ + 1;
+  if (cooldown_left_ > 0) --cooldown_left_;
+  if (bad_steps_ <= options_.patience) return;
+
+  for (size_t group = 0; group < optimizer_->groups(); ++group) {
+    const double lower = std::max(optimizer_->lr(group) * options_.factor, options_.min_lr);
+    if (optimizer_->lr(group) - lower > options_.eps) optimizer_->set_lr(group, lower);
+  }
+  cooldown_left_ = options_.cooldown;
+  bad_steps_ = 0;
+}
+
+std::vector<double> ReduceLROnPlateau::get_last_lr() const { return rates_of(*optimizer_); }
 
 }  // namespace spool::optim

@@ -14,7 +14,7 @@ class Scalar {
   template <Number T>
   constexpr Scalar(T value) : dtype_(dtype_of<T>()) {
     if constexpr (std::integral<T>) {
-      integer_ = static_cast<int64_t>(value);
+      integer_ = static_cast<int64_t>(value);  // NOLINT(bugprone-signed-char-misuse): a number
     } else {
       real_ = static_cast<double>(value);
     }

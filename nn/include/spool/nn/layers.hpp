@@ -31,16 +31,26 @@ struct EmbeddingOptions {
   std::optional<int64_t> padding_idx{};
 };
 
+struct PretrainedOptions {
+  bool freeze = true;
+  /// This row keeps its values, and gets no gradient.
+  std::optional<int64_t> padding_idx{};
+};
+
 /// Int64 ids to `[..., embedding_dim]`.
 class Embedding : public TokenLayer {
  public:
   Embedding(int64_t num_embeddings, int64_t embedding_dim, const EmbeddingOptions& options = {});
+  /// Starts from a copy of `[num_embeddings, embedding_dim]` vectors.
+  static Embedding from_pretrained(const Tensor& embeddings, const PretrainedOptions& options = {});
   void visit(Visitor& v) override;
   Tensor forward(const Tensor& ids) const override;
 
   Tensor weight;  ///< `[num_embeddings, embedding_dim]`
 
  private:
+  Embedding(const Tensor& table, std::optional<int64_t> padding_idx);
+
   std::optional<int64_t> padding_idx_;
 };
 
@@ -57,30 +67,30 @@ class Dropout : public TokenLayer {
 
 /// An elementwise function as a layer.
 template <Tensor (*Function)(const Tensor&)>
-class Activation : public TokenLayer {
+class Elementwise : public TokenLayer {
  public:
   Tensor forward(const Tensor& x) const override { return Function(x); }
 };
 
 /// The same for a function that has options.
 template <class Options, Tensor (*Function)(const Tensor&, const Options&)>
-class ActivationWith : public TokenLayer {
+class ElementwiseWith : public TokenLayer {
  public:
-  ActivationWith() = default;
-  explicit ActivationWith(const Options& options) : options_(options) {}
+  ElementwiseWith() = default;
+  explicit ElementwiseWith(const Options& options) : options_(options) {}
   Tensor forward(const Tensor& x) const override { return Function(x, options_); }
 
  private:
   Options options_;
 };
 
-using ReLU = Activation<relu>;
-using Tanh = Activation<tanh>;
-using Sigmoid = Activation<sigmoid>;
-using SiLU = Activation<silu>;
-using LeakyReLU = ActivationWith<LeakyReLUOptions, leaky_relu>;
-using GELU = ActivationWith<GELUOptions, gelu>;
-using Softplus = ActivationWith<SoftplusOptions, softplus>;
+using ReLU = Elementwise<relu>;
+using Tanh = Elementwise<tanh>;
+using Sigmoid = Elementwise<sigmoid>;
+using SiLU = Elementwise<silu>;
+using LeakyReLU = ElementwiseWith<LeakyReLUOptions, leaky_relu>;
+using GELU = ElementwiseWith<GELUOptions, gelu>;
+using Softplus = ElementwiseWith<SoftplusOptions, softplus>;
 
 class Identity : public TokenLayer {
  public:

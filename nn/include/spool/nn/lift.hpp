@@ -18,11 +18,20 @@ concept Input = Batch<T> || std::same_as<T, Tensor>;
 /// A parameter that takes any Input.
 using AnyInput = std::variant<Tensor, PaddedBatch, PackedSequence>;
 
+struct TimeOptions {
+  /// The layout of a bare 3-dim tensor. A batch's own layout wins.
+  bool batch_first = false;
+};
+
+/// A batch's `data()`, or the tensor itself.
+Tensor data_of(const AnyInput& input);
+
 /// Any Input as packed sequences. A bare `[steps, features]` or `[steps]` tensor is one sequence.
 /// One with more dims is a batch with no padding, and only it looks at `batch_first`.
 PackedSequence to_packed(const AnyInput& input, bool batch_first = false);
 
 /// The inverse of `to_packed`: `packed` as the kind and layout of `model`, with 0 in the padding.
+/// If the lengths are not the model's, it is padded to its own longest.
 Tensor like(const Tensor& model, const PackedSequence& packed, bool batch_first = false);
 PaddedBatch like(const PaddedBatch& model, const PackedSequence& packed, bool batch_first = false);
 PackedSequence like(const PackedSequence& model, const PackedSequence& packed,
@@ -61,6 +70,25 @@ class TokenLayer : public Module {
 
  private:
   Tensor forward_tokens(const Tensor& tokens) const;
+};
+
+/// A layer that works along time. Write `forward`, and it takes every kind of input.
+class SequenceLayer : public Module {
+ public:
+  template <Input X>
+  X operator()(const X& input) const {
+    return map_sequences(
+        input, [&](const PackedSequence& x) { return forward(x); }, options_.batch_first);
+  }
+
+  virtual PackedSequence forward(const PackedSequence& x) const = 0;
+
+ protected:
+  SequenceLayer() = default;
+  explicit SequenceLayer(const TimeOptions& options) : options_(options) {}
+
+ private:
+  TimeOptions options_;
 };
 
 }  // namespace spool::nn

@@ -15,6 +15,8 @@ enum class Reduction : uint8_t {
   /// The sum over the weight. It is 0, with a gradient of 0, if nothing counts.
   Mean,
   Sum,
+  /// The sum over the number of sequences, or over a bare tensor's first size.
+  BatchMean,
 };
 
 /// A loss before its division. Adding these up over micro-batches or ranks, and dividing once,
@@ -46,7 +48,33 @@ struct NLLOptions {
   Tensor keep{};
 };
 
-/// `[..., classes]` logits against `[...]` Int64 classes.
+struct LossOptions {
+  Reduction reduction = Reduction::Mean;
+  Tensor keep{};
+};
+
+struct HuberOptions {
+  Reduction reduction = Reduction::Mean;
+  double delta = 1;
+  Tensor keep{};
+};
+
+struct BCEWithLogitsOptions {
+  /// Both weights broadcast to the input's data. Neither changes the mean's denominator.
+  Tensor weight{};
+  Reduction reduction = Reduction::Mean;
+  Tensor pos_weight{};
+  Tensor keep{};
+};
+
+struct KLDivOptions {
+  Reduction reduction = Reduction::Mean;
+  bool log_target = false;
+  Tensor keep{};
+};
+
+/// `[..., classes]` logits against `[...]` Int64 classes, or against `[..., classes]`
+/// probabilities.
 Tensor cross_entropy(const AnyInput& logits, const AnyInput& target,
                      const CrossEntropyOptions& options = {});
 LossParts cross_entropy_parts(const AnyInput& logits, const AnyInput& target,
@@ -56,6 +84,30 @@ LossParts cross_entropy_parts(const AnyInput& logits, const AnyInput& target,
 Tensor nll_loss(const AnyInput& log_probs, const AnyInput& target, const NLLOptions& options = {});
 LossParts nll_loss_parts(const AnyInput& log_probs, const AnyInput& target,
                          const NLLOptions& options = {});
+
+/// @name Losses whose cells are single elements, with a target shaped like the input
+/// @{
+Tensor mse_loss(const AnyInput& input, const AnyInput& target, const LossOptions& options = {});
+LossParts mse_loss_parts(const AnyInput& input, const AnyInput& target,
+                         const LossOptions& options = {});
+
+Tensor l1_loss(const AnyInput& input, const AnyInput& target, const LossOptions& options = {});
+LossParts l1_loss_parts(const AnyInput& input, const AnyInput& target,
+                        const LossOptions& options = {});
+
+Tensor huber_loss(const AnyInput& input, const AnyInput& target, const HuberOptions& options = {});
+LossParts huber_loss_parts(const AnyInput& input, const AnyInput& target,
+                           const HuberOptions& options = {});
+
+Tensor binary_cross_entropy_with_logits(const AnyInput& logits, const AnyInput& target,
+                                        const BCEWithLogitsOptions& options = {});
+LossParts binary_cross_entropy_with_logits_parts(const AnyInput& logits, const AnyInput& target,
+                                                 const BCEWithLogitsOptions& options = {});
+
+Tensor kl_div(const AnyInput& log_probs, const AnyInput& target, const KLDivOptions& options = {});
+LossParts kl_div_parts(const AnyInput& log_probs, const AnyInput& target,
+                       const KLDivOptions& options = {});
+/// @}
 
 /// A loss function together with its options.
 template <class Options, Tensor (*Reduced)(const AnyInput&, const AnyInput&, const Options&),
@@ -74,6 +126,7 @@ class Loss : public Module {
 
   void visit([[maybe_unused]] Visitor& v) override {
     if constexpr (requires { options_.weight; }) v.buffer("weight", options_.weight);
+    if constexpr (requires { options_.pos_weight; }) v.buffer("pos_weight", options_.pos_weight);
   }
 
  private:
@@ -82,5 +135,11 @@ class Loss : public Module {
 
 using CrossEntropyLoss = Loss<CrossEntropyOptions, cross_entropy, cross_entropy_parts>;
 using NLLLoss = Loss<NLLOptions, nll_loss, nll_loss_parts>;
+using MSELoss = Loss<LossOptions, mse_loss, mse_loss_parts>;
+using L1Loss = Loss<LossOptions, l1_loss, l1_loss_parts>;
+using HuberLoss = Loss<HuberOptions, huber_loss, huber_loss_parts>;
+using BCEWithLogitsLoss = Loss<BCEWithLogitsOptions, binary_cross_entropy_with_logits,
+                               binary_cross_entropy_with_logits_parts>;
+using KLDivLoss = Loss<KLDivOptions, kl_div, kl_div_parts>;
 
 }  // namespace spool::nn

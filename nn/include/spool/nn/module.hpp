@@ -25,8 +25,9 @@ class Visitor {
   void buffer(std::string_view name, Tensor& tensor);
 
   /// A list of modules or parameters, named "name.0", "name.1", ….
-  template <class Member>
-  void operator()(std::string_view name, std::vector<Member>& list) {
+  template <class List>
+    requires std::same_as<List, std::vector<typename List::value_type>>
+  void operator()(std::string_view name, List& list) {
     for (size_t i = 0; i < list.size(); ++i)
       (*this)(std::string(name) + "." + std::to_string(i), list[i]);
   }
@@ -97,6 +98,15 @@ class Module {
   void for_each_tensor(const Visitor::OnTensor& f) const;
 
   bool training_ = true;
+};
+
+/// A vector of modules that is itself one, with children named "0", "1", ….
+template <std::derived_from<Module> Member>
+class ModuleList : public Module, public std::vector<Member> {
+ public:
+  void visit(Visitor& v) override {
+    for (size_t i = 0; i < this->size(); ++i) v(std::to_string(i), (*this)[i]);
+  }
 };
 
 /// A line on each trainable leaf that `loss` depends on and `model.parameters()` misses: the sign

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "spool/autograd/ops/recurrent.hpp"
-#include "spool/nn/lift.hpp"
+#include "spool/nn/normalization.hpp"
 
 // RNN, GRU and LSTM. A state is `[layers × directions, batch, size]` in the caller's order, without
 // the batch dim for a bare `[steps, features]` input. An undefined state means zeros.
@@ -30,16 +30,12 @@ struct RecurrentResult {
 
   /// The top layer's final state, directions side by side: `[batch, directions × hidden]`.
   Tensor last_hidden() const {
-    const auto width = [&] {
-      if constexpr (Batch<X>)
-        return output.data().size(-1);
-      else
-        return output.size(-1);
-    }();
-    if constexpr (std::same_as<State, LSTMState>)
+    const int64_t width = data_of(output).size(-1);
+    if constexpr (std::same_as<State, LSTMState>) {
       return detail::top_layer(state.h, width);
-    else
+    } else {
       return detail::top_layer(state, width);
+    }
   }
 };
 
@@ -52,6 +48,7 @@ struct RNNOptions {
   bool batch_first = false;
   double dropout = 0;
   bool bidirectional = false;
+  double recurrent_dropout = 0;
 };
 
 struct GRUOptions {
@@ -60,6 +57,7 @@ struct GRUOptions {
   bool batch_first = false;
   double dropout = 0;
   bool bidirectional = false;
+  double recurrent_dropout = 0;
 };
 
 struct LSTMOptions {
@@ -72,6 +70,8 @@ struct LSTMOptions {
   bool bidirectional = false;
   /// Projects `h` down to this size, unless it is 0.
   int64_t proj_size = 0;
+  /// On `h` where it is fed back, in training, with one mask for all the steps of a sequence.
+  double recurrent_dropout = 0;
 };
 
 /// All that RNN, GRU and LSTM share, which is everything but the cell.
@@ -101,6 +101,9 @@ class Recurrent : public Module {
   };
   Run run(const AnyInput& input, const State& state) const;
   bool batch_first() const { return options_.batch_first; }
+  virtual RecurrentOutputs run_layer(size_t /*layer*/, const RecurrentInputs& inputs) const {
+    return recurrent_layer(inputs);
+  }
 
  private:
   CellType cell_;
@@ -122,9 +125,43 @@ class GRU : public Recurrent<Tensor> {
   GRU(int64_t input_size, int64_t hidden_size, const GRUOptions& options = {});
 };
 
+/// `auto [output, state, cells] = lstm.with_cells(input);`
+template <Input X>
+struct CellsResult {
+  X output;
+  LSTMState state;
+  /// The top layer's `c` after every step, directions side by side.
+  X cells;
+};
+
 class LSTM : public Recurrent<LSTMState> {
  public:
   LSTM(int64_t input_size, int64_t hidden_size, const LSTMOptions& options = {});
+
+  template <Input X>
+  CellsResult<X> with_cells(const X& input, const LSTMState& state = {}) const {
+    const Run result = run(input, state);
+    return {like(input, result.output, batch_first()), result.state,
+            like(input, result.output.with_data(result.cells), batch_first())};
+  }
+};
+
+/// An LSTM that normalises both products before it adds the biases, and `c` on its way to `h` (Ba,
+/// Kiros and Hinton, 2016). It is composed of simple ops, so it is slower than LSTM.
+class LayerNormLSTM : public LSTM {
+ public:
+  LayerNormLSTM(int64_t input_size, int64_t hidden_size, const LSTMOptions& options = {});
+  void visit(Visitor& v) override;
+
+  struct Norms {
+    LayerNorm ih, hh, cell;
+  };
+  /// `norms[layer][direction]`, which a state dict calls "norm_ih_l0", "norm_cell_l1_reverse" and
+  /// so on.
+  std::vector<std::vector<Norms>> norms;
+
+ protected:
+  RecurrentOutputs run_layer(size_t layer, const RecurrentInputs& inputs) const override;
 };
 
 }  // namespace spool::nn

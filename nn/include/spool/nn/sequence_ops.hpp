@@ -1,38 +1,52 @@
 #pragma once
 
 #include "spool/nn/lift.hpp"
-#include "spool/nn/recurrent.hpp"
 
-// Ops along time. Those that give a row for each sequence give `[batch, ...]` in the caller's
-// order, with zeros for an empty sequence, and drop the batch dim for a bare `[steps, features]`
-// tensor.
+// Ops from sequences to sequences. The result has the kind and layout of the first of them.
 namespace spool::nn {
+namespace detail {
+PackedSequence reverse(const PackedSequence& x);
+PackedSequence softmax_over_time(const PackedSequence& x);
+PackedSequence select_sequences(const PackedSequence& x, const std::vector<int64_t>& indices);
+PackedSequence spread(const Tensor& rows, const AnyInput& over, bool batch_first);
+PackedSequence cat_features(const std::vector<PackedSequence>& parts);
+PackedSequence add(const PackedSequence& a, const PackedSequence& b);
+}  // namespace detail
 
-struct TimeOptions {
-  /// The layout of a bare 3-dim tensor. A batch's own layout wins.
-  bool batch_first = false;
-};
+/// Each sequence back to front. Padding stays where it is.
+template <Input X>
+X reverse(const X& input, const TimeOptions& options = {}) {
+  return map_sequences(input, detail::reverse, options.batch_first);
+}
 
-/// Each sequence's last real token.
-Tensor last_step(const AnyInput& input, const TimeOptions& options = {});
+/// Each feature's softmax over its own sequence. Scores that are all -inf give zeros.
+template <Input X>
+X softmax_over_time(const X& input, const TimeOptions& options = {}) {
+  return map_sequences(input, detail::softmax_over_time, options.batch_first);
+}
 
-/// The step from sequences to one row each, for a Sequential.
-class LastTimeStep : public Module {
- public:
-  LastTimeStep() = default;
-  explicit LastTimeStep(const TimeOptions& options) : options_(options) {}
+/// The sequences at `indices`, which may repeat.
+template <Batch X>
+X select_sequences(const X& batch, const std::vector<int64_t>& indices) {
+  return like(batch, detail::select_sequences(to_packed(batch), indices));
+}
 
-  Tensor operator()(const AnyInput& input) const { return last_step(input, options_); }
+/// Row `i` of `[batch, ...]` at every token of sequence `i` of `over`: the inverse of pooling.
+template <Input X>
+X spread(const Tensor& rows, const X& over, const TimeOptions& options = {}) {
+  return like(over, detail::spread(rows, over, options.batch_first), options.batch_first);
+}
 
-  /// After a recurrent layer it is `last_hidden()`, in which a backward direction has read it all
-  /// too.
-  template <class X, class State>
-  Tensor operator()(const RecurrentResult<X, State>& result) const {
-    return result.last_hidden();
-  }
+/// Joins each token's features along the last dim. The batches must have equal lengths.
+template <Batch X, Batch... Others>
+X cat_features(const X& first, const Others&... others) {
+  return like(first, detail::cat_features({to_packed(first), to_packed(others)...}));
+}
 
- private:
-  TimeOptions options_;
-};
+/// Token by token, as in a residual connection. The batches must have equal lengths.
+template <Batch A, Batch B>
+A operator+(const A& a, const B& b) {
+  return like(a, detail::add(to_packed(a), to_packed(b)));
+}
 
 }  // namespace spool::nn

@@ -60,4 +60,22 @@ class AdamW : public Adam {
       : Adam(parameters, options, true) {}
 };
 
+struct RMSpropOptions {
+  std::optional<double> lr{};            ///< 1e-2
+  std::optional<double> alpha{};         ///< 0.99
+  std::optional<double> eps{};           ///< 1e-8
+  std::optional<double> weight_decay{};  ///< 0
+  std::optional<double> momentum{};      ///< 0
+  std::optional<bool> centered{};        ///< false
+};
+
+class RMSprop : public Optimizer {
+ public:
+  explicit RMSprop(const std::vector<Tensor>& parameters, const RMSpropOptions& options = {});
+  void add_param_group(const std::vector<Tensor>& parameters, const RMSpropOptions& overrides = {});
+
+ private:
+  RMSpropOptions defaults_;
+};
+
 }  // namespace spool::optim

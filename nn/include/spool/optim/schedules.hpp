@@ -27,12 +27,73 @@ class LRScheduler {
 
 struct CosineOptions {
   double eta_min = 0;
+  /// The rate first climbs in a line for this many of the `t_max` steps, and the cosine has the
+  /// rest.
+  int64_t warmup_steps = 0;
 };
 
 /// Half a cosine, from the base rate down to `eta_min` in `t_max` steps.
 class CosineAnnealingLR : public LRScheduler {
  public:
   CosineAnnealingLR(Optimizer& optimizer, int64_t t_max, const CosineOptions& options = {});
+};
+
+struct StepOptions {
+  double gamma = 0.1;
+};
+
+/// Multiplies the rate by `gamma` every `step_size` steps.
+class StepLR : public LRScheduler {
+ public:
+  StepLR(Optimizer& optimizer, int64_t step_size, const StepOptions& options = {});
+};
+
+struct LinearLROptions {
+  double start_factor = 1.0 / 3;
+  double end_factor = 1;
+  int64_t total_iters = 5;
+};
+
+/// A warm-up: the base rate times a factor that moves in a line, and then stays.
+class LinearLR : public LRScheduler {
+ public:
+  explicit LinearLR(Optimizer& optimizer, const LinearLROptions& options = {});
+};
+
+/// The base rate times `factor(steps)`.
+class LambdaLR : public LRScheduler {
+ public:
+  LambdaLR(Optimizer& optimizer, std::function<double(int64_t steps)> factor);
+};
+
+enum class Mode : uint8_t { Min, Max };
+enum class ThresholdMode : uint8_t { Rel, Abs };
+
+struct PlateauOptions {
+  Mode mode = Mode::Min;
+  double factor = 0.1;
+  int64_t patience = 10;
+  double threshold = 1e-4;
+  ThresholdMode threshold_mode = ThresholdMode::Rel;
+  int64_t cooldown = 0;
+  double min_lr = 0;
+  double eps = 1e-8;
+};
+
+/// Multiplies the rate by `factor` once a metric has not improved for more than `patience` steps.
+class ReduceLROnPlateau {
+ public:
+  explicit ReduceLROnPlateau(Optimizer& optimizer, const PlateauOptions& options = {});
+
+  void step(double metric);
+  std::vector<double> get_last_lr() const;
+
+ private:
+  Optimizer* optimizer_;
+  PlateauOptions options_;
+  double best_;
+  int64_t bad_steps_ = 0;
+  int64_t cooldown_left_ = 0;
 };
 
 }  // namespace spool::optim

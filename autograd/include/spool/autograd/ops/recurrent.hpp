@@ -51,5 +51,10 @@ std::vector<Tensor> cell_step(CellType cell, const Tensor& x, const std::vector<
 /// The loop over `cell_step`.
 RecurrentOutputs recurrent_layer(const RecurrentInputs& inputs);
 
+/// The same loop over another step, which is given the direction and `cell_step`'s tensors.
+using CellStep = std::function<std::vector<Tensor>(
+    size_t direction, const Tensor& x, const std::vector<Tensor>& state, const Tensor& state_mask)>;
+RecurrentOutputs recurrent_layer(const RecurrentInputs& inputs, const CellStep& step);
+
 }  // namespace composed
 }  // namespace spool

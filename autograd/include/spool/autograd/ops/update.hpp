@@ -15,4 +15,8 @@ void sgd_update(const SgdRule& rule, const Tensor& parameter, const Tensor& grad
 void adam_update(const AdamRule& rule, const Tensor& parameter, const Tensor& gradient,
                  const Tensor& mean, const Tensor& square, const Tensor& largest_square);
 
+/// `velocity` is undefined if there is no momentum, and `mean` unless the update is centered.
+void rmsprop_update(const RmspropRule& rule, const Tensor& parameter, const Tensor& gradient,
+                    const Tensor& square, const Tensor& velocity, const Tensor& mean);
+
 }  // namespace spool

@@ -25,4 +25,12 @@ struct AdamRule {
   int64_t step;
 };
 
+struct RmspropRule {
+  double lr;
+  double alpha;
+  double eps;
+  double weight_decay;
+  double momentum;
+};
+
 }  // namespace spool

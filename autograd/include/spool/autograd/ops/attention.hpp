@@ -1,0 +1,55 @@
+#pragma once
+
+#include <vector>
+
+#include "spool/autograd/random.hpp"
+
+// The primitive under nn::scaled_dot_product_attention and nn::MultiheadAttention.
+namespace spool {
+
+/// Which rows make up each sequence of queries, or of keys.
+struct AttentionSide {
+  /// Every row once, sequence after sequence.
+  std::vector<int64_t> rows;
+  std::vector<int64_t> lengths;
+  /// Where each sequence starts along this side's dim of a mask.
+  std::vector<int64_t> offsets;
+  /// The size of that dim.
+  int64_t steps;
+};
+
+struct AttentionPlan {
+  AttentionSide queries;
+  AttentionSide keys;
+  double scale;
+  /// Query `i` of a sequence sees its keys 0 to `i` only.
+  bool is_causal = false;
+  double dropout = 0;
+  Generator draws{};
+};
+
+struct AttentionInputs {
+  Tensor query;  ///< `[queries, heads, features]`
+  Tensor key;    ///< `[keys, heads, features]`
+  Tensor value;  ///< `[keys, heads, value features]`
+  /// Each is undefined, or broadcasts to `[batch, heads, query steps, key steps]`.
+  Tensor keep{};
+  Tensor bias{};
+};
+
+/// `softmax(scale q kᵀ + bias) v` within each sequence: `[queries, heads, value features]`. A query
+/// that sees no key gives 0. The weights are never held whole, so memory is linear in length.
+Tensor attention_rows(const AttentionInputs& inputs, const AttentionPlan& plan);
+
+namespace composed {
+
+struct AttentionOutputs {
+  Tensor output;
+  /// `[heads, queries, keys]` for each sequence.
+  std::vector<Tensor> weights;
+};
+
+AttentionOutputs attention_rows(const AttentionInputs& inputs, const AttentionPlan& plan);
+
+}  // namespace composed
+}  // namespace spool

@@ -1,0 +1,94 @@
+#include "kernels/normalize.hpp"
+
+#include <cmath>
+
+#include "kernels/dispatch.hpp"
+#include "kernels/threads.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/normalize.cpp"
+#include <hwy/foreach_target.h>
+
+#include "kernels/vectors-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace spool::kernels::HWY_NAMESPACE {
+
+template <class T>
+HWY_INLINE Vec<T> mean_of(Vec<T> totals, int64_t width) {
+  return hn::SumOfLanes(Tag<T>(), totals) / splat<T>(static_cast<double>(width));
+}
+
+/// Writes `(x - mean) * scale` to `y`, and returns the scale.
+template <class T>
+HWY_INLINE Vec<T> standardize(const Normalization& p, const T* x, T* y) {
+  Vec<T> totals = splat<T>(0);
+  for (const auto s : Slots<T>{p.centered ? p.width : 0}) totals += s.load(x);
+  const Vec<T> mean = mean_of<T>(totals, p.width);
+  Vec<T> squares = splat<T>(0);
+  for (const auto s : Slots<T>{p.width}) {
+    const Vec<T> deviation = s.or_else(s.load(x) - mean, splat<T>(0));
+    squares = hn::MulAdd(deviation, deviation, squares);
+  }
+  const Vec<T> scale = splat<T>(1) / hn::Sqrt(mean_of<T>(squares, p.width) + splat<T>(p.eps));
+  for (const auto s : Slots<T>{p.width}) s.store(y, (s.load(x) - mean) * scale);
+  return scale;
+}
+
+template <class T>
+void normalize(Normalization p, int64_t begin, int64_t end, const T* bias, T* y) {
+  const T* weight = p.weight;
+  for (int64_t at = begin * p.width; at < end * p.width; at += p.width) {
+    standardize<T>(p, static_cast<const T*>(p.x) + at, y + at);
+    for (const auto s : Slots<T>{p.width}) {
+      const Vec<T> scaled = weight != nullptr ? s.load(y + at) * s.load(weight) : s.load(y + at);
+      s.store(y + at, bias != nullptr ? scaled + s.load(bias) : scaled);
+    }
+  }
+}
+
+/// With z the standardized row and g = dy weight, dx = scale (g - mean(g) - z mean(g z)).
+template <class T>
+void normalize_backward(Normalization p, int64_t begin, int64_t end, const T* dy, T* dx, T* terms) {
+  const T* weight = p.weight;
+  for (int64_t at = begin * p.width; at < end * p.width; at += p.width) {
+    T* z = terms + at;
+    const Vec<T> scale = standardize<T>(p, static_cast<const T*>(p.x) + at, z);
+    Vec<T> totals = splat<T>(0);
+    Vec<T> products = splat<T>(0);
+    for (const auto s : Slots<T>{p.width}) {
+      const Vec<T> g = weight != nullptr ? s.load(dy + at) * s.load(weight) : s.load(dy + at);
+      s.store(dx + at, g);
+      totals += g;
+      products = hn::MulAdd(g, s.load(z), products);
+    }
+    const Vec<T> shift = p.centered ? mean_of<T>(totals, p.width) : splat<T>(0);
+    const Vec<T> along = mean_of<T>(products, p.width);
+    for (const auto s : Slots<T>{p.width}) {
+      s.store(dx + at, scale * hn::NegMulAdd(s.load(z), along, s.load(dx + at) - shift));
+      s.store(z, s.load(z) * s.load(dy + at));
+    }
+  }
+}
+
+}  // namespace spool::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace spool::kernels {
+
+void normalize(DType dtype, const Normalization& problem, In bias, Out y) {
+  parallel_for(problem.rows, 2 * problem.width, [&](int64_t begin, int64_t end) {
+    SPOOL_DISPATCH(dtype, normalize, problem, begin, end, bias, y);
+  });
+}
+
+void normalize_backward(DType dtype, const Normalization& problem, In dy, Out dx,
+                        Out weight_terms) {
+  parallel_for(problem.rows, 4 * problem.width, [&](int64_t begin, int64_t end) {
+    SPOOL_DISPATCH(dtype, normalize_backward, problem, begin, end, dy, dx, weight_terms);
+  });
+}
+
+}  // namespace spool::kernels
+#endif

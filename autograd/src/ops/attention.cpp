@@ -1,0 +1,156 @@
+#include "kernels/attention.hpp"
+
+#include <numeric>
+
+#include "ops/support.hpp"
+
+namespace spool {
+namespace {
+
+Dims grid_of(const AttentionInputs& in, const AttentionPlan& plan) {
+  return {std::ssize(plan.queries.lengths), in.query.size(1), plan.queries.steps, plan.keys.steps};
+}
+
+bool describes(const AttentionSide& side, int64_t tokens) {
+  if (side.offsets.size() != side.lengths.size() || std::ssize(side.rows) != tokens) return false;
+  for (size_t i = 0; i < side.lengths.size(); ++i) {
+    if (side.lengths[i] < 0 || side.offsets[i] < 0 ||
+        side.offsets[i] > side.steps - side.lengths[i])
+      return false;
+  }
+  std::vector<bool> seen(side.rows.size());
+  for (const int64_t row : side.rows) {
+    if (row < 0 || row >= tokens || seen[row]) return false;
+    seen[row] = true;
+  }
+  return std::reduce(side.lengths.begin(), side.lengths.end()) == tokens;
+}
+
+void check(const AttentionInputs& in, const AttentionPlan& plan) {
+  require_one_float_dtype("attention", std::array{in.query, in.key, in.value, in.bias});
+  require(in.query.dim() == 3 && in.key.dim() == 3 && in.value.dim() == 3 &&
+              in.query.shape().from(1) == in.key.shape().from(1) &&
+              in.key.shape().first(2) == in.value.shape().first(2),
+          "attention: as [tokens, heads, features], queries {} and keys {} must agree in heads and "
+          "features, and keys and values {} in tokens and heads",
+          in.query.shape(), in.key.shape(), in.value.shape());
+  require(plan.queries.lengths.size() == plan.keys.lengths.size(),
+          "attention: got {} sequences of queries, but {} of keys", plan.queries.lengths.size(),
+          plan.keys.lengths.size());
+  require(describes(plan.queries, in.query.size(0)) && describes(plan.keys, in.key.size(0)),
+          "attention: each side must name every row once, in sequences that fit its steps");
+  require(plan.dropout >= 0 && plan.dropout <= 1, "attention: dropout must be from 0 to 1, got {}",
+          plan.dropout);
+  require(!in.keep.defined() || in.keep.dtype() == DType::Bool, "attention: keep must be Bool");
+  for (const Tensor& grid : {in.keep, in.bias}) {
+    if (!grid.defined()) continue;
+    require(raw::broadcasts_to(grid.shape(), grid_of(in, plan)),
+            "attention: a mask or bias of shape {} does not broadcast to {}, which is "
+            "[batch, heads, query steps, key steps]",
+            grid.shape(), grid_of(in, plan));
+  }
+}
+
+std::vector<kernels::Attended> sequences_of(const AttentionPlan& plan, int64_t heads) {
+  Generator draws = plan.draws;
+  std::span query_rows(plan.queries.rows);
+  std::span key_rows(plan.keys.rows);
+  std::vector<kernels::Attended> sequences;
+  for (size_t i = 0; i < plan.queries.lengths.size(); ++i) {
+    const int64_t queries = plan.queries.lengths[i];
+    const int64_t keys = plan.keys.lengths[i];
+    sequences.push_back({query_rows.first(queries), key_rows.first(keys), plan.queries.offsets[i],
+                         plan.keys.offsets[i], draws.reserve(heads * queries * keys)});
+    query_rows = query_rows.subspan(queries);
+    key_rows = key_rows.subspan(keys);
+  }
+  return sequences;
+}
+
+/// `x`, or a copy of it, in which each token's heads lie end to end.
+Tensor with_dense_tokens(const Tensor& x) {
+  return x.size(0) == 0 || raw::slice(x, 0, 0, 1).is_contiguous() ? x : x.clone();
+}
+
+kernels::Heads<kernels::In> source(const Tensor& x) {
+  return {in(x), impl(x).strides[0], x.size(2)};
+}
+kernels::Heads<kernels::Out> target(const Tensor& x) {
+  return {out(x), impl(x).strides[0], x.size(2)};
+}
+
+kernels::Attention problem_of(const AttentionInputs& t, const AttentionPlan& plan,
+                              std::span<const kernels::Attended> sequences) {
+  const auto grid = [&](const Tensor& x) -> kernels::Grid {
+    if (!x.defined()) return {};
+    const Dims strides = impl(raw::expand(x, grid_of(t, plan))).strides;
+    return {in(x), {strides[0], strides[1], strides[2], strides[3]}};
+  };
+  return {sequences,    t.query.size(1), source(t.query), source(t.key),  source(t.value),
+          grid(t.keep), grid(t.bias),    plan.scale,      plan.is_causal, plan.dropout};
+}
+
+Gradients differentiate(const AttentionPlan& plan, const Backward& b) {
+  if (is_grad_enabled() || b.needs(4)) {
+    return b.through([&](const std::vector<Tensor>& t) {
+      return std::vector{composed::attention_rows({t[0], t[1], t[2], t[3], t[4]}, plan).output};
+    });
+  }
+  const AttentionInputs t{b.saved(0), b.saved(1), b.saved(2), b.saved(3), b.saved(4)};
+  const DType dtype = t.query.dtype();
+  const std::array d{empty(b.shape(0), dtype), empty(b.shape(1), dtype), empty(b.shape(2), dtype)};
+  kernels::attention_backward(
+      dtype, problem_of(t, plan, sequences_of(plan, t.query.size(1))),
+      {source(with_dense_tokens(b.grad())), target(d[0]), target(d[1]), target(d[2])});
+  return {d[0], d[1], d[2], Tensor{}, Tensor{}};
+}
+
+}  // namespace
+
+composed::AttentionOutputs composed::attention_rows(const AttentionInputs& in,
+                                                    const AttentionPlan& plan) {
+  check(in, plan);
+  const GeneratorScope scope(plan.draws);
+  const auto by_sequence = [](const Tensor& x, const AttentionSide& side) {
+    return split(transpose(index_select(x, 0, tensor(side.rows)), 0, 1), side.lengths, 1);
+  };
+  const std::vector<Tensor> q = by_sequence(in.query, plan.queries);
+  const std::vector<Tensor> k = by_sequence(in.key, plan.keys);
+  const std::vector<Tensor> v = by_sequence(in.value, plan.keys);
+
+  std::vector<Tensor> weights;
+  std::vector<Tensor> outputs{transpose(slice(in.value, 0, 0, 0), 0, 1)};
+  for (int64_t i = 0; i < std::ssize(q); ++i) {
+    const auto part_of = [&](const Tensor& grid) {
+      const int64_t top = plan.queries.offsets[i];
+      const int64_t left = plan.keys.offsets[i];
+      const Tensor rows = slice(expand(grid, grid_of(in, plan))[i], 1, top, top + q[i].size(1));
+      return slice(rows, 2, left, left + k[i].size(1));
+    };
+    Tensor scores = matmul(q[i], transpose(k[i], 1, 2)) * plan.scale;
+    if (in.bias.defined()) scores = scores + part_of(in.bias);
+    if (in.keep.defined()) scores = where(part_of(in.keep), scores, -infinity);
+    if (plan.is_causal) scores = where(tril(ones(scores.shape(), DType::Bool)), scores, -infinity);
+    const Tensor blind = all(scores == -infinity, 2, {.keepdim = true});
+    weights.push_back(
+        dropout(masked_fill(softmax(masked_fill(scores, blind, 0), 2), blind, 0), plan.dropout));
+    outputs.push_back(matmul(weights.back(), v[i]));
+  }
+  const Tensor rows = transpose(cat(outputs, 1), 0, 1);
+  return {index_copy(zeros_like(rows), 0, tensor(plan.queries.rows), rows), weights};
+}
+
+Tensor attention_rows(const AttentionInputs& inputs, const AttentionPlan& plan) {
+  check(inputs, plan);
+  const AttentionInputs t{with_dense_tokens(inputs.query), with_dense_tokens(inputs.key),
+                          with_dense_tokens(inputs.value), inputs.keep, inputs.bias};
+  const std::array flat{t.query, t.key, t.value, t.keep, t.bias};
+  Primitive op("attention", flat);
+  for (const Tensor& input : flat) op.save(input);
+  Tensor y = empty(t.query.shape().with(2, t.value.size(2)), t.query.dtype());
+  kernels::attention_forward(y.dtype(), problem_of(t, plan, sequences_of(plan, y.size(1))),
+                             target(y));
+  return op.record(std::move(y), [plan](const Backward& b) { return differentiate(plan, b); });
+}
+
+}  // namespace spool

@@ -1,0 +1,116 @@
+#pragma once
+
+#include "spool/autograd/ops/attention.hpp"
+#include "spool/nn/layers.hpp"
+
+// Attention stays within each sequence, so padding needs no mask. Sequence `i` of the queries
+// attends to sequence `i` of the keys, and the two may be of different kinds and lengths.
+//
+// A mask is Bool or Int64, where true or 1 keeps, and a bias is added to the scores. Either is
+// `[queries, keys]`, `[batch, queries, keys]` or `[batch, heads, queries, keys]`, where any size
+// may be 1. Its steps are a padded batch's own columns, or those of a packed one padded on the
+// right. A query that sees no key attends to nothing.
+namespace spool::nn {
+
+struct ScaledDotProductOptions {
+  Tensor attn_mask{};
+  double dropout_p = 0;
+  /// Each sequence's query `i` sees its keys 0 to `i` only.
+  bool is_causal = false;
+  /// `1 / sqrt(features)` unless set.
+  std::optional<double> scale{};
+  Tensor bias{};
+};
+
+/// As in PyTorch: `[..., queries, features]`, `[..., keys, features]` and `[..., keys, values]`.
+Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, const Tensor& value,
+                                    const ScaledDotProductOptions& options = {});
+/// On batches, whose tokens are `[features]` or `[heads, features]`.
+PackedSequence scaled_dot_product_attention(const PackedSequence& query, const AnyInput& key,
+                                            const AnyInput& value,
+                                            const ScaledDotProductOptions& options = {});
+PaddedBatch scaled_dot_product_attention(const PaddedBatch& query, const AnyInput& key,
+                                         const AnyInput& value,
+                                         const ScaledDotProductOptions& options = {});
+
+struct MultiheadAttentionOptions {
+  /// On the weights, in training.
+  double dropout = 0;
+  bool bias = true;
+  /// The keys' and the values' features, if they are not `embed_dim`.
+  std::optional<int64_t> kdim{};
+  std::optional<int64_t> vdim{};
+  /// The layout of a bare 3-dim tensor. A batch's own layout wins.
+  bool batch_first = false;
+};
+
+struct AttentionOptions {
+  /// PyTorch's `[batch × heads, queries, keys]` works too.
+  Tensor attn_mask{};
+  /// For `with_weights`: whether to give the mean of the heads.
+  bool average_attn_weights = true;
+  bool is_causal = false;
+  Tensor bias{};
+};
+
+template <Input X>
+struct AttentionResult {
+  X output;
+  /// `[batch, queries, keys]` or `[batch, heads, queries, keys]`, laid out as a mask is, with 0 in
+  /// the padding. A bare `[steps, features]` query gives no batch dim.
+  Tensor weights;
+};
+
+class MultiheadAttention : public Module {
+ public:
+  MultiheadAttention(int64_t embed_dim, int64_t num_heads,
+                     const MultiheadAttentionOptions& options = {});
+  void visit(Visitor& v) override;
+
+  template <Input X>
+  X operator()(const X& query, const AnyInput& key, const AnyInput& value,
+               const AttentionOptions& options = {}) const {
+    return like(query, run(query, key, value, options, false).output, options_.batch_first);
+  }
+  /// Self-attention.
+  template <Input X>
+  X operator()(const X& x, const AttentionOptions& options = {}) const {
+    return (*this)(x, x, x, options);
+  }
+
+  /// This holds every weight, so its memory grows with the square of the length.
+  template <Input X>
+  AttentionResult<X> with_weights(const X& query, const AnyInput& key, const AnyInput& value,
+                                  const AttentionOptions& options = {}) const {
+    const auto [output, weights] = run(query, key, value, options, true);
+    return {like(query, output, options_.batch_first), weights};
+  }
+  template <Input X>
+  AttentionResult<X> with_weights(const X& x, const AttentionOptions& options = {}) const {
+    return with_weights(x, x, x, options);
+  }
+
+  /// `[3 × embed_dim, embed_dim]`. With a `kdim` or `vdim`, the next three stand in its place.
+  Tensor in_proj_weight;
+  Tensor q_proj_weight, k_proj_weight, v_proj_weight;
+  Tensor in_proj_bias;  ///< `[3 × embed_dim]`, or undefined
+  Linear out_proj;
+
+ private:
+  friend class TransformerEncoderLayer;
+  friend class TransformerDecoderLayer;
+
+  AttentionResult<PackedSequence> run(const AnyInput& query, const AnyInput& key,
+                                      const AnyInput& value, const AttentionOptions& options,
+                                      bool with_weights) const;
+  /// The same on packed rows.
+  AttentionResult<Tensor> attend(const std::array<Tensor, 3>& rows, const AttentionSide& queries,
+                                 const AttentionSide& keys, const AttentionOptions& options,
+                                 bool with_weights = false) const;
+  std::array<Tensor, 3> project(const std::array<Tensor, 3>& rows) const;
+
+  int64_t heads_;
+  MultiheadAttentionOptions options_;
+};
+
+}  // namespace spool::nn

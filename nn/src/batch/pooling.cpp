@@ -1,0 +1,97 @@
+#include "spool/nn/pooling.hpp"
+
+#include "batch/packing.hpp"
+#include "spool/autograd.hpp"
+#include "spool/nn/sequence_ops.hpp"
+
+namespace spool::nn {
+namespace {
+
+template <class F>
+Tensor pool(const AnyInput& input, const TimeOptions& options, const F& f) {
+  const PackedSequence batch = to_packed(input, options.batch_first);
+  const Tensor rows = f(batch.data(), Packing::of(batch));
+  return is_single_sequence(input) ? rows[0] : rows;
+}
+
+/// `[n]` as `[n, 1, ...]`, to broadcast over `rows`.
+Tensor beside(const Tensor& rows, Tensor column) {
+  while (column.dim() < rows.dim()) column = unsqueeze(column, -1);
+  return column;
+}
+
+Tensor sums(const Tensor& x, const Packing& packing) {
+  const Tensor terms = x.to(std::max(x.dtype(), DType::Int64));
+  return index_add(zeros(x.shape().with(0, packing.size()), terms.dtype()), 0, packing.owners(),
+                   terms);
+}
+
+/// One token of each sequence that has any: the one at `step_of(length)`.
+Tensor one_step(const AnyInput& input, const TimeOptions& options, int64_t (*step_of)(int64_t)) {
+  return pool(input, options, [&](const Tensor& x, const Packing& packing) {
+    std::vector<int64_t> sequences;
+    std::vector<int64_t> tokens;
+    for (int64_t sequence = 0; sequence < packing.size(); ++sequence) {
+      if (packing.lengths[sequence] == 0) continue;
+      sequences.push_back(sequence);
+      tokens.push_back(packing.token(sequence, step_of(packing.lengths[sequence])));
+    }
+    const Tensor rows = index_select(x, 0, tensor(tokens));
+    if (rows.size(0) == packing.size()) return rows;
+    return index_copy(zeros(x.shape().with(0, packing.size()), x.dtype()), 0, tensor(sequences),
+                      rows);
+  });
+}
+
+/// The token that holds each maximum, for the sequences that are not empty, longest first.
+Tensor tokens_of_maxima(const Tensor& x, const Packing& packing) {
+  const NoGrad guard;
+  const Tensor tokens = expand(beside(x, arange(packing.tokens)), x.shape());
+  const Tensor first = slice(tokens, 0, 0, packing.longest() > 0 ? packing.batch_sizes[0] : 0);
+  const Tensor values = x.contiguous();
+  const auto step = [&](const Tensor& now, const std::vector<Tensor>& best) {
+    const Tensor value = gather(values, 0, now);
+    return Scanned{
+        {}, {where((value > best[1]) | isnan(value), now, best[0]), maximum(value, best[1])}};
+  };
+  return scan_rows(tokens, packing.batch_sizes, {first, gather(values, 0, first)}, false, step)
+      .state[0];
+}
+
+}  // namespace
+
+Tensor first_step(const AnyInput& input, const TimeOptions& options) {
+  return one_step(input, options, [](int64_t /*length*/) { return int64_t{0}; });
+}
+
+Tensor last_step(const AnyInput& input, const TimeOptions& options) {
+  return one_step(input, options, [](int64_t length) { return length - 1; });
+}
+
+Tensor sum_pool(const AnyInput& input, const TimeOptions& options) {
+  return pool(input, options, sums);
+}
+
+Tensor mean_pool(const AnyInput& input, const TimeOptions& options) {
+  return pool(input, options, [](const Tensor& x, const Packing& packing) {
+    return sums(x, packing) / beside(x, maximum(tensor(packing.lengths), 1));
+  });
+}
+
+Tensor max_pool(const AnyInput& input, const TimeOptions& options) {
+  return pool(input, options, [](const Tensor& x, const Packing& packing) {
+    const Tensor maxima = gather(x, 0, tokens_of_maxima(x, packing));
+    const Tensor of_empty = zeros(x.shape().with(0, packing.size() - maxima.size(0)), x.dtype());
+    return packing.unsort(cat({maxima, of_empty}));
+  });
+}
+
+Tensor attention_pool(const AnyInput& input, const AnyInput& scores, const TimeOptions& options) {
+  const PackedSequence weights = softmax_over_time(to_packed(scores, options.batch_first));
+  return pool(input, options, [&](const Tensor& x, const Packing& packing) {
+    require_same_lengths("attention_pool", packing.lengths, weights.lengths());
+    return sums(x * beside(x, weights.data()), packing);
+  });
+}
+
+}  // namespace spool::nn

@@ -1,0 +1,100 @@
+#include "support.hpp"
+
+using nn::scaled_dot_product_attention;
+
+TEST_CASE("a mask keeps where it is true, and what it hides is never read") {
+  const Tensor q = zeros({1, 1}).requires_grad_();
+  const Tensor y = scaled_dot_product_attention(
+      q, tensor({{0.0}, {test::nan}}), tensor({{10.0}, {test::nan}}), {tensor({true, false})});
+  CHECK_CLOSE(values_and_gradients({y}, {q}), tensor({10, 0}));
+  CHECK_CLOSE(
+      scaled_dot_product_attention(q, zeros({2, 1}), tensor({{10.0}, {20.0}}), {tensor({1, 0})}),
+      tensor({{10}}));
+  CHECK_REFUSED(".bias", scaled_dot_product_attention(q, q, q, {zeros({1, 1})}));
+}
+
+TEST_CASE("a query that sees no key attends to nothing") {
+  nn::MultiheadAttention attention(1, 1, {.bias = false, .batch_first = true});
+  for (const Tensor& parameter : attention.parameters()) nn::init::ones_(parameter);
+  const Tensor y =
+      attention(tensor({{{1.0}, {2.0}}, {{3.0}, {4.0}}}), {tensor({{{true}}, {{false}}})});
+  CHECK_CLOSE(flatten(y), tensor({1.73106, 1.8808, 0.0, 0.0}), 1e-5);
+  CHECK(all(isfinite(values_and_gradients({y}, attention.parameters()))).item<bool>());
+}
+
+TEST_CASE("causal attention stays within each packed sequence") {
+  const auto values = nn::pack_rows(tensor({{10.0}, {20.0}, {90.0}}), {2, 1});
+  const auto equal = values.map(zeros_like);
+  CHECK(ints(nn::unpack_rows(scaled_dot_product_attention(
+            equal, equal, values, {.is_causal = true}))) == Ints{10, 15, 90});
+  CHECK_REFUSED("2 sequences of queries, but 1",
+                scaled_dot_product_attention(equal, zeros({2, 1}), zeros({2, 1})));
+  CHECK_REFUSED("does not broadcast",
+                scaled_dot_product_attention(equal, equal, equal, {ones({3, 3}, DType::Bool)}));
+}
+
+TEST_CASE("masks and weights follow a padded batch's columns") {
+  nn::MultiheadAttention attention(2, 1);
+  fill(attention);
+  const auto x =
+      nn::pad_sequence({wave({3, 2}), wave({1, 2}, 1)}, {true, test::nan, nn::Side::Left});
+  const Tensor mask = unsqueeze(x.mask(), 1);
+  CHECK_CLOSE(attention(x, {mask}).data(), attention(x).data());
+  const auto [output, weights] = attention.with_weights(x);
+  CHECK_CLOSE(output.data(), attention(x).data());
+  CHECK_CLOSE(weights[1], tensor({{0, 0, 0}, {0, 0, 0}, {0, 0, 1}}));
+}
+
+TEST_CASE("fused attention equals its twin, on any number of threads") {
+  const auto side = [](const Ints& lengths, int64_t tokens) {
+    return AttentionSide{ints(flip(arange(tokens), 0)), lengths, {0, 1, 0, 2}, 70};
+  };
+  const auto compare = [&] {
+    for (const DType dtype : {f32, f64}) {
+      const Tensors t{leaf({61, 2, 5}, 0, dtype), leaf({73, 2, 5}, 1, dtype),
+                      leaf({73, 2, 3}, 2, dtype)};
+      for (const bool extras : {false, true}) {
+        AttentionInputs inputs{t[0], t[1], t[2]};
+        AttentionPlan plan{side({53, 0, 3, 5}, 61), side({67, 2, 0, 4}, 73), 0.4};
+        if (extras) {
+          inputs = {t[0], t[1], t[2], wave({4, 1, 70, 70}) > -0.5, wave({2, 1, 70}, 4, dtype)};
+          plan = {plan.queries, plan.keys, 0.4, true, 0.3, Generator(5)};
+        }
+        CHECK_CLOSE(values_and_gradients({attention_rows(inputs, plan)}, t),
+                    values_and_gradients({composed::attention_rows(inputs, plan).output}, t),
+                    tolerance(dtype));
+      }
+    }
+  };
+  on_every_simd_target(compare);
+  with_threads(3, compare);
+}
+
+TEST_CASE("fused normalisation equals its twin") {
+  on_every_simd_target([] {
+    const Tensors t{leaf({3, 19}), leaf({19}, 1), leaf({19}, 2)};
+    for (const NormalizeRule rule : {NormalizeRule{true, 1e-5}, NormalizeRule{false, 0.1}}) {
+      CHECK_CLOSE(values_and_gradients({normalize_rows(t[0], t[1], t[2], rule)}, t),
+                  values_and_gradients({composed::normalize_rows(t[0], t[1], t[2], rule)}, t));
+    }
+  });
+}
+
+TEST_CASE("a Transformer has second derivatives, and keeps memory linear in length") {
+  nn::TransformerEncoder encoder(
+      4, 2, 1, {.dim_feedforward = 3, .dropout = 0.2, .activation = nn::Activation::GELU});
+  fill(encoder);
+  const TensorFunction f = [&](const Tensors& t) {
+    const GeneratorScope same_draws{Generator(1)};
+    return encoder(nn::pack_rows(t[0], {2, 0, 1}), {.is_causal = true}).data();
+  };
+  CHECK(gradcheck(f, {leaf({3, 4})}));
+  CHECK(gradgradcheck(f, {leaf({3, 4})}));
+
+  const auto held = [&](int64_t steps) {
+    const int64_t before = memory_in_use();
+    const Tensor y = encoder(wave({steps, 4}));
+    return memory_in_use() - before;
+  };
+  CHECK(held(200) <= 10 * held(20));
+}
