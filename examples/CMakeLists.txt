@@ -16,6 +16,8 @@ function(spool_example name)
 endfunction()
 
 spool_example(tour)
+spool_example(seq2seq)
+spool_example(tagger)
 
 spool_example(names)
 target_link_libraries(spool-names PRIVATE nlohmann_json::nlohmann_json)

@@ -26,3 +26,6 @@ refuses() {
 }
 
 same() { cmp "$1" "$2" || fail "$1 and $2 differ"; }
+
+# Under the sanitizers, a run that is long enough to learn would take minutes.
+small_runs_only() { [[ ${SPOOL_BUILD_TYPE:-Release} != Release ]]; }

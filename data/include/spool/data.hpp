@@ -1,6 +1,7 @@
 #pragma once
 
 #include "spool/data/collate.hpp"
+#include "spool/data/conllu.hpp"
 #include "spool/data/dataset.hpp"
 #include "spool/data/files.hpp"
 #include "spool/data/loader.hpp"

@@ -1,0 +1,82 @@
+#include "tagger/corpus.hpp"
+
+namespace tagger {
+namespace {
+
+std::vector<std::string> letters_of(const data::ConlluWord& word) {
+  std::vector<std::string> letters = data::characters(word.form);
+  require(letters.size() <= max_word_characters,
+          "{}: the word is longer than the limit of {} characters", word.place,
+          max_word_characters);
+  return letters;
+}
+
+nn::PackedSequence pack_field(const std::vector<Sample>& samples, Tensor Sample::* field) {
+  std::vector<Tensor> sequences;
+  for (const Sample& sample : samples) sequences.push_back(sample.*field);
+  return nn::pack_sequence(sequences);
+}
+
+}  // namespace
+
+std::vector<Sentence> read_tagged(const std::string& path) {
+  std::ifstream input = data::open_file(path);
+  data::ConlluReader reader(input, path);
+  std::vector<Sentence> sentences;
+  while (const auto sentence = reader.next()) {
+    Sentence words = sentence->words();
+    for (const data::ConlluWord& word : words)
+      require(!word.upos.empty() && word.upos != "_", "{}: the word has no UPOS tag", word.place);
+    if (!words.empty()) sentences.push_back(std::move(words));
+  }
+  require(!sentences.empty(), "{} has no sentences", path);
+  return sentences;
+}
+
+Lexicon Lexicon::of(const std::vector<Sentence>& sentences) {
+  Lexicon lexicon;
+  std::unordered_map<std::string, int64_t> counts;
+  for (const Sentence& sentence : sentences) {
+    for (const data::ConlluWord& word : sentence) {
+      const std::string folded = data::fold_case(word.form);
+      if (++counts[folded] == 2) lexicon.words.add(folded);
+      lexicon.letters.add_all(letters_of(word));
+      lexicon.tags.add(word.upos);
+    }
+  }
+  return lexicon;
+}
+
+Sample Lexicon::encode(const Sentence& sentence) const {
+  std::vector<std::string> folded;
+  std::vector<Tensor> spellings;
+  for (const data::ConlluWord& word : sentence) {
+    folded.push_back(data::fold_case(word.form));
+    spellings.push_back(letters.encode(letters_of(word)));
+  }
+  return {words.encode(folded), spellings};
+}
+
+std::vector<Sample> encode_tagged(const std::vector<Sentence>& sentences, const Lexicon& lexicon,
+                                  data::Vocabulary& tags) {
+  std::vector<Sample> samples;
+  for (const Sentence& sentence : sentences) {
+    std::vector<int64_t> ids;
+    for (const data::ConlluWord& word : sentence) ids.push_back(tags.add(word.upos));
+    samples.emplace_back(lexicon.encode(sentence)).tags = tensor(ids);
+  }
+  return samples;
+}
+
+Batch batch_of(const std::vector<Sample>& samples) {
+  std::vector<Tensor> spellings;
+  for (const Sample& sample : samples)
+    spellings.insert(spellings.end(), sample.spellings.begin(), sample.spellings.end());
+  return {pack_field(samples, &Sample::words), nn::pack_sequence(spellings)};
+}
+
+std::pair<Batch, nn::PackedSequence> collate(const std::vector<Sample>& samples) {
+  return {batch_of(samples), pack_field(samples, &Sample::tags)};
+}
+
+}  // namespace tagger

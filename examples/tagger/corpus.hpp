@@ -1,0 +1,50 @@
+#pragma once
+
+#include <spool/data.hpp>
+
+namespace tagger {
+
+using namespace spool;
+
+inline constexpr size_t max_word_characters = 10'000;
+inline const data::VocabularyOptions with_unknown{.unknown = "<unknown>"};
+
+using Sentence = std::vector<data::ConlluWord>;
+
+/// The sentences of a CoNLL-U file, in which every word must have a tag.
+std::vector<Sentence> read_tagged(const std::string& path);
+
+/// One sentence as ids.
+struct Sample {
+  Tensor words;
+  std::vector<Tensor> spellings;
+  Tensor tags{};
+};
+
+struct Lexicon {
+  /// Words seen only once count as unknown, so that the model learns to spell those out.
+  static Lexicon of(const std::vector<Sentence>& sentences);
+
+  /// Without its tags.
+  Sample encode(const Sentence& sentence) const;
+
+  data::Vocabulary words{with_unknown};
+  data::Vocabulary letters{with_unknown};
+  data::Vocabulary tags;
+};
+
+/// A tag that `tags` lacks is added to it.
+std::vector<Sample> encode_tagged(const std::vector<Sentence>& sentences, const Lexicon& lexicon,
+                                  data::Vocabulary& tags);
+
+struct Batch {
+  nn::PackedSequence words;
+  /// A sequence of letters for each word, sentence after sentence.
+  nn::PackedSequence spellings;
+};
+
+Batch batch_of(const std::vector<Sample>& samples);
+/// The DataLoader's collate_fn: a batch, and its tags.
+std::pair<Batch, nn::PackedSequence> collate(const std::vector<Sample>& samples);
+
+}  // namespace tagger

@@ -1,0 +1,57 @@
+#include <iostream>
+
+#include "common/command_line.hpp"
+#include "tagger/saved_model.hpp"
+#include "tagger/train.hpp"
+
+namespace tagger {
+namespace {
+
+void tag(const SavedModel& model, std::istream& input, const std::string& name) {
+  data::ConlluReader reader(input, name);
+  while (const auto sentence = reader.next()) {
+    std::vector<std::string> tags;
+    if (const Sentence words = sentence->words(); !words.empty())
+      tags = model.lexicon.tags.decode(
+          model.tagger.predict(batch_of({model.lexicon.encode(words)})).data());
+    fmt::print("{}", sentence->with_upos(tags));
+    std::fflush(
+        stdout);  // another program may be waiting for this sentence before it sends the next
+  }
+}
+
+void tag(const std::string& model, const std::string& path) {
+  if (path.empty() || path == "-") return tag(load(model), std::cin, "standard input");
+  std::ifstream input = data::open_file(path);
+  tag(load(model), input, path);
+}
+
+}  // namespace
+}  // namespace tagger
+
+int main(int argc, char** argv) {
+  examples::Program program("spool-tagger", "Tags parts of speech in CoNLL-U files.");
+
+  tagger::TrainOptions train;
+  program.command("train", "Train a model and save it", [&] { tagger::train(train); })
+      .required("--train", train.train, "A CoNLL-U file to learn from")
+      .text("--test", train.test, "A CoNLL-U file to score the model on")
+      .text("--out", train.out, "The model file to write")
+      .choice("--encoder", train.design.encoder, tagger::encoder_names, "What reads each sentence")
+      .flag("--crf", train.design.crf, "Choose each sentence's tags together, with a CRF")
+      .number("--epochs", train.epochs, 1, 1'000'000, "Passes over the data")
+      .number("--batch-size", train.batch_size, 1, 1'000'000, "Sentences in each step")
+      .real("--lr", train.lr, 0, 1000, "The first learning rate")
+      .number("--seed", train.seed, 0, INT64_MAX, "Decides the first weights and the order")
+      .number("--threads", train.threads, 1, 1024, "Threads to compute with");
+
+  std::string model;
+  std::string file;
+  program
+      .command("tag", "Write a CoNLL-U file back with new tags in its UPOS column",
+               [&] { tagger::tag(model, file); })
+      .required("--model", model, "A file that train wrote")
+      .text("FILE", file, "Default: standard input");
+
+  return program.run(argc, argv);
+}

@@ -1,0 +1,39 @@
+#include "tagger/saved_model.hpp"
+
+#include "common/model_file.hpp"
+
+namespace tagger {
+namespace {
+
+const examples::ModelFormat format{"spool-tagger", 1};
+
+}  // namespace
+
+data::Metadata describe(const Lexicon& lexicon, const Design& design) {
+  return {{"words", lexicon.words.to_json()},
+          {"letters", lexicon.letters.to_json()},
+          {"labels", lexicon.tags.to_json()},
+          {"encoder", design.encoder},
+          {"crf", design.crf ? "true" : "false"}};
+}
+
+void save(const std::string& path, const Tagger& tagger, const data::Metadata& description) {
+  examples::save_model(path, format, tagger, description);
+}
+
+SavedModel load(const std::string& path) {
+  const examples::ModelFile file(path, format);
+  const Lexicon lexicon{file.vocabulary("words", with_unknown),
+                        file.vocabulary("letters", with_unknown), file.vocabulary("labels")};
+  const Design design{file.choice("encoder", encoder_names), file.flag("crf")};
+  file.require_weight("embed_word.weight", {lexicon.words.size(), 64});
+  file.require_weight("head.bias", {lexicon.tags.size()});
+  if (design.crf)
+    file.require_weight("crf.transitions", {lexicon.tags.size(), lexicon.tags.size()});
+
+  SavedModel model{lexicon, Tagger(lexicon, design)};
+  file.load_into(model.tagger);
+  return model;
+}
+
+}  // namespace tagger

@@ -1,0 +1,46 @@
+#include <spool/data.hpp>
+#include <sstream>
+
+#include "support.hpp"
+
+namespace {
+
+std::string row(const std::string& id, const std::string& form, const std::string& upos) {
+  return fmt::format("{}\t{}\t_\t{}\t_\t_\t_\t_\t_\t_\r\n", id, form, upos);
+}
+
+std::vector<data::ConlluSentence> read(const std::string& text) {
+  std::istringstream input(text);
+  data::ConlluReader reader(input, "file");
+  std::vector<data::ConlluSentence> sentences;
+  while (auto sentence = reader.next()) sentences.push_back(*sentence);
+  return sentences;
+}
+
+}  // namespace
+
+TEST_CASE("CoNLL-U's comments, ranges and empty nodes are kept, but are not words") {
+  const auto text = [](const std::string& first, const std::string& second) {
+    return "\xEF\xBB\xBF# text = x\r\n" + row("1-2", "both", "_") + row("1", "New York", first) +
+           row("1.1", "gone", "VERB") + row("2 ", " e\xCC\x81", second) + "\t\r\n";
+  };
+  const auto sentences = read(text("PROPN", " X") + "\n" + row("1", "#", "SYM"));
+  REQUIRE(sentences.size() == 3);
+  const auto words = sentences[0].words();
+  REQUIRE(words.size() == 2);
+  CHECK(words[0].form == "New York");
+  CHECK(words[1].form + words[1].upos + words[1].place == "éXfile:5");
+  CHECK(sentences[0].with_upos({"A", "BB"}) == text("A", "BB"));
+  CHECK(sentences[1].with_upos({}) == "\n");
+  CHECK(sentences[2].words()[0].form == "#");
+}
+
+TEST_CASE("what is not CoNLL-U is refused with its line") {
+  CHECK_REFUSED("file:1: expected 10 fields", read("1 word _ NOUN _ _ _ _ _ _"));
+  CHECK_REFUSED("file:2: expected word 2", read(row("1", "a", "X") + row("1", "b", "X")));
+  CHECK_REFUSED("file:3: expected word 1", read(row("1", "a", "X") + "\n" + row("2", "b", "X")));
+  CHECK_REFUSED("FORM is empty", read(row("1", "", "X")));
+  std::string endless;
+  for (int id = 1; id <= 10'001; ++id) endless += row(std::to_string(id), "a", "X");
+  CHECK_REFUSED("limit of 10000 words", read(endless));
+}

@@ -1,0 +1,29 @@
+#!/usr/bin/env bash
+sample=$(cd "$(dirname "$0")/../../examples/tagger/sample" && pwd)
+# shellcheck source=tests/examples/common.sh
+source "$(dirname "$0")/common.sh"
+
+head -n 40 "$sample/train.conllu" >few
+for design in '--encoder lstm --crf' '--encoder transformer'; do
+  read -ra flags <<<"$design"
+  prints saved spool-tagger train --train few "${flags[@]}" --epochs 1 --out model
+  spool-tagger tag --model model "$sample/untagged.conllu" >tagged
+  same <(cut -f 1-3,5- tagged) <(cut -f 1-3,5- "$sample/untagged.conllu")
+  [[ $(grep -cP '^\d+\t[^\t]+\t_\t[A-Z]+\t' tagged) == $(grep -cP '^\d+\t' tagged) ]] || fail "a word has no tag"
+
+  small_runs_only && continue
+  prints 'test accuracy (7[5-9]|[89][0-9])\.' spool-tagger train --train "$sample/train.conllu" \
+    --test "$sample/test.conllu" --batch-size 8 "${flags[@]}" --out learned
+done
+
+# However a file was saved, it comes back that way, with the same tags.
+messy() { printf '\xEF\xBB\xBF\r\n' && sed 's/$/\r/; s/^\r$/\r\n \r/' "$1" | head -c -5; }
+messy "$sample/untagged.conllu" | spool-tagger tag --model model >from-input
+same from-input <(messy tagged)
+
+printf '1\tOne\t_\t_\t_\t_\t_\t_\t_\t_\n' >untagged
+refuses 'untagged:1: the word has no UPOS tag' spool-tagger train --train untagged --out never
+refuses 'has no sentences' spool-tagger train --train /dev/null --out never
+[[ ! -e never ]] || fail "a failed run left a file"
+refuses 'expected 10 fields' spool-tagger tag --model model <(echo 'plain text')
+refuses 'damaged' spool-tagger tag --model few untagged
