@@ -1,10 +1,11 @@
 find_package(CLI11 2 REQUIRED)
 
-add_library(example_common STATIC common/command_line.cpp common/model_file.cpp common/progress.cpp)
+file(GLOB sources CONFIGURE_DEPENDS common/*.cpp)
+add_library(example_common STATIC ${sources})
 spool_settings(example_common)
 target_include_directories(example_common PUBLIC .)
 target_link_libraries(example_common PUBLIC spool::spool
-                                     PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
+                                     PRIVATE CLI11::CLI11)
 
 # The program spool-NAME, from the folder NAME.
 function(spool_example name)

@@ -25,3 +25,7 @@ if(SPOOL_BUILD_EXAMPLES)
     set_tests_properties(${name} PROPERTIES ENVIRONMENT SPOOL_BUILD_TYPE=$<CONFIG>)
   endforeach()
 endif()
+
+if(SPOOL_BUILD_FUZZERS)
+  add_subdirectory(fuzz)
+endif()

@@ -99,7 +99,7 @@ int Program::run(int argc, char** argv) {
   } catch (const std::exception& error) {
     std::fflush(stdout);
     fmt::print(stderr, "{}: {}\n", app_->get_name(), error.what());
-    return 1;
+    return dynamic_cast<const Interrupted*>(&error) != nullptr ? 130 : 1;
   }
 }
 

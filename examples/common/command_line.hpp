@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <stdexcept>
 #include <string>
 #include <vector>
 
@@ -32,6 +33,11 @@ class Command {
 
  private:
   CLI::App* app_;
+};
+
+/// Ends the program with the status of one that Ctrl-C stopped.
+struct Interrupted : std::runtime_error {
+  using std::runtime_error::runtime_error;
 };
 
 class Program {

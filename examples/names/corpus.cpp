@@ -1,7 +1,10 @@
 #include "names/corpus.hpp"
 
+#include <algorithm>
 #include <sample_names.hpp>
 #include <sstream>
+
+#include "common/training_options.hpp"
 
 namespace names {
 
@@ -10,12 +13,76 @@ namespace fs = std::filesystem;
 
 namespace {
 
-std::set<std::string> read_names(std::istream& input, const std::string& source) {
-  data::LineReader reader(input, source);
-  std::set<std::string> names;
-  while (const auto line = reader.next()) names.insert(canonical(*line, reader.place()));
-  names.erase("");
-  return names;
+/// Languages that differ only in case or spacing are one, under their commonest spelling.
+class CorpusBuilder {
+ public:
+  void add(const std::string& language, std::string name, const std::string& place) {
+    const std::string spelling = data::normalize(data::collapse_spaces(language));
+    Class& found = classes_[data::fold_case(spelling)];
+    require(classes_.size() <= max_languages, "{}: there are more languages than the limit of {}",
+            place, max_languages);
+    ++found.spellings[spelling];
+    found.names.insert(std::move(name));
+  }
+
+  void add_lines(const std::string& language, std::istream& input, const std::string& source) {
+    data::LineReader reader(input, source);
+    bool any = false;
+    while (const auto line = reader.next()) {
+      std::string name = canonical(*line, reader.place());
+      if (name.empty()) continue;
+      add(language, std::move(name), reader.place());
+      any = true;
+    }
+    require(any, "{} has no names; add some, or remove the file", source);
+  }
+
+  Corpus finish() {
+    Corpus corpus;
+    for (auto& [key, found] : classes_) {
+      const auto rarer = [](const auto& a, const auto& b) { return a.second < b.second; };
+      corpus[std::max_element(found.spellings.begin(), found.spellings.end(), rarer)->first] =
+          std::move(found.names);
+    }
+    return corpus;
+  }
+
+ private:
+  struct Class {
+    std::map<std::string, int64_t> spellings;
+    std::set<std::string> names;
+  };
+  std::map<std::string, Class> classes_;
+};
+
+void read_folder(const std::string& path, CorpusBuilder& corpus) {
+  for (const fs::directory_entry& entry : fs::directory_iterator(path)) {
+    const fs::path& file = entry.path();
+    const std::string stem = file.stem().string();
+    const std::string extension = file.extension().string();
+    const bool hidden =
+        stem.starts_with('.') || stem.starts_with("~$");  // the second is Word's lock file
+    if (hidden || entry.is_directory() || !data::is_utf8(extension) ||
+        data::fold_case(extension) != ".txt")
+      continue;
+    require(data::is_utf8(stem), "{}: the file's name is not UTF-8", file.string());
+    std::ifstream input = data::open_file(file);
+    corpus.add_lines(stem, input, file.string());
+  }
+}
+
+void read_table(const DataOptions& source, CorpusBuilder& corpus) {
+  std::ifstream input = data::open_file(source.path);
+  data::TableReader table(input, source.path, {source.name_column, source.label_column});
+  while (const auto row = table.next()) {
+    std::string name = canonical((*row)[0], table.place());
+    const std::string& language = (*row)[1];
+    if (name.empty() && language.empty()) continue;
+    require(!name.empty() && !language.empty(),
+            "{}: the row's {} is empty; fill it in, or remove the row", table.place(),
+            name.empty() ? source.name_column : source.label_column);
+    corpus.add(language, std::move(name), table.place());
+  }
 }
 
 }  // namespace
@@ -29,43 +96,34 @@ std::string canonical(const std::string& name, const std::string& place) {
   return folded;
 }
 
-Corpus read_corpus(const std::string& path) {
-  require(fs::exists(path), "there is no folder {}", path);
-  require(fs::is_directory(path), "{} is not a folder", path);
-  Corpus corpus;
-  for (const fs::directory_entry& entry : fs::directory_iterator(path)) {
-    const fs::path& file = entry.path();
-    const std::string stem = file.stem().string();
-    const std::string extension = file.extension().string();
-    if (stem.starts_with('.') || entry.is_directory() || !data::is_utf8(extension) ||
-        data::fold_case(extension) != ".txt")
-      continue;
-    require(data::is_utf8(stem), "{}: the file's name is not UTF-8", file.string());
-    std::ifstream input = data::open_file(file);
-    std::set<std::string> names = read_names(input, file.string());
-    require(!names.empty(), "{} has no names; add some, or remove the file", file.string());
-    corpus[data::normalize(stem)].merge(names);
+Corpus read_corpus(const DataOptions& source) {
+  CorpusBuilder builder;
+  if (source.path.empty()) {
+    for (const auto& [language, text] : sample_names) {
+      std::istringstream input(text);
+      builder.add_lines(language, input, language);
+    }
+  } else if (fs::is_directory(source.path)) {
+    read_folder(source.path, builder);
+  } else {
+    read_table(source, builder);
   }
-  require(corpus.size() >= 2, "{} must hold at least two LANGUAGE.txt files, but has {}", path,
-          corpus.size());
-  return corpus;
-}
-
-Corpus sample_corpus() {
-  Corpus corpus;
-  for (const auto& [language, text] : sample_names) {
-    std::istringstream input(text);
-    corpus[language] = read_names(input, language);
-  }
+  Corpus corpus = builder.finish();
+  require(corpus.size() >= 2,
+          "{} must hold at least two languages, but has {}; a folder needs a LANGUAGE.txt for each",
+          source.path, corpus.size());
   return corpus;
 }
 
 Split split_corpus(const Corpus& corpus) {
   Split split;
+  examples::Digest digest;
   std::vector<std::pair<std::string, int64_t>> held_out;
   for (const auto& [language, distinct] : corpus) {
     const int64_t label = split.languages.add(language);
     const std::vector<std::string> names(distinct.begin(), distinct.end());
+    digest.add("\n" + language);
+    for (const std::string& name : names) digest.add(name);
     const size_t tenth = std::min((names.size() + 9) / 10, names.size() - 1);
     const auto [train, test] = data::random_split(names, {names.size() - tenth, tenth});
     for (size_t i = 0; i < train.size(); ++i) {
@@ -77,6 +135,7 @@ Split split_corpus(const Corpus& corpus) {
   }
   for (const auto& [name, label] : held_out)
     split.held_out.emplace_back(split.alphabet.encode(data::characters(name)), label);
+  split.digest = digest.text();
   return split;
 }
 

@@ -8,19 +8,23 @@
 namespace names {
 
 inline constexpr size_t max_name_characters = 10'000;
+inline constexpr size_t max_languages = 1000;
 inline const spool::data::VocabularyOptions alphabet_options{.unknown = "<unknown>"};
 
 /// A name as the model sees it: trimmed, in one normal form and one case. `place` is for errors.
 std::string canonical(const std::string& name, const std::string& place);
 
-/// Each language's distinct canonical names. Being sorted, it does not depend on the order of
-/// lines.
+/// Each language's distinct canonical names. Being sorted, it does not depend on their order.
 using Corpus = std::map<std::string, std::set<std::string>>;
 
-/// A folder with one LANGUAGE.txt for each class, and one name on each line.
-Corpus read_corpus(const std::string& path);
-/// The model-written sample that is built into the program.
-Corpus sample_corpus();
+struct DataOptions {
+  /// A folder with a LANGUAGE.txt for each class, a table, or nothing for the model-written sample.
+  std::string path;
+  std::string name_column = "name";
+  std::string label_column = "language";
+};
+
+Corpus read_corpus(const DataOptions& source);
 
 /// A name's letter ids, and its language.
 using Sample = std::pair<spool::Tensor, int64_t>;
@@ -30,6 +34,8 @@ struct Split {
   spool::data::Vocabulary languages;
   std::vector<Sample> train;
   std::vector<Sample> held_out;
+  /// Of the corpus.
+  std::string digest;
 };
 
 /// Holds out a random tenth of each language. The alphabet comes from the rest alone.

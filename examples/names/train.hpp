@@ -1,18 +1,19 @@
 #pragma once
 
+#include "common/training_options.hpp"
+#include "names/corpus.hpp"
 #include "names/model.hpp"
 
 namespace names {
 
 struct TrainOptions {
-  std::string data;
-  std::string out = "names.safetensors";
+  DataOptions data;
   Sizes sizes;
-  int64_t epochs = 6;
-  int64_t batch_size = 32;
-  double lr = 3e-3;
-  int64_t seed = 0;
-  int64_t threads = get_num_threads();
+  examples::TrainingOptions run{.out = "names.safetensors", .epochs = 6, .lr = 3e-3};
+
+  void add_to(examples::Command command);
+  /// With the options of `run`, these are what a resumed run must share.
+  data::Metadata settings(const Split& split) const;
 };
 
 void train(const TrainOptions& options);

@@ -1,5 +1,7 @@
 #include "tagger/corpus.hpp"
 
+#include <set>
+
 namespace tagger {
 namespace {
 
@@ -23,10 +25,15 @@ std::vector<Sentence> read_tagged(const std::string& path) {
   std::ifstream input = data::open_file(path);
   data::ConlluReader reader(input, path);
   std::vector<Sentence> sentences;
+  std::set<std::string> tags;
   while (const auto sentence = reader.next()) {
     Sentence words = sentence->words();
-    for (const data::ConlluWord& word : words)
+    for (const data::ConlluWord& word : words) {
       require(!word.upos.empty() && word.upos != "_", "{}: the word has no UPOS tag", word.place);
+      tags.insert(word.upos);
+      require(tags.size() <= max_tags, "{}: there are more tags than the limit of {}", word.place,
+              max_tags);
+    }
     if (!words.empty()) sentences.push_back(std::move(words));
   }
   require(!sentences.empty(), "{} has no sentences", path);

@@ -7,6 +7,7 @@ namespace tagger {
 using namespace spool;
 
 inline constexpr size_t max_word_characters = 10'000;
+inline constexpr size_t max_tags = 1000;
 inline const data::VocabularyOptions with_unknown{.unknown = "<unknown>"};
 
 using Sentence = std::vector<data::ConlluWord>;

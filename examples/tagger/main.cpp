@@ -33,17 +33,13 @@ int main(int argc, char** argv) {
   examples::Program program("spool-tagger", "Tags parts of speech in CoNLL-U files.");
 
   tagger::TrainOptions train;
-  program.command("train", "Train a model and save it", [&] { tagger::train(train); })
-      .required("--train", train.train, "A CoNLL-U file to learn from")
+  examples::Command command =
+      program.command("train", "Train a model and save it", [&] { tagger::train(train); });
+  command.required("--train", train.train, "A CoNLL-U file to learn from")
       .text("--test", train.test, "A CoNLL-U file to score the model on")
-      .text("--out", train.out, "The model file to write")
       .choice("--encoder", train.design.encoder, tagger::encoder_names, "What reads each sentence")
-      .flag("--crf", train.design.crf, "Choose each sentence's tags together, with a CRF")
-      .number("--epochs", train.epochs, 1, 1'000'000, "Passes over the data")
-      .number("--batch-size", train.batch_size, 1, 1'000'000, "Sentences in each step")
-      .real("--lr", train.lr, 0, 1000, "The first learning rate")
-      .number("--seed", train.seed, 0, INT64_MAX, "Decides the first weights and the order")
-      .number("--threads", train.threads, 1, 1024, "Threads to compute with");
+      .flag("--crf", train.design.crf, "Choose each sentence's tags together, with a CRF");
+  train.run.add_to(command);
 
   std::string model;
   std::string file;

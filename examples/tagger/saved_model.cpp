@@ -9,16 +9,14 @@ const examples::ModelFormat format{"spool-tagger", 1};
 
 }  // namespace
 
-data::Metadata describe(const Lexicon& lexicon, const Design& design) {
-  return {{"words", lexicon.words.to_json()},
-          {"letters", lexicon.letters.to_json()},
-          {"labels", lexicon.tags.to_json()},
-          {"encoder", design.encoder},
-          {"crf", design.crf ? "true" : "false"}};
-}
-
-void save(const std::string& path, const Tagger& tagger, const data::Metadata& description) {
-  examples::save_model(path, format, tagger, description);
+void save(const std::string& path, const Tagger& tagger, const Lexicon& lexicon,
+          const Design& design) {
+  examples::save_model(path, format, tagger,
+                       {{"words", lexicon.words.to_json()},
+                        {"letters", lexicon.letters.to_json()},
+                        {"labels", lexicon.tags.to_json()},
+                        {"encoder", design.encoder},
+                        {"crf", design.crf ? "true" : "false"}});
 }
 
 SavedModel load(const std::string& path) {

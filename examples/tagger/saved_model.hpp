@@ -10,9 +10,8 @@ struct SavedModel {
   Tagger tagger;
 };
 
-/// The metadata that describes a model.
-data::Metadata describe(const Lexicon& lexicon, const Design& design);
-void save(const std::string& path, const Tagger& tagger, const data::Metadata& description);
+void save(const std::string& path, const Tagger& tagger, const Lexicon& lexicon,
+          const Design& design);
 SavedModel load(const std::string& path);
 
 }  // namespace tagger

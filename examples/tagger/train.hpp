@@ -1,5 +1,6 @@
 #pragma once
 
+#include "common/training_options.hpp"
 #include "tagger/model.hpp"
 
 namespace tagger {
@@ -7,13 +8,8 @@ namespace tagger {
 struct TrainOptions {
   std::string train;
   std::string test;
-  std::string out = "tagger.safetensors";
   Design design;
-  int64_t epochs = 12;
-  int64_t batch_size = 32;
-  double lr = 5e-3;
-  int64_t seed = 0;
-  int64_t threads = get_num_threads();
+  examples::TrainingOptions run{.out = "tagger.safetensors", .epochs = 12, .lr = 5e-3};
 };
 
 void train(const TrainOptions& options);

@@ -73,3 +73,55 @@ TEST_CASE("random_split deals out every sample once") {
   CHECK_REFUSED("add up to 11", data::random_split(all, {3, 3}));
   CHECK_REFUSED("out of range", data::Subset(all, {11}));
 }
+
+TEST_CASE("a token budget limits rows times the longest row") {
+  const Ints lengths{2, 9, 2, 9};
+  data::DataLoader loader(lengths, {.batch_sampler = data::TokenBudgetBatchSampler(lengths, 18)});
+  auto batches = epoch(loader);
+  std::sort(batches.begin(), batches.end());
+  CHECK(batches == std::vector<Ints>{{2, 2}, {9, 9}});
+  CHECK_REFUSED("sample 1 has length 9", data::TokenBudgetBatchSampler(lengths, 8));
+  CHECK_REFUSED("4 lengths for a dataset of 5", data::TokenBudgetBatchSampler(lengths, 9)(5));
+}
+
+TEST_CASE("bucketing gives each sample once, with little padding, in a new order each epoch") {
+  const GeneratorScope scope{Generator(1)};
+  const Tensor lengths = randint(100, {1001});
+  for (const data::BatchSampler& sampler :
+       {data::BatchSampler(data::BucketBatchSampler(ints(lengths), 10)),
+        data::BatchSampler(data::TokenBudgetBatchSampler(ints(lengths), 500))}) {
+    data::DataLoader loader(ints(arange(1001)), {.batch_sampler = sampler});
+    Tensors batches;
+    double cells = 0;
+    for (const Tensor& batch : loader)
+      cells += (max(index_select(lengths, 0, batches.emplace_back(batch))) * batch.numel()).item();
+    CHECK(equal(sort(cat(batches)).values, arange(1001)));
+    CHECK(cells < 1.05 * sum(lengths).item());
+    CHECK(loader.size() == std::ssize(batches));
+    CHECK(epoch(loader)[0] != ints(batches[0]));
+  }
+}
+
+TEST_CASE("samplers decide the order") {
+  const Ints numbers{0, 1, 2};
+  data::DataLoader weighted(
+      numbers,
+      {.batch_size = 4000, .sampler = data::WeightedRandomSampler({3, 0, 1}, 4000), .seed = 1});
+  CHECK_CLOSE(mean(one_hot(*weighted.begin()).to(f64), 0), tensor({0.75, 0.0, 0.25}), 0.03);
+  data::DataLoader twice(numbers,
+                         {.batch_size = 6, .sampler = data::RandomSampler{.num_samples = 6}});
+  CHECK(ints(sort(*twice.begin()).values) == Ints{0, 0, 1, 1, 2, 2});
+  data::DataLoader own(numbers,
+                       {.batch_size = 2, .sampler = [](int64_t size) { return Ints{size}; }});
+  CHECK_REFUSED("index 3 is out of range", own.begin());
+  CHECK_REFUSED("leave out shuffle",
+                data::DataLoader(numbers, {.shuffle = true, .sampler = data::SequentialSampler()}));
+}
+
+TEST_CASE("a stratified split keeps the mix of labels") {
+  const Ints labels = ints(arange(50) >= 40);
+  const auto [train, test] = data::stratified_split(labels, labels, {0.8, 0.2});
+  CHECK(train.size() == 40);
+  CHECK(ints(*data::DataLoader(test, {.batch_size = 50}).begin()) ==
+        Ints{0, 0, 0, 0, 0, 0, 0, 0, 1, 1});
+}

@@ -82,3 +82,14 @@ TEST_CASE("a save that fails leaves the previous file, and nothing else") {
   CHECK(ints(data::load_safetensors(folder / "t").tensors.at("a")) == Ints{1, 1});
   CHECK(folder.files() == 1);
 }
+
+TEST_CASE("the narrow types that Python writes load by widening") {
+  const TensorDict file = reference("dtypes");
+  CHECK(file.size() == 18);
+  for (const auto& [name, tensor] : file) {
+    if (name.ends_with(" widened")) continue;
+    CAPTURE(name);
+    CHECK(tensor.dtype() == file.at(name + " widened").dtype());
+    CHECK_CLOSE(tensor, file.at(name + " widened"), 0);
+  }
+}

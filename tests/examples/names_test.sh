@@ -31,7 +31,27 @@ done
 prints saved train --data clean --cell rnn --layers 2 --no-bidirectional --seed 1 --out second
 if cmp -s first second; then fail "the seed made no difference"; fi
 
+printf 'name,language\nMüller,German\nvon Berg,German\nWeber,German\nRossi,Italian\nRusso,Italian\nFerrari,Italian\n' >clean.csv
+printf '\xEF\xBB\xBFMy names\r\n\r\nId; Origin ;SURNAME\r\n1;Italian;"Rossi"\r\n;;\r\n2;italian;Russo\r\n3;Italian;Ferrari\r\n' >messy.csv
+printf '4;German;Weber\r\n"5;a";German; Mu\xCC\x88ller\r\n6;German;von Berg' >>messy.csv
+prints saved train --data clean --out first
+prints saved train --data clean.csv --out second
+same first second
+prints saved train --data messy.csv --name-column surname --label-column origin --out second
+same first second
+
+# Labels stay text in the report, and the log has a line for each epoch.
+sed 's|German|<script>\&|' clean.csv >odd.csv
+prints saved train --data odd.csv --out second --report page.html --log log
+grep -Fq '&#60;script&#62;&#38;' page.html || fail "the label is not in the report"
+if grep -q '<script' page.html; then fail "the label became markup"; fi
+[[ $(grep -Ec '^\{"epoch":[12],"loss":[0-9.e-]+,"accuracy":[0-9.]+,"macro_f1":[0-9.]+\}$' log) == 2 ]] || fail "the log is: $(cat log)"
+
 # Bad input.
+refuses 'the likeliest line has "id", "origin", "surname"' train --data messy.csv --out never
+refuses 'given twice' train --data clean.csv --log ./clean.csv --out never
+echo 'Smith,' >>clean.csv
+refuses 'clean.csv:8: the row'\''s language is empty' train --data clean.csv --out never
 refuses 'no-such-folder' train --data no-such-folder --out never
 refuses 'cannot write nowhere/model' train --out nowhere/model
 refuses 'whole number from 1' spool-names train --epochs 0

@@ -8,6 +8,7 @@ from pathlib import Path
 import torch
 from safetensors.torch import save_file
 
+import dtypes
 import layers
 import losses
 import ops
@@ -16,6 +17,6 @@ import recurrent
 
 if __name__ == "__main__":
     torch.set_default_dtype(torch.float64)
-    for module in (layers, losses, ops, optimizers, recurrent):
+    for module in (dtypes, layers, losses, ops, optimizers, recurrent):
         path = Path(__file__).with_name(f"{module.__name__}.safetensors")
         save_file(module.results(), path, {"torch": str(torch.__version__)})

@@ -29,5 +29,6 @@
 #include "spool/autograd/profiler.hpp"
 #include "spool/autograd/random.hpp"
 #include "spool/autograd/runtime.hpp"
+#include "spool/autograd/state.hpp"
 #include "spool/autograd/tape.hpp"
 #include "spool/autograd/tensor.hpp"

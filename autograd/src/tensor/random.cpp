@@ -5,6 +5,7 @@
 
 #include "kernels/random.hpp"
 #include "spool/autograd/creation.hpp"
+#include "spool/autograd/state.hpp"
 #include "tensor/impl.hpp"
 
 namespace spool {
@@ -53,11 +54,8 @@ TensorDict Generator::state_dict() const {
 }
 
 void Generator::load_state_dict(const TensorDict& state) {
-  const auto found = state.find("state");
-  require(state.size() == 1 && found != state.end() && found->second.dtype() == DType::Int64 &&
-              found->second.dim() == 0,
-          "Generator::load_state_dict: expected just one Int64 number, named \"state\"");
-  state_ = std::bit_cast<uint64_t>(found->second.item<int64_t>());
+  check_state_dict("generator", state_dict(), state);
+  state_ = std::bit_cast<uint64_t>(state.at("state").item<int64_t>());
 }
 
 Generator& current_generator() {

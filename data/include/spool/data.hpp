@@ -1,11 +1,15 @@
 #pragma once
 
+#include "spool/data/checkpoint.hpp"
 #include "spool/data/collate.hpp"
 #include "spool/data/conllu.hpp"
 #include "spool/data/dataset.hpp"
 #include "spool/data/files.hpp"
 #include "spool/data/loader.hpp"
 #include "spool/data/safetensors.hpp"
+#include "spool/data/samplers.hpp"
+#include "spool/data/stream.hpp"
+#include "spool/data/table.hpp"
 #include "spool/data/text.hpp"
 #include "spool/data/vocabulary.hpp"
 #include "spool/nn.hpp"

@@ -1,10 +1,10 @@
 #include "spool/data/files.hpp"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <atomic>
 #include <cerrno>
 #include <system_error>
 
@@ -29,17 +29,17 @@ class Draft {
     target_ =
         fs::exists(status) ? fs::canonical(target) : fs::absolute(target);  // writes through a link
 
-    static std::atomic<int> drafts = 0;
-    path_ = target_.parent_path() / fmt::format(".spool-{}-{}.tmp", getpid(), drafts++);
-    descriptor_ = open(path_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0666);
-    check(descriptor_ >= 0);
+    // One name for each target, so that the next save clears away the draft of one that was killed.
+    path_ =
+        target_.parent_path() / fmt::format(".spool-{:x}.tmp", fs::hash_value(target_.filename()));
+    while (!claim()) close(descriptor_);
     if (fs::exists(status)) fs::permissions(path_, status.permissions(), error);
   }
   Draft(const Draft&) = delete;
   Draft& operator=(const Draft&) = delete;
   ~Draft() {
+    if (owns_path()) unlink(path_.c_str());
     close(descriptor_);
-    unlink(path_.c_str());
   }
 
   void append(std::string_view bytes) const {
@@ -61,6 +61,24 @@ class Draft {
   }
 
  private:
+  /// Waits for any other writer of this target, who by then may have renamed or removed the draft.
+  bool claim() {
+    descriptor_ = open(path_.c_str(), O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
+    check(descriptor_ >= 0);
+    while (flock(descriptor_, LOCK_EX) != 0 && errno == EINTR) {
+    }
+    if (!owns_path()) return false;
+    check(ftruncate(descriptor_, 0) == 0);
+    return true;
+  }
+
+  bool owns_path() const {
+    struct stat opened{};
+    struct stat named{};
+    return fstat(descriptor_, &opened) == 0 && lstat(path_.c_str(), &named) == 0 &&
+           opened.st_ino == named.st_ino;
+  }
+
   void check(bool succeeded) const {
     if (!succeeded) fail("cannot write {}: {}", name_, last_error());
   }

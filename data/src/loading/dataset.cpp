@@ -48,6 +48,26 @@ std::vector<std::vector<int64_t>> split_indices(int64_t size, std::span<const Sc
   return parts;
 }
 
+std::vector<std::vector<int64_t>> stratified_indices(int64_t size,
+                                                     const std::vector<int64_t>& labels,
+                                                     std::span<const double> fractions,
+                                                     Generator& generator) {
+  require(std::ssize(labels) == size, "stratified_split: got {} labels for {} samples",
+          labels.size(), size);
+  std::map<int64_t, std::vector<int64_t>> members;
+  for (int64_t i = 0; i < size; ++i) members[labels[i]].push_back(i);
+  const std::vector<Scalar> shares(fractions.begin(), fractions.end());
+  std::vector<std::vector<int64_t>> parts(shares.size());
+  for (const auto& [label, indices] : members) {
+    const auto dealt = split_indices(std::ssize(indices), shares, generator);
+    for (size_t part = 0; part < parts.size(); ++part) {
+      for (const int64_t i : dealt[part]) parts[part].push_back(indices[i]);
+    }
+  }
+  for (std::vector<int64_t>& part : parts) std::sort(part.begin(), part.end());
+  return parts;
+}
+
 void check_indices(const std::vector<int64_t>& indices, int64_t size) {
   for (const int64_t index : indices) {
     require(index >= 0 && index < size, "index {} is out of range for a dataset of {} samples",

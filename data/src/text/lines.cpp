@@ -2,6 +2,7 @@
 
 #include "spool/autograd/error.hpp"
 #include "spool/data/files.hpp"
+#include "spool/data/stream.hpp"
 #include "spool/data/text.hpp"
 
 namespace spool::data {
@@ -34,11 +35,16 @@ std::optional<std::string> LineReader::next() {
 
 std::string LineReader::place() const { return fmt::format("{}:{}", name_, number_); }
 
+Stream<std::string> stream_lines(const std::filesystem::path& path) {
+  return Stream<std::string>([path]() -> Source<std::string> {
+    const auto input = std::make_shared<std::ifstream>(open_file(path));
+    return [input, reader = LineReader(*input, path.string())]() mutable { return reader.next(); };
+  });
+}
+
 std::vector<std::string> read_lines(const std::filesystem::path& path) {
-  std::ifstream input = open_file(path);
-  LineReader reader(input, path.string());
   std::vector<std::string> lines;
-  while (std::optional<std::string> line = reader.next()) lines.push_back(std::move(*line));
+  for (const std::string& line : stream_lines(path)) lines.push_back(line);
   return lines;
 }
 

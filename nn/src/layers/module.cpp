@@ -1,8 +1,5 @@
 #include "spool/nn/module.hpp"
 
-#include <fmt/format.h>
-#include <fmt/ranges.h>
-
 #include <algorithm>
 
 #include "spool/autograd.hpp"
@@ -62,35 +59,9 @@ TensorDict Module::state_dict() const {
 
 IncompatibleKeys Module::load_state_dict(const TensorDict& state, const LoadOptions& options) {
   const TensorDict own = state_dict();
-  IncompatibleKeys keys;
-  std::vector<std::string> misshapen;
-  for (const auto& [name, tensor] : own) {
-    const auto given = state.find(name);
-    if (given == state.end()) {
-      keys.missing_keys.push_back(name);
-    } else if (const Tensor& other = given->second;
-               other.shape() != tensor.shape() ||
-               is_floating(other.dtype()) != is_floating(tensor.dtype())) {
-      misshapen.push_back(fmt::format("{} (expected {} {}, got {} {})", name, tensor.dtype(),
-                                      tensor.shape(), other.dtype(), other.shape()));
-    }
-  }
-  for (const auto& [name, tensor] : state) {
-    if (!own.contains(name)) keys.unexpected_keys.push_back(name);
-  }
-
-  std::string problems;
-  const auto report = [&](const char* kind, const std::vector<std::string>& names) {
-    if (!names.empty()) problems += fmt::format("\n  {}: {}", kind, fmt::join(names, ", "));
-  };
-  if (options.strict) report("missing", keys.missing_keys);
-  if (options.strict) report("unexpected", keys.unexpected_keys);
-  report("misshapen", misshapen);
-  require(problems.empty(),
-          "load_state_dict: the state does not fit the module, and nothing was loaded{}", problems);
-
-  for (const auto& [name, tensor] :
-       clone(state)) {  // a copy, in case it shares this module's weights
+  IncompatibleKeys keys = check_state_dict("module", own, state, options.strict);
+  // A copy, in case the state shares this module's weights.
+  for (const auto& [name, tensor] : clone(state)) {
     if (const auto target = own.find(name); target != own.end()) target->second.copy_(tensor);
   }
   return keys;

@@ -8,6 +8,10 @@
 namespace spool::optim {
 namespace {
 
+std::string state_key(size_t parameter, std::string_view name) {
+  return fmt::format("state.{}.{}", parameter, name);
+}
+
 double checked_rate(double lr) {
   require(lr >= 0 && std::isfinite(lr),
           "optimizer: the learning rate must be finite and not negative, got {}", lr);
@@ -70,6 +74,45 @@ void Optimizer::set_lr(double lr) {
 void Optimizer::set_lr(size_t group, double lr) {
   require(group < groups(), "optimizer: there is no group {} among {}", group, groups());
   groups_[group].lr = checked_rate(lr);
+}
+
+TensorDict Optimizer::state_dict() const {
+  TensorDict state;
+  size_t index = 0;
+  for (size_t g = 0; g < groups(); ++g) {
+    state[fmt::format("groups.{}.lr", g)] = tensor(groups_[g].lr, DType::Float64);
+    for (const Slot& slot : groups_[g].slots) {
+      state[state_key(index, "step")] = tensor(slot.steps);
+      for (size_t i = 0; i < slot.state.size(); ++i)
+        state[state_key(index, groups_[g].state_names[i])] = slot.state[i];
+      ++index;
+    }
+  }
+  return state;
+}
+
+void Optimizer::load_state_dict(const TensorDict& state) {
+  // A parameter has state only once it has taken a step, so the counts say what to expect.
+  Optimizer loaded;
+  loaded.groups_ = groups_;
+  size_t index = 0;
+  for (Group& group : loaded.groups_) {
+    for (Slot& slot : group.slots) {
+      const auto steps = state.find(state_key(index++, "step"));
+      slot.steps =
+          steps != state.end() && steps->second.numel() == 1 ? steps->second.item<int64_t>() : 0;
+      require(slot.steps >= 0, "load_state_dict: the optimizer's step count is {}", slot.steps);
+      slot.state.clear();
+      while (slot.steps > 0 && slot.state.size() < group.state_names.size())
+        slot.state.push_back(zeros_like(slot.parameter));
+    }
+  }
+  const TensorDict own = loaded.state_dict();
+  check_state_dict("optimizer", own, state);
+  for (const auto& [name, tensor] : own) tensor.copy_(state.at(name).detach());
+  for (size_t g = 0; g < groups(); ++g)
+    loaded.set_lr(g, own.at(fmt::format("groups.{}.lr", g)).item());
+  groups_ = std::move(loaded.groups_);
 }
 
 }  // namespace spool::optim

@@ -3,6 +3,9 @@
 #include <cmath>
 #include <numbers>
 
+#include "spool/autograd/creation.hpp"
+#include "spool/autograd/state.hpp"
+
 namespace spool::optim {
 namespace {
 
@@ -53,6 +56,19 @@ void LRScheduler::apply() {
 
 std::vector<double> LRScheduler::get_last_lr() const { return rates_of(*optimizer_); }
 
+TensorDict LRScheduler::state_dict() const {
+  std::vector<double> bases = base_rates_;
+  while (bases.size() < optimizer_->groups()) bases.push_back(optimizer_->lr(bases.size()));
+  return {{"last_epoch", tensor(steps_)}, {"base_lrs", tensor(bases)}};
+}
+
+void LRScheduler::load_state_dict(const TensorDict& state) {
+  check_state_dict("schedule", state_dict(), state);
+  steps_ = state.at("last_epoch").item<int64_t>();
+  base_rates_ = state.at("base_lrs").to_vector<double>();
+  apply();
+}
+
 CosineAnnealingLR::CosineAnnealingLR(Optimizer& optimizer, int64_t t_max,
                                      const CosineOptions& options)
     : LRScheduler(optimizer, cosine(t_max, options)) {}
@@ -102,5 +118,18 @@ void ReduceLROnPlateau::step(double metric) {
 }
 
 std::vector<double> ReduceLROnPlateau::get_last_lr() const { return rates_of(*optimizer_); }
+
+TensorDict ReduceLROnPlateau::state_dict() const {
+  return {{"best", tensor(best_, DType::Float64)},
+          {"num_bad_epochs", tensor(bad_steps_)},
+          {"cooldown_counter", tensor(cooldown_left_)}};
+}
+
+void ReduceLROnPlateau::load_state_dict(const TensorDict& state) {
+  check_state_dict("schedule", state_dict(), state);
+  best_ = state.at("best").item();
+  bad_steps_ = state.at("num_bad_epochs").item<int64_t>();
+  cooldown_left_ = state.at("cooldown_counter").item<int64_t>();
+}
 
 }  // namespace spool::optim

@@ -33,6 +33,12 @@ std::shared_ptr<std::remove_reference_t<D>> hold(D&& dataset) {
 std::vector<std::vector<int64_t>> split_indices(int64_t size, std::span<const Scalar> shares,
                                                 Generator& generator);
 
+/// The same within each label.
+std::vector<std::vector<int64_t>> stratified_indices(int64_t size,
+                                                     const std::vector<int64_t>& labels,
+                                                     std::span<const double> fractions,
+                                                     Generator& generator);
+
 void check_indices(const std::vector<int64_t>& indices, int64_t size);
 
 }  // namespace detail
@@ -100,6 +106,35 @@ auto random_split(D&& dataset, const std::vector<T>& shares,
     parts.emplace_back(held, std::move(indices));
   }
   return parts;
+}
+
+/// `random_split` within each label, so that every part has about the same mix. Each label's counts
+/// round down, and what is left goes to the first parts.
+template <Dataset D, size_t N>
+auto stratified_split(D&& dataset, const std::vector<int64_t>& labels, const double (&fractions)[N],
+                      Generator generator = Generator(current_generator().next())) {
+  const auto parts = detail::stratified_indices(static_cast<int64_t>(dataset.size()), labels,
+                                                fractions, generator);
+  return detail::subsets<N>(std::forward<D>(dataset), parts);
+}
+
+/// What `map` gives.
+template <Dataset D, class F>
+class Mapped {
+ public:
+  Mapped(std::shared_ptr<D> dataset, F f) : dataset_(std::move(dataset)), f_(std::move(f)) {}
+  size_t size() const { return dataset_->size(); }
+  auto operator[](size_t index) const { return f_((*dataset_)[index]); }
+
+ private:
+  std::shared_ptr<D> dataset_;
+  F f_;
+};
+
+/// A dataset of `f` of each sample, computed each time that it is asked for.
+template <Dataset D, class F>
+auto map(D&& dataset, F f) {
+  return Mapped(detail::hold(std::forward<D>(dataset)), std::move(f));
 }
 
 }  // namespace spool::data

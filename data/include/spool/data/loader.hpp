@@ -1,88 +1,134 @@
 #pragma once
 
-#include <iterator>
-#include <optional>
-
 #include "spool/data/collate.hpp"
-#include "spool/data/dataset.hpp"
+#include "spool/data/epochs.hpp"
+#include "spool/data/stream.hpp"
 
 namespace spool::data {
-
-struct DataLoaderOptions {
-  int64_t batch_size = 1;
-  bool shuffle = false;
-  /// Leaves out a last batch that is not full.
-  bool drop_last = false;
-  /// Decides every epoch's order. Unless set, it is drawn from the current generator.
-  std::optional<uint64_t> seed{};
-};
-
 namespace detail {
-std::vector<std::vector<int64_t>> plan_epoch(const DataLoaderOptions& options, int64_t samples,
-                                             Generator generator);
+
+template <class D>
+auto first_sample(D& dataset) {
+  if constexpr (Dataset<D>) {
+    return dataset[0];
+  } else {
+    return *std::begin(dataset);
+  }
 }
 
+}  // namespace detail
+
 /// An input range of batches. Each loop over it is the next epoch.
-template <Dataset D, class Collate = StackCollate>
+///
+/// The batches are the same for any number of workers: a sample's random draws depend only on the
+/// seed, the epoch and its index. An exception reaches the loop at its batch.
+template <class D, class Collate = StackCollate>
+  requires Dataset<D> || Streaming<D>
 class DataLoader {
  public:
-  using Sample = std::remove_cvref_t<decltype(std::declval<D&>()[0])>;
+  using Sample = decltype(detail::first_sample(std::declval<D&>()));
   using Batch = std::invoke_result_t<Collate&, std::vector<Sample>>;
 
   explicit DataLoader(D&& dataset, const DataLoaderOptions& options = {}, Collate collate_fn = {})
       : dataset_(detail::hold(std::forward<D>(dataset))),
-        options_(options),
-        collate_(std::move(collate_fn)),
-        generator_(options.seed ? *options.seed : current_generator().next()) {
-    require(options.batch_size > 0, "DataLoader: batch_size must be positive, got {}",
-            options.batch_size);
-  }
+        collate_(std::make_shared<Collate>(std::move(collate_fn))),
+        epochs_(std::make_shared<detail::Epochs>(options, Dataset<D>)) {}
+  DataLoader(DataLoader&&) noexcept = default;
+  DataLoader& operator=(DataLoader&&) noexcept = default;
+  ~DataLoader() = default;
 
   class Iterator {
    public:
     using value_type = Batch;
     using difference_type = std::ptrdiff_t;
 
-    explicit Iterator(DataLoader& loader) : loader_(&loader), plan_(loader.plan()) { ++*this; }
-    Batch& operator*() const { return *batch_; }
+    explicit Iterator(std::unique_ptr<detail::Loop> loop) : loop_(std::move(loop)) { ++*this; }
+    Batch& operator*() const { return *static_cast<Batch*>(batch_.get()); }
     bool operator==(std::default_sentinel_t /*end*/) const { return !batch_; }
     void operator++(int) { ++*this; }
     Iterator& operator++() {
       batch_.reset();
-      if (next_ == plan_.size()) return *this;
-      std::vector<Sample> samples;
-      for (const int64_t index : plan_[next_++])
-        samples.push_back((*loader_->dataset_)[static_cast<size_t>(index)]);
-      batch_ = std::make_unique<Batch>(loader_->collate_(std::move(samples)));
+      batch_ = loop_->next();
       return *this;
     }
 
    private:
-    DataLoader* loader_;
-    std::vector<std::vector<int64_t>> plan_;
-    size_t next_ = 0;
-    std::unique_ptr<Batch> batch_;
+    std::unique_ptr<detail::Loop> loop_;
+    detail::AnyBatch batch_;
   };
 
   Iterator begin() {
-    ++epoch_;
-    return Iterator(*this);
+    return Iterator(epochs_->begin([&](const detail::EpochDraws& draws) { return jobs(draws); }));
   }
   std::default_sentinel_t end() const { return {}; }
+
   /// The number of batches in an epoch.
-  int64_t size() const { return std::ssize(plan()); }
+  int64_t size() const
+    requires Dataset<D>
+  {
+    return std::ssize(epochs_->plan(samples(), epochs_->draws()));
+  }
+  /// How many epochs lie before the one that is running, or that comes next.
+  int64_t epoch() const { return epochs_->finished(); }
+
+  /// After a load, the next loop gives the rest of the epoch in which the state was taken.
+  TensorDict state_dict() const { return epochs_->state_dict(samples()); }
+  void load_state_dict(const TensorDict& state) { epochs_->load_state_dict(state, samples()); }
 
  private:
-  auto plan() const {
-    return detail::plan_epoch(options_, static_cast<int64_t>(dataset_->size()),
-                              generator_.fork(epoch_));
+  int64_t samples() const {
+    if constexpr (Dataset<D>) return static_cast<int64_t>(dataset_->size());
+    return -1;
+  }
+
+  /// From a batch's number and samples to the batch.
+  auto collator(const detail::EpochDraws& draws) const {
+    return [collate = collate_, draws, shard = epochs_->options().shard](
+               int64_t number, std::vector<Sample> samples) {
+      const GeneratorScope scope(draws.for_collate(number, shard));
+      return std::make_shared<Batch>((*collate)(std::move(samples)));
+    };
+  }
+
+  std::function<detail::Job(int64_t)> jobs(const detail::EpochDraws& draws) const
+    requires Dataset<D>
+  {
+    return [plan = epochs_->plan(samples(), draws), dataset = dataset_, draws,
+            collate = collator(draws)](int64_t number) -> detail::Job {
+      if (number >= std::ssize(plan)) return {};
+      return [=, indices = plan[number]] {
+        std::vector<Sample> samples;
+        for (const int64_t index : indices) {
+          const GeneratorScope scope(draws.for_sample(index));
+          samples.push_back((*dataset)[static_cast<size_t>(index)]);
+        }
+        return collate(number, std::move(samples));
+      };
+    };
+  }
+
+  /// A stream is read in order, so only the collate runs in parallel.
+  std::function<detail::Job(int64_t)> jobs(const detail::EpochDraws& draws) const
+    requires Streaming<D>
+  {
+    return [next = detail::source_of(dataset_), o = epochs_->options(), draws,
+            collate = collator(draws)](int64_t number) -> detail::Job {
+      const auto samples = std::make_shared<std::vector<Sample>>();
+      int64_t count = 0;
+      for (; count < o.batch_size; ++count) {
+        const GeneratorScope scope(draws.for_sample(number * o.batch_size + count));
+        std::optional<Sample> sample = next();
+        if (!sample) break;
+        if (count % o.shard.count == o.shard.index) samples->push_back(std::move(*sample));
+      }
+      if (count < (o.drop_last ? o.batch_size : 1)) return {};
+      return [=] { return collate(number, std::move(*samples)); };
+    };
   }
 
   std::shared_ptr<std::remove_reference_t<D>> dataset_;
-  DataLoaderOptions options_;
-  Collate collate_;
-  Generator generator_;
-  uint64_t epoch_ = 0;
+  std::shared_ptr<Collate> collate_;
+  std::shared_ptr<detail::Epochs> epochs_;
 };
 
 template <class D, class Collate = StackCollate>

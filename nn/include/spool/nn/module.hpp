@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "spool/autograd/tensor.hpp"
+#include "spool/autograd/state.hpp"
 
 namespace spool::nn {
 
@@ -53,12 +53,6 @@ class Visitor {
 struct LoadOptions {
   /// Whether a missing or unexpected name is an error. A wrong shape always is.
   bool strict = true;
-};
-
-/// The names that a load passed over.
-struct IncompatibleKeys {
-  std::vector<std::string> missing_keys;
-  std::vector<std::string> unexpected_keys;
 };
 
 /// A model, or part of one. Children are plain members, named once in `visit`.

@@ -27,6 +27,11 @@ class Optimizer {
   void set_lr(double lr);
   void set_lr(size_t group, double lr);
 
+  /// Each group's learning rate, and each parameter's step count and state, whose elements it
+  /// shares. The other options are not state: they come from the constructor.
+  TensorDict state_dict() const;
+  void load_state_dict(const TensorDict& state);
+
  protected:
   Optimizer() = default;
 

@@ -16,6 +16,10 @@ class LRScheduler {
   /// Each group's learning rate now.
   std::vector<double> get_last_lr() const;
 
+  TensorDict state_dict() const;
+  /// Also sets the optimizer's rates to those of the step that it loads.
+  void load_state_dict(const TensorDict& state);
+
  private:
   void apply();
 
@@ -87,6 +91,10 @@ class ReduceLROnPlateau {
 
   void step(double metric);
   std::vector<double> get_last_lr() const;
+
+  /// The rates themselves are the optimizer's state.
+  TensorDict state_dict() const;
+  void load_state_dict(const TensorDict& state);
 
  private:
   Optimizer* optimizer_;

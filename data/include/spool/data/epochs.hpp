@@ -1,0 +1,94 @@
+#pragma once
+
+#include <memory>
+
+#include "spool/autograd/random.hpp"
+#include "spool/data/samplers.hpp"
+
+namespace spool::data {
+
+/// One of `count` equal shares.
+struct Shard {
+  int64_t index = 0;
+  int64_t count = 1;
+};
+
+struct DataLoaderOptions {
+  int64_t batch_size = 1;
+  bool shuffle = false;
+  /// In place of `shuffle`.
+  Sampler sampler{};
+  /// In place of `batch_size`, `shuffle`, `sampler` and `drop_last`.
+  BatchSampler batch_sampler{};
+  /// Threads that make batches ahead of the loop. They call the dataset and the collate at once.
+  int64_t num_workers = 0;
+  /// Leaves out a last batch that is not full.
+  bool drop_last = false;
+  /// Batches made ahead, for each worker.
+  int64_t prefetch_factor = 2;
+  /// Decides every epoch's order and draws. Unless set, it is drawn from the current generator.
+  std::optional<uint64_t> seed{};
+  /// Loads only this share of each batch, which may be no samples at all.
+  Shard shard{};
+};
+
+// The parts of DataLoader that do not depend on its types.
+namespace detail {
+
+using AnyBatch = std::shared_ptr<void>;
+/// Makes one batch. An empty job ends the epoch.
+using Job = std::function<AnyBatch()>;
+
+/// One epoch's random streams. No draw depends on which thread makes it, or when.
+struct EpochDraws {
+  Generator for_order() const { return epoch.fork(0); }
+  Generator for_sample(int64_t index) const { return epoch.fork(1).fork(index); }
+  Generator for_collate(int64_t batch, Shard shard) const {
+    return epoch.fork(2).fork(batch).fork(shard.index);
+  }
+
+  Generator epoch;
+};
+
+/// One loop's batches, in order. Destroying it stops its workers.
+class Loop {
+ public:
+  virtual ~Loop() = default;
+  /// Null at the end.
+  virtual AnyBatch next() = 0;
+};
+
+/// A loader's settings, and how far it has come.
+class Epochs : public std::enable_shared_from_this<Epochs> {
+ public:
+  /// A stream has no size.
+  Epochs(DataLoaderOptions options, bool has_size);
+
+  const DataLoaderOptions& options() const { return options_; }
+  int64_t finished() const { return epoch_; }
+  /// This shard's indices for each batch.
+  std::vector<Indices> plan(int64_t size, const EpochDraws& draws) const;
+  EpochDraws draws() const { return {generator_.fork(epoch_)}; }
+
+  /// `open(draws)` gives a function from batch numbers, which it is asked for in order from 0, to
+  /// jobs.
+  std::unique_ptr<Loop> begin(
+      const std::function<std::function<Job(int64_t)>(const EpochDraws&)>& open);
+
+  TensorDict state_dict(int64_t size) const;
+  void load_state_dict(const TensorDict& state, int64_t size);
+
+ private:
+  friend class CountedLoop;
+
+  DataLoaderOptions options_;
+  Generator generator_;
+  int64_t epoch_ = 0;
+  int64_t batches_given_ = 0;
+  /// The loop that is in this epoch, or 0 if none has begun it.
+  int64_t current_loop_ = 0;
+  int64_t loops_ = 0;
+};
+
+}  // namespace detail
+}  // namespace spool::data

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <memory>
+
+#include "spool/data/text.hpp"
+
+namespace spool::data {
+
+/// How many lines may stand above a table's header.
+inline constexpr int64_t max_title_lines = 100;
+
+/// Reads some columns of a CSV or TSV file.
+///
+/// The header is the first line that names all of them, in any case and order, and it shows whether
+/// commas, semicolons or tabs separate the fields. Empty rows and repeats of the header are
+/// skipped.
+class TableReader {
+ public:
+  /// Borrows `input`, and reads up to the header. `name` is what errors call it.
+  TableReader(std::istream& input, std::string name, const std::vector<std::string>& columns);
+  TableReader(TableReader&&) noexcept;
+  TableReader& operator=(TableReader&&) noexcept;
+  ~TableReader();
+
+  /// The next row's fields, trimmed and in the order asked for, or nothing at the end.
+  std::optional<std::vector<std::string>> next();
+  /// "name:number" of the line on which the last row started, for messages.
+  std::string place() const { return place_; }
+
+ private:
+  class Parser;
+  std::optional<std::vector<std::string>> next_record();
+
+  LineReader lines_;
+  std::string place_;
+  std::unique_ptr<Parser> parser_;
+  /// Case-folded.
+  std::vector<std::string> header_;
+  std::vector<size_t> wanted_;
+};
+
+}  // namespace spool::data

@@ -1,0 +1,152 @@
+#include "spool/data/table.hpp"
+
+#include <csv.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <span>
+#include <utility>
+
+#include "spool/autograd/error.hpp"
+
+namespace spool::data {
+
+using Fields = std::vector<std::string>;
+
+/// libcsv, fed one line at a time.
+class TableReader::Parser {
+ public:
+  explicit Parser(char separator) {
+    csv_init(&csv_, 0);
+    csv_set_delim(&csv_, separator);
+  }
+  Parser(const Parser&) = delete;
+  Parser& operator=(const Parser&) = delete;
+  ~Parser() { csv_free(&csv_); }
+
+  enum class Status : uint8_t { Complete, InsideQuotes, Malformed };
+
+  Status feed(std::string line) {
+    line += '\n';
+    // A stray quote within a line is text. Across lines it would merge rows, so there it is an
+    // error.
+    csv_set_opts(&csv_, CSV_REPALL_NL | (complete_ ? 0 : CSV_STRICT));
+    complete_ = false;
+    const auto on_field = [](void* text, size_t size, void* self) {
+      Parser& parser = *static_cast<Parser*>(self);
+      csv_set_opts(&parser.csv_, CSV_REPALL_NL);
+      parser.fields_.emplace_back(size == 0 ? "" : static_cast<const char*>(text), size);
+    };
+    const auto on_row = [](int /*terminator*/, void* self) {
+      static_cast<Parser*>(self)->complete_ = true;
+    };
+    if (csv_parse(&csv_, line.data(), line.size(), on_field, on_row, this) != line.size())
+      return Status::Malformed;
+    return complete_ ? Status::Complete : Status::InsideQuotes;
+  }
+
+  Fields take() {
+    for (std::string& field : fields_) field = trim(field);
+    return std::exchange(fields_, {});
+  }
+
+ private:
+  csv_parser csv_{};
+  Fields fields_;
+  bool complete_ = true;
+};
+
+namespace {
+
+Fields folded(Fields names) {
+  for (std::string& name : names) name = collapse_spaces(fold_case(name));
+  return names;
+}
+
+bool is_blank(std::span<const std::string> fields) {
+  return std::all_of(fields.begin(), fields.end(),
+                     [](const std::string& field) { return field.empty(); });
+}
+
+}  // namespace
+
+TableReader::TableReader(std::istream& input, std::string name, const Fields& columns)
+    : lines_(input, name) {
+  const Fields names = folded(columns);
+  Fields widest;
+  for (int64_t above = 0; !parser_; ++above) {
+    const std::optional<std::string> line = above <= max_title_lines ? lines_.next() : std::nullopt;
+    if (!line) {
+      widest.resize(std::min<size_t>(widest.size(), 20));
+      fail(
+          "{}: no header names the columns \"{}\" within the limit of {} lines above it; the "
+          "likeliest line has \"{:.300}\"",
+          name, fmt::format("{}", fmt::join(columns, "\" and \"")), max_title_lines,
+          fmt::format("{}", fmt::join(widest, "\", \"")));
+    }
+    for (const char separator : {',', ';', '\t'}) {
+      auto parser = std::make_unique<Parser>(separator);
+      if (parser->feed(*line) != Parser::Status::Complete) continue;
+      const Fields found = folded(parser->take());
+      const auto is_found = [&](const std::string& column) {
+        return std::count(found.begin(), found.end(), column) > 0;
+      };
+      if (found.size() > widest.size()) widest = found;
+      if (found.size() <= header_.size() || !std::all_of(names.begin(), names.end(), is_found))
+        continue;
+      header_ = found;
+      parser_ = std::move(parser);
+    }
+  }
+  place_ = lines_.place();
+  for (const std::string& column : names) {
+    require(std::count(header_.begin(), header_.end(), column) == 1,
+            "{}: two columns are named \"{}\"; rename one", place_, column);
+    wanted_.push_back(std::find(header_.begin(), header_.end(), column) - header_.begin());
+  }
+}
+
+TableReader::TableReader(TableReader&&) noexcept = default;
+TableReader& TableReader::operator=(TableReader&&) noexcept = default;
+TableReader::~TableReader() = default;
+
+std::optional<Fields> TableReader::next_record() {
+  std::optional<std::string> line = lines_.next();
+  if (!line) return std::nullopt;
+  place_ = lines_.place();
+  for (size_t bytes = 0; line; line = lines_.next()) {
+    bytes += line->size() + 1;
+    require(bytes <= max_line_bytes + 1,
+            "{}: the row is longer than the limit of {} bytes; is a quote left open?", place_,
+            max_line_bytes);
+    const Parser::Status status = parser_->feed(*line);
+    if (status == Parser::Status::Complete) return parser_->take();
+    if (status == Parser::Status::Malformed) break;
+  }
+  fail(
+      "{}: a quote is left open; put a field that starts with one in quotes, and double those "
+      "inside it",
+      place_);
+}
+
+std::optional<Fields> TableReader::next() {
+  while (const std::optional<Fields> fields = next_record()) {
+    if (is_blank(*fields)) continue;
+    const bool spills =
+        fields->size() > header_.size() && !is_blank(std::span(*fields).subspan(header_.size()));
+    Fields row;
+    bool repeats_header = true;
+    for (const size_t column : wanted_) {
+      require(column < fields->size() && !spills,
+              "{}: the row has {} fields, but the header has {}{}", place_, fields->size(),
+              header_.size(), spills ? "; put a field that holds the separator in quotes" : "");
+      row.push_back((*fields)[column]);
+      repeats_header = repeats_header && fold_case(row.back()) == header_[column];
+    }
+    if (!repeats_header || folded(*fields) != header_) return row;
+  }
+  return std::nullopt;
+}
+
+}  // namespace spool::data

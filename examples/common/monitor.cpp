@@ -1,0 +1,106 @@
+#include "common/monitor.hpp"
+
+#include <atomic>
+#include <cmath>
+#include <csignal>
+#include <utility>
+
+#include "common/report.hpp"
+
+namespace examples {
+
+using namespace spool;
+
+namespace {
+
+std::atomic<bool> stop_requested = false;
+
+/// A second signal ends the program at once.
+void request_stop(int signal) {
+  stop_requested = true;
+  std::signal(signal, SIG_DFL);
+}
+
+std::string json_number(double value) {
+  return std::isfinite(value) ? fmt::format("{}", value) : "null";
+}
+
+}  // namespace
+
+Monitor::Monitor(TrainingOptions options, data::Metadata settings, std::vector<data::Part> parts,
+                 int64_t steps_per_epoch)
+    : options_(std::move(options)),
+      settings_(std::move(settings)),
+      parts_(std::move(parts)),
+      steps_per_epoch_(steps_per_epoch) {
+  settings_.merge(options_.settings());
+  parts_.emplace_back("history", history_);
+  if (!options_.checkpoint.empty()) {
+    for (const int signal : {SIGINT, SIGTERM}) std::signal(signal, request_stop);
+    if (std::filesystem::exists(options_.checkpoint)) {
+      data::load_checkpoint(options_.checkpoint, parts_, settings_);
+      fmt::print("resuming from {} after {} epochs and {} steps\n", options_.checkpoint,
+                 history_.epochs.size(), history_.steps);
+    }
+  }
+  if (options_.log.empty()) return;
+  log_.open(options_.log);
+  require(log_.is_open(), "cannot write {}", options_.log);
+  for (size_t epoch = 0; epoch < history_.epochs.size(); ++epoch) log(epoch);
+}
+
+bool Monitor::begin_epoch() {
+  progress_.emplace(fmt::format("epoch {}/{}", history_.epochs.size() + 1, options_.epochs),
+                    steps_per_epoch_);
+  return std::ssize(history_.epochs) < options_.epochs;
+}
+
+void Monitor::end_step(double loss) {
+  require(std::isfinite(loss), "training diverged: the loss is {}; try a lower --lr", loss);
+  history_.total_loss += loss;
+  ++history_.steps;
+  progress_->step(history_.steps, history_.total_loss / static_cast<double>(history_.steps));
+  if (options_.checkpoint.empty()) return;
+  const bool stopping = stop_requested;
+  if (stopping ||
+      Clock::now() - saved_ >= std::chrono::duration<double>(options_.checkpoint_seconds))
+    save();
+  if (!stopping) return;
+  progress_->finish(fmt::format("stopped at step {}", history_.steps));
+  throw Interrupted(
+      fmt::format("interrupted; the same command resumes from {}", options_.checkpoint));
+}
+
+void Monitor::end_epoch(const nn::ConfusionMatrix& held_out) {
+  const double loss =
+      std::exchange(history_.total_loss, 0) / static_cast<double>(std::exchange(history_.steps, 0));
+  const bool scored = held_out.total() > 0;
+  history_.epochs.push_back(
+      {loss, scored ? held_out.accuracy() : NAN, scored ? held_out.macro_f1() : NAN});
+  if (!options_.checkpoint.empty()) save();
+  if (!options_.log.empty()) log(history_.epochs.size() - 1);
+  progress_->finish(fmt::format("loss {:.4f}", loss) +
+                    (scored ? fmt::format("  accuracy {:.1f}%", 100 * held_out.accuracy()) : ""));
+}
+
+void Monitor::write_report(const std::string& title, const nn::ConfusionMatrix& held_out,
+                           const std::vector<std::string>& labels) const {
+  if (!options_.report.empty())
+    data::write_file(options_.report, {report_page(title, history_.epochs, held_out, labels)});
+}
+
+void Monitor::save() {
+  data::save_checkpoint(options_.checkpoint, parts_, settings_);
+  saved_ = Clock::now();
+}
+
+void Monitor::log(size_t epoch) {
+  const EpochRecord& record = history_.epochs[epoch];
+  log_ << fmt::format(R"({{"epoch":{},"loss":{},"accuracy":{},"macro_f1":{}}})", epoch + 1,
+                      json_number(record.loss), json_number(record.accuracy),
+                      json_number(record.macro_f1))
+       << std::endl;
+  require(log_.good(), "cannot write {}", options_.log);
+}
+
+}  // namespace examples

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <fstream>
+#include <spool/data.hpp>
+
+#include "common/history.hpp"
+#include "common/progress.hpp"
+#include "common/training_options.hpp"
+
+namespace examples {
+
+/// The bookkeeping around a training loop: progress, the log, checkpoints, Ctrl-C and the report.
+class Monitor {
+ public:
+  /// `settings` tell this run from others. If there is a checkpoint, this restores the parts from
+  /// it.
+  Monitor(TrainingOptions options, spool::data::Metadata settings,
+          std::vector<spool::data::Part> parts, int64_t steps_per_epoch);
+  Monitor(const Monitor&) = delete;
+  Monitor& operator=(const Monitor&) = delete;
+
+  /// Starts the next epoch, unless all are done.
+  bool begin_epoch();
+  /// After Ctrl-C, this saves the checkpoint and throws Interrupted.
+  void end_step(double loss);
+  void end_epoch(const spool::nn::ConfusionMatrix& held_out);
+
+  void write_report(const std::string& title, const spool::nn::ConfusionMatrix& held_out,
+                    const std::vector<std::string>& labels) const;
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  void save();
+  void log(size_t epoch);
+
+  TrainingOptions options_;
+  spool::data::Metadata settings_;
+  std::vector<spool::data::Part> parts_;
+  int64_t steps_per_epoch_;
+  History history_;
+  std::optional<Progress> progress_;
+  std::ofstream log_;
+  Clock::time_point saved_ = Clock::now();
+};
+
+}  // namespace examples

@@ -1,0 +1,58 @@
+#include "common/training_options.hpp"
+
+#include <set>
+#include <spool/autograd/random.hpp>
+#include <spool/data/files.hpp>
+
+namespace examples {
+
+using namespace spool;
+namespace fs = std::filesystem;
+
+void TrainingOptions::add_to(Command& command) {
+  command.text("--out", out, "The model file to write")
+      .number("--epochs", epochs, 1, 1'000'000, "Passes over the data")
+      .number("--batch-size", batch_size, 1, 1'000'000, "Samples in each step")
+      .real("--lr", lr, 0, 1000, "The first learning rate")
+      .number("--seed", seed, 0, INT64_MAX, "Decides every random draw")
+      .number("--threads", threads, 1, 1024, "Threads to compute with")
+      .text("--checkpoint", checkpoint, "A file to save the run in as it goes, and to resume from")
+      .real("--checkpoint-seconds", checkpoint_seconds, 0, 1e6,
+            "The time between saves within an epoch")
+      .text("--log", log, "A file for each epoch's metrics, as JSON Lines")
+      .text("--report", report, "An HTML page to write, with curves and scores");
+}
+
+void TrainingOptions::apply(const std::vector<std::string>& inputs) const {
+  std::set<fs::path> taken;
+  const auto take = [&](const std::string& path) {
+    std::error_code error;
+    const fs::path real = fs::weakly_canonical(fs::absolute(path), error);
+    return error || taken.insert(real).second;
+  };
+  for (const std::string& input : inputs) {
+    if (!input.empty()) take(input);
+  }
+  for (const std::string& output : {out, checkpoint, log, report}) {
+    if (output.empty()) continue;
+    require(take(output), "{} is given twice; each output needs a file of its own", output);
+    if (output != log) data::require_writable(output);  // a log may be a pipe
+  }
+  set_num_threads(threads);
+  manual_seed(seed);
+}
+
+data::Metadata TrainingOptions::settings() const {
+  return {{"--epochs", std::to_string(epochs)},
+          {"--batch-size", std::to_string(batch_size)},
+          {"--lr", fmt::format("{}", lr)},
+          {"--seed", std::to_string(seed)}};
+}
+
+void Digest::add(std::string_view text) {
+  constexpr uint64_t prime = 0x100000001b3;
+  for (const char byte : text) state_ = (state_ ^ static_cast<unsigned char>(byte)) * prime;
+  state_ *= prime;  // a NUL, which no text holds, marks its end
+}
+
+}  // namespace examples

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <spool/autograd/runtime.hpp>
+#include <spool/data/safetensors.hpp>
+
+#include "common/command_line.hpp"
+
+namespace examples {
+
+/// What every `train` command takes.
+struct TrainingOptions {
+  std::string out;
+  int64_t epochs;
+  double lr;
+  int64_t batch_size = 32;
+  int64_t seed = 0;
+  int64_t threads = spool::get_num_threads();
+  std::string checkpoint{};
+  double checkpoint_seconds = 30;
+  std::string log{};
+  std::string report{};
+
+  void add_to(Command& command);
+  /// Checks that the outputs can be written and would replace no input, then sets the threads and
+  /// seed.
+  void apply(const std::vector<std::string>& inputs) const;
+  /// Those that a resumed run must share.
+  spool::data::Metadata settings() const;
+};
+
+/// A short fingerprint of some data: FNV-1a over its texts.
+class Digest {
+ public:
+  void add(std::string_view text);
+  std::string text() const { return fmt::format("{:016x}", state_); }
+
+ private:
+  uint64_t state_ = 0xcbf29ce484222325;
+};
+
+}  // namespace examples

@@ -1,0 +1,28 @@
+#include "names/summary.hpp"
+
+namespace names {
+
+using namespace spool;
+
+void print_counts(const Split& split, const DataOptions& source) {
+  fmt::print("{} distinct names in {} languages{}: {} to train on, {} held out\n",
+             split.train.size() + split.held_out.size(), split.languages.size(),
+             source.path.empty() ? " (the model-written sample)" : "", split.train.size(),
+             split.held_out.size());
+}
+
+void print_scores(const Split& split, const nn::ConfusionMatrix& scores) {
+  if (split.held_out.empty()) return;
+  std::vector<int64_t> counts(split.languages.size());
+  for (const auto& [name, language] : split.train) ++counts[language];
+  std::vector<int64_t> truth;
+  for (const auto& [name, language] : split.held_out) truth.push_back(language);
+  nn::ConfusionMatrix baseline(split.languages.size());
+  baseline.update(expand(argmax(tensor(counts)), {std::ssize(truth)}), tensor(truth));
+  fmt::print(
+      "held-out accuracy {:.1f}%  macro-F1 {:.3f}  (majority class: accuracy {:.1f}%  macro-F1 "
+      "{:.3f})\n",
+      100 * scores.accuracy(), scores.macro_f1(), 100 * baseline.accuracy(), baseline.macro_f1());
+}
+
+}  // namespace names
