@@ -26,6 +26,7 @@ TEST_CASE("text that is not UTF-8 is refused with its place") {
 
 TEST_CASE("folding keeps accents, however they were typed") {
   CHECK(data::fold_case("MU\u0308LLER\u200B") == "müller");
+  CHECK(data::fold_case("Ｒｏｓｓｉ") == "rossi");
   CHECK(data::normalize("E\u0301") == "É");
   CHECK(data::trim("\u00A0 de la\t") == "de la");
   CHECK(data::trim("  ").empty());

@@ -29,8 +29,8 @@ class TableReader::Parser {
 
   Status feed(std::string line) {
     line += '\n';
-    // A stray quote within a line is text. Across lines it would merge rows, so there it is an
-    // error.
+    // A stray quote is text, except in a field that runs on to this line, where it would merge
+    // rows.
     csv_set_opts(&csv_, CSV_REPALL_NL | (complete_ ? 0 : CSV_STRICT));
     complete_ = false;
     const auto on_field = [](void* text, size_t size, void* self) {

@@ -54,7 +54,7 @@ bool is_utf8(std::string_view text) {
 std::string normalize(std::string_view text) { return compose(text, 0); }
 
 std::string fold_case(std::string_view text) {
-  return compose(text, UTF8PROC_CASEFOLD | UTF8PROC_IGNORE);
+  return compose(text, UTF8PROC_CASEFOLD | UTF8PROC_IGNORE | UTF8PROC_COMPAT);
 }
 
 std::string trim(std::string_view text) {

@@ -44,7 +44,7 @@ bool is_utf8(std::string_view text);
 
 /// Normal form C, so that an accent is the same however it was typed.
 std::string normalize(std::string_view text);
-/// Normal form C with case folded and invisible characters dropped. Accents stay.
+/// Normal form KC with case folded and invisible characters dropped. Accents stay.
 std::string fold_case(std::string_view text);
 /// Without the white space at both ends, of any Unicode kind.
 std::string trim(std::string_view text);
