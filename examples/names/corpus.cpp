@@ -34,7 +34,7 @@ class CorpusBuilder {
       add(language, std::move(name), reader.place());
       any = true;
     }
-    require(any, "{} has no names; add some, or remove the file", source);
+    if (!any) fmt::print(stderr, "passing over {}, which has no names\n", source);
   }
 
   Corpus finish() {
@@ -66,6 +66,9 @@ void read_folder(const std::string& path, CorpusBuilder& corpus) {
         data::fold_case(extension) != ".txt")
       continue;
     require(data::is_utf8(stem), "{}: the file's name is not UTF-8", file.string());
+    if (std::set<std::string>{"readme", "license", "licence", "notes"}.contains(
+            data::fold_case(stem)))
+      continue;
     std::ifstream input = data::open_file(file);
     corpus.add_lines(stem, input, file.string());
   }

@@ -122,6 +122,8 @@ TEST_CASE("a stratified split keeps the mix of labels") {
   const Ints labels = ints(arange(50) >= 40);
   const auto [train, test] = data::stratified_split(labels, labels, {0.8, 0.2});
   CHECK(train.size() == 40);
+  const Ints rare = ints(expand(arange(100), {9, 100}));
+  CHECK(data::stratified_split(rare, rare, {0.9, 0.1})[1].size() == 90);
   CHECK(ints(*data::DataLoader(test, {.batch_size = 50}).begin()) ==
         Ints{0, 0, 0, 0, 0, 0, 0, 0, 1, 1});
 }

@@ -33,6 +33,8 @@ TEST_CASE("a table reads the same however it was saved") {
 TEST_CASE("an ambiguous table is refused with the line and the cause") {
   CHECK_REFUSED("likeliest line has \"surname\", \"language\"", read("surname,language\na,b\n"));
   CHECK_REFUSED("no header", read(""));
+  CHECK_REFUSED("file:3: the row has 4 fields",
+                read("name,language,notes\nLee,Korean,\nSmith, Jr,English,\n"));
   CHECK_REFUSED("file:1: two columns", read("name,language,Name\n"));
   CHECK_REFUSED("file:2: the row has 3 fields", read("name,language\nBerg, von,German\n"));
   CHECK_REFUSED("file:2: the row has 1 fields", read("name,language\nBerg\n"));

@@ -21,7 +21,7 @@ printf 'Müller\nvon Berg\nWeber\n' >clean/German.txt
 printf 'Rossi\nRusso\nFerrari\n' >clean/Italian.txt
 printf '\xEF\xBB\xBFWEBER\r\n\r\n von\xC2\xA0 Berg \r\nMu\xCC\x88ller\r\nweber' >messy/German.TXT
 cp clean/Italian.txt messy/
-printf '\xFF' | tee messy/._German.txt >messy/notes.doc
+printf '\xFF' | tee messy/._German.txt messy/README.txt >messy/notes.doc
 for cell in lstm gru rnn; do
   prints '^6 distinct names in 2 languages' train --data clean --cell $cell --layers 2 --no-bidirectional --out first
   prints saved train --data messy --cell $cell --layers 2 --no-bidirectional --out second
@@ -59,7 +59,7 @@ refuses 'got "nan"' train --lr nan
 printf 'Garcia\nMu\xF1oz\n' >messy/Spanish.txt
 refuses 'Spanish.txt:2: this is not UTF-8 text; save it as UTF-8' train --data messy --out never
 : >messy/Spanish.txt
-refuses 'has no names' train --data messy --out never
+prints 'Spanish.txt, which has no names' train --data messy --out second
 [[ ! -e never ]] || fail "a failed run left a file"
 refuses 'limit of 10000 characters' spool-names predict --model model "$(printf 'a%.0s' {1..10001})"
 

@@ -98,3 +98,31 @@ TEST_CASE("a Transformer has second derivatives, and keeps memory linear in leng
   };
   CHECK(held(200) <= 10 * held(20));
 }
+
+TEST_CASE("tokens that keep leaves out are as good as padding") {
+  const auto batch =
+      nn::pad_sequence({wave({2, 4}), wave({1, 4}, 1)}, {true, test::nan, nn::Side::Left});
+  const Tensor x = batch.data();
+  const Tensor keep = batch.mask();
+  const auto real = [&](const Tensor& y) {
+    return nn::pack_padded_sequence(batch.with_data(y)).data();
+  };
+  nn::TransformerEncoder encoder(4, 2, 2,
+                                 {.dim_feedforward = 3, .dropout = 0, .batch_first = true});
+  const Tensors weights = fill(encoder);
+  CHECK_CLOSE(values_and_gradients({real(encoder(x, {.keep = keep}))}, weights),
+              values_and_gradients({real(encoder(batch).data())}, weights));
+
+  const nn::MultiheadAttention& attention = encoder.layers[0].self_attn;
+  const Tensor q = wave({2, 3, 4});
+  const Tensor expected = values_and_gradients({attention(q, batch, batch)}, weights);
+  CHECK_CLOSE(values_and_gradients({attention(q, x, x, {.keep = keep})}, weights), expected);
+  CHECK_CLOSE(values_and_gradients({attention(q, x, x, {unsqueeze(keep, 1)})}, weights), expected);
+  CHECK_CLOSE(real(scaled_dot_product_attention(x, x, x, {.keep = keep})),
+              real(scaled_dot_product_attention(batch, batch, batch).data()));
+  for (const auto pool : {nn::first_step, nn::mean_pool, nn::max_pool})
+    CHECK_CLOSE(pool(x, {true, keep}), pool(batch, {}));
+  CHECK_CLOSE(nn::attention_pool(x, x, {true, keep}), nn::attention_pool(batch, batch));
+  CHECK_CLOSE(nn::mse_loss(nn::pack_padded_sequence(batch), batch, {.keep = keep}), tensor(0));
+  CHECK_REFUSED("laid out like the tokens", nn::sum_pool(x, {.keep = tensor({true})}));
+}

@@ -117,3 +117,10 @@ TEST_CASE("initialisers give the spread that they promise") {
   nn::init::orthogonal_(w);
   CHECK_CLOSE(matmul(w.t(), w), eye(100));
 }
+
+TEST_CASE("a Sequential lifts a stage that takes only tensors, and a batch maps a layer") {
+  const nn::Sequential chain{[calls = 0](const Tensor& x) mutable { return x + ++calls; }};
+  const auto batch = nn::pad_sequence({tensor({-1, 2}), tensor({3})});
+  CHECK(ints(chain(batch).data()) == Ints{0, 4, 3, 0});
+  CHECK(ints(batch.map(nn::ReLU()).data()) == Ints{0, 3, 2, 0});
+}

@@ -103,3 +103,14 @@ TEST_CASE("misuse of an optimizer is a clear error") {
   w.set_grad(full({2}, inf, f64));
   CHECK_REFUSED("norm is inf", optim::clip_grad_norm_({w}, 1, {.error_if_nonfinite = true}));
 }
+
+TEST_CASE("schedules on one optimizer multiply") {
+  optim::SGD optimizer({leaf({})}, {.lr = 1});
+  optim::LinearLR warmup(optimizer, {.start_factor = 0.25, .total_iters = 3});
+  optim::StepLR halving(optimizer, 2, {.gamma = 0.5});
+  for (const double expected : {0.5, 0.375, 0.5, 0.25}) {
+    warmup.step();
+    halving.step();
+    CHECK(optimizer.lr() == doctest::Approx(expected));
+  }
+}

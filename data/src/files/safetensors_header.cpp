@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
-#include <set>
 
 namespace spool::data {
 namespace {
@@ -11,21 +10,23 @@ using nlohmann::json;
 
 constexpr const char* metadata_key = "__metadata__";
 
-/// Refuses deep nesting and repeated names as it reads: the parser would take both.
+/// Refuses deep nesting and repeated names, which the parser would take. Its callback could see
+/// both, but makes it quadratic in the number of tensors.
 json parse_strictly(const std::string& text) {
-  std::set<std::string> names;
-  json header = json::parse(
-      text,
-      [&](int depth, json::parse_event_t event, const json& parsed) {
-        require(depth <= 8, "its header is nested too deeply");
-        if (event == json::parse_event_t::key && depth == 1) {
-          require(names.insert(parsed.get<std::string>()).second, "its header names {} twice",
-                  parsed.dump());
-        }
-        return true;
-      },
-      false);
+  size_t names = 0;
+  int64_t depth = 0;
+  bool quoted = false;
+  for (size_t i = 0; i < text.size(); ++i) {
+    if (text[i] == '"') quoted = !quoted;
+    if (text[i] == '\\') ++i;
+    if (quoted) continue;
+    if (text[i] == '{' || text[i] == '[') require(++depth <= 8, "its header is nested too deeply");
+    if (text[i] == '}' || text[i] == ']') --depth;
+    if (text[i] == ':' && depth == 1) ++names;
+  }
+  json header = json::parse(text, nullptr, false);
   require(header.is_object(), "its header is not a JSON object");
+  require(header.size() == names, "its header names a tensor twice");
   return header;
 }
 

@@ -56,12 +56,19 @@ std::vector<std::vector<int64_t>> stratified_indices(int64_t size,
           labels.size(), size);
   std::map<int64_t, std::vector<int64_t>> members;
   for (int64_t i = 0; i < size; ++i) members[labels[i]].push_back(i);
-  const std::vector<Scalar> shares(fractions.begin(), fractions.end());
-  std::vector<std::vector<int64_t>> parts(shares.size());
+  counts_of(size, std::vector<Scalar>(fractions.begin(), fractions.end()));  // checks them
+
+  // Each sample goes to the part that is furthest below its share, so that rounding evens out over
+  // labels.
+  const GeneratorScope scope(Generator(generator.next()));
+  std::vector<std::vector<int64_t>> parts(fractions.size());
+  std::vector<double> owed(fractions.size());
   for (const auto& [label, indices] : members) {
-    const auto dealt = split_indices(std::ssize(indices), shares, generator);
-    for (size_t part = 0; part < parts.size(); ++part) {
-      for (const int64_t i : dealt[part]) parts[part].push_back(indices[i]);
+    for (const int64_t i : randperm(std::ssize(indices)).values<int64_t>()) {
+      for (size_t part = 0; part < parts.size(); ++part) owed[part] += fractions[part];
+      const auto neediest = std::max_element(owed.begin(), owed.end());
+      *neediest -= 1;
+      parts[neediest - owed.begin()].push_back(indices[i]);
     }
   }
   for (std::vector<int64_t>& part : parts) std::sort(part.begin(), part.end());

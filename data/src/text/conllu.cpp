@@ -64,6 +64,7 @@ void ConlluReader::add_token(ConlluSentence& sentence, std::string_view line) co
           place, max_sentence_words);
   ConlluWord word{normalize(collapse_spaces(fields[form_column])),
                   normalize(trim(fields[upos_column])), place};
+  if (word.form.empty()) word.form = fields[form_column];  // a space can be a word
   require(!word.form.empty(), "{}: the word's FORM is empty", place);
   sentence.words_.push_back(std::move(word));
   const size_t start =

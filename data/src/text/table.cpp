@@ -133,8 +133,17 @@ std::optional<Fields> TableReader::next_record() {
 std::optional<Fields> TableReader::next() {
   while (const std::optional<Fields> fields = next_record()) {
     if (is_blank(*fields)) continue;
+    // Empty fields past the header's are trailing separators if every row has them, or if the last
+    // column is a wanted one. Otherwise a separator inside a field may have shifted the rest.
+    const size_t width = std::max(fields->size(), header_.size());
+    const bool ends_wanted = std::count(wanted_.begin(), wanted_.end(), header_.size() - 1) > 0;
+    if (first_width_ == 0) first_width_ = width;
+    require(ends_wanted || width == first_width_,
+            "{}: the row has {} fields, but the first has {}; put a field that holds the separator "
+            "in quotes",
+            place_, fields->size(), first_width_);
     const bool spills =
-        fields->size() > header_.size() && !is_blank(std::span(*fields).subspan(header_.size()));
+        width > header_.size() && !is_blank(std::span(*fields).subspan(header_.size()));
     Fields row;
     bool repeats_header = true;
     for (const size_t column : wanted_) {

@@ -1,35 +1,37 @@
 #include <cmath>
 
 #include "attention/sides.hpp"
-#include "loss/cells.hpp"
+#include "batch/packing.hpp"
 #include "spool/autograd.hpp"
 #include "spool/nn/attention.hpp"
 
 namespace spool::nn {
 namespace {
 
-/// On `[tokens, features]` or `[tokens, heads, features]` rows.
+/// On `[tokens, features]` or `[tokens, heads, features]` rows, with a Bool mask of 4 dims.
 Tensor attend(const Tensor& q, const Tensor& k, const Tensor& v, const AttentionSide& queries,
-              const AttentionSide& keys, const ScaledDotProductOptions& options) {
+              const AttentionSide& keys, const Tensor& mask,
+              const ScaledDotProductOptions& options) {
   require((q.dim() == 2 || q.dim() == 3) && k.dim() == q.dim() && v.dim() == q.dim(),
           "attention: tokens must all be [features] or all [heads, features], got {}, {} and {}",
           q.shape().from(1), k.shape().from(1), v.shape().from(1));
   const auto heads = [](const Tensor& x) { return x.dim() == 2 ? unsqueeze(x, 1) : x; };
   const double scale = options.scale.value_or(1 / std::sqrt(std::max<int64_t>(q.size(-1), 1)));
-  const Tensor y =
-      attention_rows(with_grids({heads(q), heads(k), heads(v)}, std::ssize(queries.lengths),
-                                options.attn_mask, options.bias),
-                     plan_of(queries, keys, scale, options.is_causal, options.dropout_p));
+  const Tensor bias = as_grid(options.bias, std::ssize(queries.lengths), heads(q).size(1));
+  const Tensor y = attention_rows(
+      {heads(q), heads(only_seen(k, keys, mask)), heads(only_seen(v, keys, mask)), mask, bias},
+      plan_of(queries, keys, scale, options.is_causal, options.dropout_p));
   return q.dim() == 2 ? squeeze(y, 1) : y;
 }
 
 PackedSequence attend_batches(const AnyInput& query, const AnyInput& key, const AnyInput& value,
                               const ScaledDotProductOptions& options) {
-  const Sequences queries(query, true);
-  const Sequences keys(key, true);
-  return queries.packed.with_data(attend(queries.packed.data(), keys.packed.data(),
-                                         value_rows(keys, key, value, true), queries.side,
-                                         keys.side, options));
+  const Sequences keys(key, true, options.keep);
+  const Sequences queries = is_same(query, key) ? keys : Sequences(query, true);
+  const Tensor q = queries.packed.data();
+  return queries.packed.with_data(
+      attend(q, keys.packed.data(), value_rows(keys, key, value, true), queries.side, keys.side,
+             keys.mask(options.attn_mask, q.dim() == 3 ? q.size(1) : 1), options));
 }
 
 AttentionSide equal_sequences(int64_t count, int64_t steps) {
@@ -64,16 +66,20 @@ Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, cons
 
   ScaledDotProductOptions flat = options;
   if (options.bias.defined()) flat.bias = spread(options.bias, grid);
-  if (options.attn_mask.defined()) {
-    flat.attn_mask = spread(as_keep_mask("attention", options.attn_mask), grid);
-    // Tokens that the mask hides altogether are a bare tensor's padding, and may hold NaN.
-    x[0] = where(any(flat.attn_mask, 2, {.keepdim = true}), x[0], 0);
-    const Tensor seen = unsqueeze(any(flat.attn_mask, 1), 2);
-    x[1] = where(seen, x[1], 0);
-    x[2] = where(seen, x[2], 0);
+  Tensor mask =
+      options.attn_mask.defined() ? as_keep_mask("attention", options.attn_mask) : Tensor{};
+  if (options.keep.defined()) {
+    const Tensor kept = unsqueeze(as_keep_mask("attention", options.keep), -2);
+    mask = mask.defined() ? mask & kept : kept;
+  }
+  if (mask.defined()) {
+    mask = spread(mask, {mask.dim() > 1 && mask.size(-2) != 1 ? grid[0] : 1, grid[1]});
+    x[0] =
+        where(any(mask, 2, {.keepdim = true}), x[0], 0);  // a query that sees nothing may hold NaN
   }
   const Tensor y = attend(flatten(x[0], 0, 1), flatten(x[1], 0, 1), flatten(x[2], 0, 1),
-                          equal_sequences(count, grid[0]), equal_sequences(count, grid[1]), flat);
+                          equal_sequences(count, grid[0]), equal_sequences(count, grid[1]),
+                          as_grid(mask, count, 1), flat);
   return reshape(y, leading.followed_by({grid[0], value.size(-1)}));
 }
 

@@ -86,9 +86,11 @@ AttentionResult<Tensor> MultiheadAttention::attend(const std::array<Tensor, 3>& 
                                                    const AttentionSide& keys,
                                                    const AttentionOptions& options,
                                                    bool with_weights) const {
-  const auto [q, k, v] = project(rows);
-  const AttentionInputs inputs =
-      with_grids({q, k, v}, std::ssize(queries.lengths), options.attn_mask, options.bias);
+  const Tensor& mask = options.attn_mask;
+  const auto [q, k, v] =
+      project({rows[0], only_seen(rows[1], keys, mask), only_seen(rows[2], keys, mask)});
+  const AttentionInputs inputs{q, k, v, mask,
+                               as_grid(options.bias, std::ssize(queries.lengths), heads_)};
   const AttentionPlan plan = plan_of(queries, keys, 1 / std::sqrt(q.size(2)), options.is_causal,
                                      is_training() ? options_.dropout : 0);
   if (!with_weights) return {out_proj(flatten(attention_rows(inputs, plan), 1)), {}};
@@ -101,11 +103,13 @@ AttentionResult<PackedSequence> MultiheadAttention::run(const AnyInput& query, c
                                                         const AnyInput& value,
                                                         const AttentionOptions& options,
                                                         bool with_weights) const {
-  const Sequences queries(query, options_.batch_first);
-  const Sequences keys = is_same(query, key) ? queries : Sequences(key, options_.batch_first);
+  const Sequences keys(key, options_.batch_first, options.keep);
+  const Sequences queries = is_same(query, key) ? keys : Sequences(query, options_.batch_first);
+  AttentionOptions masks = options;
+  masks.attn_mask = keys.mask(options.attn_mask, heads_);
   const auto [output, weights] = attend({queries.packed.data(), keys.packed.data(),
                                          value_rows(keys, key, value, options_.batch_first)},
-                                        queries.side, keys.side, options, with_weights);
+                                        queries.side, keys.side, masks, with_weights);
   return {queries.packed.with_data(output),
           with_weights && is_single_sequence(query) ? weights[0] : weights};
 }

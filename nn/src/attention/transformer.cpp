@@ -60,9 +60,10 @@ Tensor TransformerLayer::feed_forward(const Tensor& x, const LayerNorm& norm) co
 PackedSequence TransformerEncoderLayer::run(std::span<const TransformerEncoderLayer> layers,
                                             const AnyInput& input, const EncoderOptions& options) {
   require(!layers.empty(), "TransformerEncoder: it has no layers");
-  const Sequences own(input, layers[0].options_.batch_first);
-  const AttentionOptions masks{
-      .attn_mask = options.mask, .is_causal = options.is_causal, .bias = options.bias};
+  const Sequences own(input, layers[0].options_.batch_first, options.keep);
+  const AttentionOptions masks{.attn_mask = own.mask(options.mask, layers[0].self_attn.heads_),
+                               .is_causal = options.is_causal,
+                               .bias = options.bias};
   Tensor x = own.packed.data();
   for (const TransformerEncoderLayer& layer : layers) {
     x = layer.residual(x, layer.norm1, [&](const Tensor& rows) {
@@ -77,11 +78,13 @@ PackedSequence TransformerDecoderLayer::run(std::span<const TransformerDecoderLa
                                             const AnyInput& tgt, const AnyInput& memory,
                                             const DecoderOptions& options) {
   require(!layers.empty(), "TransformerDecoder: it has no layers");
-  const Sequences own(tgt, layers[0].options_.batch_first);
-  const Sequences other(memory, layers[0].options_.batch_first);
-  const AttentionOptions own_masks{
-      .attn_mask = options.tgt_mask, .is_causal = options.tgt_is_causal, .bias = options.tgt_bias};
-  const AttentionOptions other_masks{.attn_mask = options.memory_mask,
+  const Sequences own(tgt, layers[0].options_.batch_first, options.tgt_keep);
+  const Sequences other(memory, layers[0].options_.batch_first, options.memory_keep);
+  const int64_t heads = layers[0].self_attn.heads_;
+  const AttentionOptions own_masks{.attn_mask = own.mask(options.tgt_mask, heads),
+                                   .is_causal = options.tgt_is_causal,
+                                   .bias = options.tgt_bias};
+  const AttentionOptions other_masks{.attn_mask = other.mask(options.memory_mask, heads),
                                      .is_causal = options.memory_is_causal,
                                      .bias = options.memory_bias};
   const Tensor recalled = other.packed.data();

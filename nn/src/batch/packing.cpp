@@ -107,4 +107,33 @@ bool is_same(const AnyInput& a, const AnyInput& b) {
                           x->padding_side() == y->padding_side());
 }
 
+Tensor as_keep_mask(const char* op, const Tensor& mask) {
+  require(!is_floating(mask.dtype()),
+          "{}: a mask must be Bool or Int64, where true or 1 keeps; got {}. Attention takes added "
+          "scores as .bias",
+          op, mask.dtype());
+  if (mask.dtype() == DType::Int64)
+    require(all((mask == 0) | (mask == 1)).item<bool>(), "{}: an Int64 mask may hold only 0 and 1",
+            op);
+  return mask.to(DType::Bool);
+}
+
+Tensor kept_tokens(const char* op, const AnyInput& input, const Tensor& keep, bool batch_first) {
+  const bool flat = std::holds_alternative<PackedSequence>(input) || is_single_sequence(input);
+  const Dims grid = data_of(input).shape().first(flat ? 1 : 2);
+  require(keep.shape() == grid, "{}: keep must be laid out like the tokens, as {}, got {}", op,
+          grid, keep.shape());
+  Tensor flags = as_keep_mask(op, keep);
+  if (flat) return flags;
+  const auto* padded = std::get_if<PaddedBatch>(&input);
+  return Packing::pack(padded != nullptr ? padded->with_data(flags)
+                                         : without_padding(flags, batch_first))
+      .data();
+}
+
+Tensor beside(const Tensor& rows, Tensor column) {
+  while (column.dim() < rows.dim()) column = unsqueeze(column, -1);
+  return column;
+}
+
 }  // namespace spool::nn

@@ -58,4 +58,13 @@ bool is_same(const AnyInput& a, const AnyInput& b);
 /// A bare tensor as a batch whose sequences all fill it.
 PaddedBatch without_padding(const Tensor& x, bool batch_first);
 
+/// `mask` as Bool. Throws in the name of `op` if it is a float, or holds anything but 0 and 1.
+Tensor as_keep_mask(const char* op, const Tensor& mask);
+
+/// Bool `[tokens]` in packed order, from a mask that is laid out like `input`'s tokens.
+Tensor kept_tokens(const char* op, const AnyInput& input, const Tensor& keep, bool batch_first);
+
+/// `[n]` as `[n, 1, ...]`, to broadcast over `rows`.
+Tensor beside(const Tensor& rows, Tensor column);
+
 }  // namespace spool::nn

@@ -2,22 +2,27 @@
 
 #include "batch/packing.hpp"
 #include "spool/autograd.hpp"
+#include "spool/nn/pack.hpp"
 #include "spool/nn/sequence_ops.hpp"
 
 namespace spool::nn {
 namespace {
 
-template <class F>
-Tensor pool(const AnyInput& input, const TimeOptions& options, const F& f) {
-  const PackedSequence batch = to_packed(input, options.batch_first);
-  const Tensor rows = f(batch.data(), Packing::of(batch));
-  return is_single_sequence(input) ? rows[0] : rows;
+/// The tokens of `input` that `keep`, which is laid out like `frame`, keeps.
+PackedSequence kept(const AnyInput& input, const AnyInput& frame, const PoolOptions& options) {
+  PackedSequence batch = to_packed(input, options.batch_first);
+  if (!options.keep.defined()) return batch;
+  const PackedSequence flags =
+      batch.with_data(kept_tokens("pooling", frame, options.keep, options.batch_first));
+  const Tensor tokens = masked_select(Packing::of(batch).rows_by_sequence(), unpack_rows(flags));
+  return pack_rows(index_select(batch.data(), 0, tokens), sum_pool(flags).to_vector<int64_t>());
 }
 
-/// `[n]` as `[n, 1, ...]`, to broadcast over `rows`.
-Tensor beside(const Tensor& rows, Tensor column) {
-  while (column.dim() < rows.dim()) column = unsqueeze(column, -1);
-  return column;
+template <class F>
+Tensor pool(const AnyInput& input, const PoolOptions& options, const F& f) {
+  const PackedSequence batch = kept(input, input, options);
+  const Tensor rows = f(batch.data(), Packing::of(batch));
+  return is_single_sequence(input) ? rows[0] : rows;
 }
 
 Tensor sums(const Tensor& x, const Packing& packing) {
@@ -27,7 +32,7 @@ Tensor sums(const Tensor& x, const Packing& packing) {
 }
 
 /// One token of each sequence that has any: the one at `step_of(length)`.
-Tensor one_step(const AnyInput& input, const TimeOptions& options, int64_t (*step_of)(int64_t)) {
+Tensor one_step(const AnyInput& input, const PoolOptions& options, int64_t (*step_of)(int64_t)) {
   return pool(input, options, [&](const Tensor& x, const Packing& packing) {
     std::vector<int64_t> sequences;
     std::vector<int64_t> tokens;
@@ -60,25 +65,25 @@ Tensor tokens_of_maxima(const Tensor& x, const Packing& packing) {
 
 }  // namespace
 
-Tensor first_step(const AnyInput& input, const TimeOptions& options) {
+Tensor first_step(const AnyInput& input, const PoolOptions& options) {
   return one_step(input, options, [](int64_t /*length*/) { return int64_t{0}; });
 }
 
-Tensor last_step(const AnyInput& input, const TimeOptions& options) {
+Tensor last_step(const AnyInput& input, const PoolOptions& options) {
   return one_step(input, options, [](int64_t length) { return length - 1; });
 }
 
-Tensor sum_pool(const AnyInput& input, const TimeOptions& options) {
+Tensor sum_pool(const AnyInput& input, const PoolOptions& options) {
   return pool(input, options, sums);
 }
 
-Tensor mean_pool(const AnyInput& input, const TimeOptions& options) {
+Tensor mean_pool(const AnyInput& input, const PoolOptions& options) {
   return pool(input, options, [](const Tensor& x, const Packing& packing) {
     return sums(x, packing) / beside(x, maximum(tensor(packing.lengths), 1));
   });
 }
 
-Tensor max_pool(const AnyInput& input, const TimeOptions& options) {
+Tensor max_pool(const AnyInput& input, const PoolOptions& options) {
   return pool(input, options, [](const Tensor& x, const Packing& packing) {
     const Tensor maxima = gather(x, 0, tokens_of_maxima(x, packing));
     const Tensor of_empty = zeros(x.shape().with(0, packing.size() - maxima.size(0)), x.dtype());
@@ -86,8 +91,8 @@ Tensor max_pool(const AnyInput& input, const TimeOptions& options) {
   });
 }
 
-Tensor attention_pool(const AnyInput& input, const AnyInput& scores, const TimeOptions& options) {
-  const PackedSequence weights = softmax_over_time(to_packed(scores, options.batch_first));
+Tensor attention_pool(const AnyInput& input, const AnyInput& scores, const PoolOptions& options) {
+  const PackedSequence weights = softmax_over_time(kept(scores, input, options));
   return pool(input, options, [&](const Tensor& x, const Packing& packing) {
     require_same_lengths("attention_pool", packing.lengths, weights.lengths());
     return sums(x * beside(x, weights.data()), packing);

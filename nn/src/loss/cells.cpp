@@ -18,7 +18,14 @@ Cells::Cells(const char* op, Kind kind, const AnyInput& input, const AnyInput& t
   require(y.shape() == expected, "{}: an input of shape {} needs a{} target of shape {}, got {}{}",
           op, x.shape(), is_floating(y.dtype()) ? " float" : "n integer", expected, y.shape(),
           rows ? "; classes lie along the last dim, and class indices are Int64" : "");
-  if (keep.defined()) kept_ = kept_positions(real_rows("keep mask", as_keep_mask(op, keep)));
+  if (keep.defined()) {
+    const Tensor mask = as_keep_mask(op, keep);
+    const auto* padded = std::get_if<PaddedBatch>(&target);
+    const bool like_target = padded != nullptr && std::holds_alternative<PackedSequence>(input) &&
+                             mask.shape().first(2) == padded->data().shape().first(2);
+    kept_ = kept_positions(
+        real_rows("keep mask", like_target ? AnyInput(padded->with_data(mask)) : mask));
+  }
   input_ = pick(x);
   target_ = pick(y);
 }
@@ -91,23 +98,15 @@ Tensor weighted(const Tensor& weight, const Tensor& value) {
   return weight * masked_fill(value, (weight == 0) & isinf(value), 0);
 }
 
-Tensor LossParts::mean() const { return weight == 0 ? sum * 0 : sum / weight; }
+Tensor LossParts::mean() const {
+  if (!sum.defined()) return zeros({});
+  return weight == 0 ? sum * 0 : sum / weight;
+}
 
 LossParts& LossParts::operator+=(const LossParts& other) {
   if (other.sum.defined()) sum = sum.defined() ? sum + other.sum : other.sum;
   weight += other.weight;
   return *this;
-}
-
-Tensor as_keep_mask(const char* op, const Tensor& mask) {
-  require(!is_floating(mask.dtype()),
-          "{}: a mask must be Bool or Int64, where true or 1 keeps; got {}. Attention takes added "
-          "scores as .bias",
-          op, mask.dtype());
-  if (mask.dtype() == DType::Int64)
-    require(all((mask == 0) | (mask == 1)).item<bool>(), "{}: an Int64 mask may hold only 0 and 1",
-            op);
-  return mask.to(DType::Bool);
 }
 
 }  // namespace spool::nn

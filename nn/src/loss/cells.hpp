@@ -57,7 +57,4 @@ struct CellLosses {
 /// `weight * value`, where a weight of 0 cancels even an infinite value.
 Tensor weighted(const Tensor& weight, const Tensor& value);
 
-/// `mask` as Bool. Throws in the name of `op` if it is a float, or holds anything but 0 and 1.
-Tensor as_keep_mask(const char* op, const Tensor& mask);
-
 }  // namespace spool::nn

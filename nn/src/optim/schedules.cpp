@@ -49,24 +49,37 @@ void LRScheduler::step() {
 
 void LRScheduler::apply() {
   for (size_t group = 0; group < optimizer_->groups(); ++group) {
-    if (group == base_rates_.size()) base_rates_.push_back(optimizer_->lr(group));
+    const double now = optimizer_->lr(group);
+    if (group == base_rates_.size()) {
+      base_rates_.push_back(now);
+    } else if (last_rates_[group] != 0) {
+      base_rates_[group] *= now / last_rates_[group];
+    }
     optimizer_->set_lr(group, rate_(base_rates_[group], steps_));
   }
+  last_rates_ = rates_of(*optimizer_);
 }
 
 std::vector<double> LRScheduler::get_last_lr() const { return rates_of(*optimizer_); }
 
 TensorDict LRScheduler::state_dict() const {
-  std::vector<double> bases = base_rates_;
-  while (bases.size() < optimizer_->groups()) bases.push_back(optimizer_->lr(bases.size()));
-  return {{"last_epoch", tensor(steps_)}, {"base_lrs", tensor(bases)}};
+  const auto for_every_group = [&](std::vector<double> rates) {
+    while (rates.size() < optimizer_->groups()) rates.push_back(optimizer_->lr(rates.size()));
+    return tensor(rates);
+  };
+  return {{"last_epoch", tensor(steps_)},
+          {"base_lrs", for_every_group(base_rates_)},
+          {"last_lr", for_every_group(last_rates_)}};
 }
 
 void LRScheduler::load_state_dict(const TensorDict& state) {
   check_state_dict("schedule", state_dict(), state);
   steps_ = state.at("last_epoch").item<int64_t>();
   base_rates_ = state.at("base_lrs").to_vector<double>();
-  apply();
+  const bool untouched = last_rates_ == rates_of(*optimizer_);
+  last_rates_ = state.at("last_lr").to_vector<double>();
+  for (size_t group = 0; untouched && group < last_rates_.size(); ++group)
+    optimizer_->set_lr(group, last_rates_[group]);
 }
 
 CosineAnnealingLR::CosineAnnealingLR(Optimizer& optimizer, int64_t t_max,

@@ -108,8 +108,7 @@ auto random_split(D&& dataset, const std::vector<T>& shares,
   return parts;
 }
 
-/// `random_split` within each label, so that every part has about the same mix. Each label's counts
-/// round down, and what is left goes to the first parts.
+/// `random_split` within each label, so that every part has about the same mix.
 template <Dataset D, size_t N>
 auto stratified_split(D&& dataset, const std::vector<int64_t>& labels, const double (&fractions)[N],
                       Generator generator = Generator(current_generator().next())) {

@@ -28,7 +28,8 @@ struct DataLoaderOptions {
   int64_t prefetch_factor = 2;
   /// Decides every epoch's order and draws. Unless set, it is drawn from the current generator.
   std::optional<uint64_t> seed{};
-  /// Loads only this share of each batch, which may be no samples at all.
+  /// Loads only this share of each batch. It may be no samples at all, which the built-in collates
+  /// refuse.
   Shard shard{};
 };
 

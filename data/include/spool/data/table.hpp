@@ -37,6 +37,7 @@ class TableReader {
   /// Case-folded.
   std::vector<std::string> header_;
   std::vector<size_t> wanted_;
+  size_t first_width_ = 0;
 };
 
 }  // namespace spool::data

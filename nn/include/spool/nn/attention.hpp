@@ -10,6 +10,9 @@
 // `[queries, keys]`, `[batch, queries, keys]` or `[batch, heads, queries, keys]`, where any size
 // may be 1. Its steps are a padded batch's own columns, or those of a packed one padded on the
 // right. A query that sees no key attends to nothing.
+//
+// `keep` is a mask on the keys alone, laid out like their tokens. One that it leaves out is never
+// attended to, and where it is also a query it counts as zeros.
 namespace spool::nn {
 
 struct ScaledDotProductOptions {
@@ -20,6 +23,7 @@ struct ScaledDotProductOptions {
   /// `1 / sqrt(features)` unless set.
   std::optional<double> scale{};
   Tensor bias{};
+  Tensor keep{};
 };
 
 /// As in PyTorch: `[..., queries, features]`, `[..., keys, features]` and `[..., keys, values]`.
@@ -51,6 +55,7 @@ struct AttentionOptions {
   bool average_attn_weights = true;
   bool is_causal = false;
   Tensor bias{};
+  Tensor keep{};
 };
 
 template <Input X>
@@ -103,7 +108,7 @@ class MultiheadAttention : public Module {
   AttentionResult<PackedSequence> run(const AnyInput& query, const AnyInput& key,
                                       const AnyInput& value, const AttentionOptions& options,
                                       bool with_weights) const;
-  /// The same on packed rows.
+  /// The same on packed rows, with a Bool mask of 4 dims that has taken in `keep`.
   AttentionResult<Tensor> attend(const std::array<Tensor, 3>& rows, const AttentionSide& queries,
                                  const AttentionSide& keys, const AttentionOptions& options,
                                  bool with_weights = false) const;

@@ -10,6 +10,7 @@
 
 namespace spool::nn {
 
+class Module;
 struct Packing;
 
 /// Sequences without padding: `data()` is `[tokens, ...]`, step after step, and within a step the
@@ -41,6 +42,10 @@ class PackedSequence {
   PackedSequence with_data(Tensor data) const;
   /// `with_data(f(data()))`.
   PackedSequence map(const std::function<Tensor(const Tensor&)>& f) const;
+  template <std::derived_from<Module> Layer>
+  PackedSequence map(const Layer& layer) const {
+    return map(std::cref(layer));
+  }
 
  private:
   friend struct Packing;
@@ -78,6 +83,10 @@ class PaddedBatch {
   PaddedBatch with_data(Tensor data) const;
   /// Applies `f` to the real tokens alone, as `[tokens, ...]`. The result has 0 in the padding.
   PaddedBatch map(const std::function<Tensor(const Tensor&)>& f) const;
+  template <std::derived_from<Module> Layer>
+  PaddedBatch map(const Layer& layer) const {
+    return map(std::cref(layer));
+  }
 
   template <size_t Index>
   auto get() const {

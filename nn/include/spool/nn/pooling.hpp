@@ -7,17 +7,24 @@
 // sequence, and with no batch dim for a bare `[steps, features]` tensor.
 namespace spool::nn {
 
-Tensor first_step(const AnyInput& input, const TimeOptions& options = {});
-Tensor last_step(const AnyInput& input, const TimeOptions& options = {});
+struct PoolOptions {
+  /// The layout of a bare 3-dim tensor. A batch's own layout wins.
+  bool batch_first = false;
+  /// Bool or Int64, laid out like the tokens. One where it is false or 0 is never read.
+  Tensor keep{};
+};
 
-Tensor sum_pool(const AnyInput& input, const TimeOptions& options = {});
-Tensor mean_pool(const AnyInput& input, const TimeOptions& options = {});
+Tensor first_step(const AnyInput& input, const PoolOptions& options = {});
+Tensor last_step(const AnyInput& input, const PoolOptions& options = {});
+
+Tensor sum_pool(const AnyInput& input, const PoolOptions& options = {});
+Tensor mean_pool(const AnyInput& input, const PoolOptions& options = {});
 /// The first of equal maxima gets the gradient.
-Tensor max_pool(const AnyInput& input, const TimeOptions& options = {});
+Tensor max_pool(const AnyInput& input, const PoolOptions& options = {});
 /// The sum of the tokens, weighted by the softmax over time of `scores`: one for each token, or one
 /// for each of its features.
 Tensor attention_pool(const AnyInput& input, const AnyInput& scores,
-                      const TimeOptions& options = {});
+                      const PoolOptions& options = {});
 
 /// `attention_pool`, with scores from a learned vector.
 class AttentionPool : public Module {
@@ -28,7 +35,7 @@ class AttentionPool : public Module {
 
   template <Input X>
   Tensor operator()(const X& input) const {
-    return attention_pool(input, score(input), options_);
+    return attention_pool(input, score(input), {options_.batch_first});
   }
 
   Linear score;
@@ -43,7 +50,9 @@ class LastTimeStep : public Module {
   LastTimeStep() = default;
   explicit LastTimeStep(const TimeOptions& options) : options_(options) {}
 
-  Tensor operator()(const AnyInput& input) const { return last_step(input, options_); }
+  Tensor operator()(const AnyInput& input) const {
+    return last_step(input, {options_.batch_first});
+  }
 
   /// After a recurrent layer it is `last_hidden()`, in which a backward direction has read it all.
   template <class X, class State>

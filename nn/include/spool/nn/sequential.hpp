@@ -11,7 +11,7 @@ namespace spool::nn {
 /// a variable. Those that are modules are named "0", "1", ….
 ///
 /// A recurrent layer's result goes whole to a stage that takes it, such as LastTimeStep. Any other
-/// stage gets its `output`.
+/// stage gets its `output`. A stage that takes only a Tensor gets a batch's real tokens.
 template <class... Stages>
 class Sequential : public Module {
  public:
@@ -43,15 +43,17 @@ class Sequential : public Module {
   auto run_from(const X& value) const {
     if constexpr (Index == sizeof...(Stages)) {
       return value;
-    } else if constexpr (
-        requires { std::get<Index>(stages_)(value); } || !requires { value.output; }) {
+    } else if constexpr (requires { std::get<Index>(stages_)(value); }) {
       return run_from<Index + 1>(std::get<Index>(stages_)(value));
-    } else {
+    } else if constexpr (requires { value.output; }) {
       return run_from<Index>(value.output);
+    } else {
+      return run_from<Index + 1>(
+          map_tokens(value, [&](const Tensor& x) { return std::get<Index>(stages_)(x); }));
     }
   }
 
-  std::tuple<Stages...> stages_;
+  mutable std::tuple<Stages...> stages_;  // a stage's call need not be const
 };
 
 template <class... Stages>

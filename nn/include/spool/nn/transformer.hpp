@@ -24,6 +24,7 @@ struct EncoderOptions {
   Tensor mask{};
   bool is_causal = false;
   Tensor bias{};
+  Tensor keep{};
 };
 
 struct DecoderOptions {
@@ -33,6 +34,8 @@ struct DecoderOptions {
   bool memory_is_causal = false;
   Tensor tgt_bias{};
   Tensor memory_bias{};
+  Tensor tgt_keep{};
+  Tensor memory_keep{};
 };
 
 /// What encoder and decoder layers share.

@@ -2,8 +2,9 @@
 
 #include "spool/optim/optimizer.hpp"
 
-// A schedule borrows its optimizer, and sets each group's learning rate from the one that the group
-// had when the schedule first saw it.
+// A schedule borrows its optimizer, and sets each group's learning rate from a base: the one that
+// the group had when the schedule first saw it. Whatever else changes a rate scales the base alike,
+// so schedules multiply.
 namespace spool::optim {
 
 /// Any schedule that is a function of the number of steps taken.
@@ -17,7 +18,7 @@ class LRScheduler {
   std::vector<double> get_last_lr() const;
 
   TensorDict state_dict() const;
-  /// Also sets the optimizer's rates to those of the step that it loads.
+  /// Also sets the optimizer's rates, unless something else has set them since this schedule did.
   void load_state_dict(const TensorDict& state);
 
  private:
@@ -26,6 +27,7 @@ class LRScheduler {
   Optimizer* optimizer_;
   std::function<double(double, int64_t)> rate_;
   std::vector<double> base_rates_;
+  std::vector<double> last_rates_;
   int64_t steps_ = 0;
 };
 
