@@ -132,8 +132,9 @@ HWY_INLINE V cos(V x) {
 /// The coefficients start at the highest power.
 template <class V>
 HWY_INLINE V polynomial(V x, std::initializer_list<double> coefficients) {
-  V y = constant(x, 0);
-  for (const double c : coefficients) y = hn::MulAdd(y, x, constant(x, c));
+  V y = constant(x, *coefficients.begin());
+  for (size_t i = 1; i < coefficients.size(); ++i)
+    y = hn::MulAdd(y, x, constant(x, coefficients.begin()[i]));
   return y;
 }
 
@@ -152,9 +153,41 @@ HWY_INLINE V erf(V x) {
                         hn::CopySign(hn::NegMulAdd(tail, exp(hn::Neg(x * x)), one), x));
 }
 
+/// `exp(x) = power (1 + rest)` in Float32, for `x` from -87 to 89 or NaN. Every gate of every token
+/// comes through here, and it takes half the instructions of Highway's general Exp and Expm1.
+template <class V>
+struct SplitExp {
+  HWY_INLINE explicit SplitExp(V x) {
+    // Adding 1.5 × 2^23 rounds to an integer, which with the exponent's bias of 127 fills the low
+    // bits.
+    const V magic = constant(x, 0x1.8p23 + 127);
+    const V biased = hn::MulAdd(x, constant(x, std::numbers::log2e), magic);
+    const hn::RebindToUnsigned<Tag<Lane<V>>> bits;
+    power = hn::BitCast(Tag<Lane<V>>(), hn::ShiftLeft<23>(hn::BitCast(bits, biased)));
+    constexpr double short_ln2 = 0.693359375;  // its multiples are exact
+    const V n = biased - magic;
+    const V r = hn::NegMulAdd(n, constant(x, std::numbers::ln2 - short_ln2),
+                              hn::NegMulAdd(n, constant(x, short_ln2), x));
+    rest = hn::MulAdd(r * r,
+                      polynomial(r, {1.0 / 5040, 1.0 / 720, 1.0 / 120, 1.0 / 24, 1.0 / 6, 0.5}), r);
+  }
+
+  V power;
+  V rest;
+};
+
+/// `x`, or `bound` if that is less. NaN stays.
+template <class V>
+HWY_INLINE V at_most(V x, double bound) {
+  return hn::IfThenElse(x > constant(x, bound), constant(x, bound), x);
+}
+
 template <class V>
 HWY_INLINE V tanh(V x) {
-  return keep_nan(x, hn::Tanh(Tag<Lane<V>>(), limit(x, 20)));
+  if (sizeof(Lane<V>) == 8) return keep_nan(x, hn::Tanh(Tag<Lane<V>>(), limit(x, 20)));
+  const SplitExp<V> e(at_most(hn::Abs(x + x), 40));
+  const V expm1 = hn::MulAdd(e.power, e.rest, e.power - constant(x, 1));
+  return hn::CopySignToAbs(expm1 / (expm1 + constant(x, 2)), x);
 }
 
 template <class V>
@@ -164,7 +197,10 @@ HWY_INLINE V tanh_slope(V gradient, V y) {
 
 template <class V>
 HWY_INLINE V sigmoid(V x) {
-  return constant(x, 1) / (constant(x, 1) + exp(hn::Neg(x)));
+  const V one = constant(x, 1);
+  if (sizeof(Lane<V>) == 8) return one / (one + exp(hn::Neg(x)));
+  const SplitExp<V> e(at_most(hn::Neg(at_most(x, 87)), 89));
+  return one / hn::MulAdd(e.power, e.rest + one, one);
 }
 
 template <class V>
