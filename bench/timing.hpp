@@ -7,23 +7,41 @@
 
 namespace bench {
 
-inline double seconds(const std::function<void()>& f) {
+/// Runs something, and gives the seconds that it took.
+using Timed = std::function<double()>;
+
+inline double seconds(const std::function<void()>& f, int repeats = 1) {
   const auto start = std::chrono::steady_clock::now();
-  f();
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  for (int i = 0; i < repeats; ++i) f();
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count() / repeats;
 }
 
-inline double median(std::vector<double> values) {
-  std::sort(values.begin(), values.end());
-  return values[values.size() / 2];
-}
+struct Series {
+  double quantile(double share) const {
+    std::vector<double> sorted = values;
+    std::sort(sorted.begin(), sorted.end());
+    return sorted[static_cast<size_t>(share * static_cast<double>(sorted.size()))];
+  }
+  double median() const { return quantile(0.5); }
 
-/// The median of `a() / b()`. They take turns, so that a noisy moment falls on both.
-inline double median_ratio(const std::function<double()>& a, const std::function<double()>& b,
-                           int rounds = 15) {
-  std::vector<double> ratios(rounds);
-  for (double& ratio : ratios) ratio = a() / b();
-  return median(ratios);
+  /// Round by round.
+  Series operator/(const Series& other) const {
+    Series ratios = *this;
+    for (size_t i = 0; i < values.size(); ++i) ratios.values[i] /= other.values[i];
+    return ratios;
+  }
+
+  std::vector<double> values;
+};
+
+/// They take turns, so that a noisy moment falls on all of them. One round before these warms up.
+inline std::vector<Series> in_turns(const std::vector<Timed>& contestants, int64_t rounds) {
+  std::vector<Series> times(contestants.size());
+  for (const Timed& run : contestants) run();
+  for (int64_t round = 0; round < rounds; ++round) {
+    for (size_t i = 0; i < contestants.size(); ++i) times[i].values.push_back(contestants[i]());
+  }
+  return times;
 }
 
 }  // namespace bench

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+// docs/performance.md describes each of these.
+namespace bench {
+
+struct Options {
+  /// A Python that has torch and safetensors, and one that has onnxruntime and onnx.
+  std::string python = "python3";
+  std::string onnx_python;
+  std::string data;
+  int64_t threads = 1;
+  int64_t rounds = 9;
+  std::vector<std::string> workloads;
+};
+
+void training(const Options& options);
+void tape_overhead(const Options& options);
+void inference(const Options& options);
+void growth(const Options& options);
+void peak_memory(const Options& options);
+void sharing(const Options& options);
+
+/// What `peak_memory` and `sharing` run in a fresh process: it answers "memory NAME" and "time
+/// NAME".
+void serve(const Options& options);
+
+}  // namespace bench

@@ -1,0 +1,27 @@
+#include <spool/autograd/runtime.hpp>
+
+#include "benchmarks.hpp"
+#include "common/command_line.hpp"
+
+int main(int argc, char** argv) {
+  examples::Program program("spool-bench", "Times spool, and other frameworks in turn with it.");
+  bench::Options options;
+  const auto add = [&](const char* name, const char* about, void (*run)(const bench::Options&)) {
+    return program.command(name, about, [&options, run] { run(options); })
+        .text("--python", options.python, "A Python with torch and safetensors")
+        .text("--onnx-python", options.onnx_python,
+              "One with onnxruntime and onnx, if that is another")
+        .text("--data", options.data, "A folder with names/ and ud-ewt/ to take lengths from")
+        .number("--rounds", options.rounds, 1, 10'000, "Turns for each side");
+  };
+  add("train", "Training steps, against PyTorch", bench::training)
+      .number("--threads", options.threads, 1, 1024, "Threads for each side")
+      .texts("WORKLOAD", options.workloads, "Default: all six");
+  add("tape", "Small ops, against libtorch", bench::tape_overhead);
+  add("inference", "An LSTM's forward pass, against ONNX Runtime", bench::inference);
+  add("growth", "How costs grow with length", bench::growth);
+  add("memory", "The long workload's peak memory, against PyTorch", bench::peak_memory);
+  add("sharing", "Two trainings at once", bench::sharing);
+  add("serve", "The other end of memory and sharing", bench::serve);
+  return program.run(argc, argv);
+}

@@ -1,0 +1,28 @@
+"""How spool-bench talks to the other side: a request on each line, answered with a number."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+
+@contextmanager
+def optional_imports() -> Iterator[None]:
+    """Ends the program quietly if a package is missing, which spool-bench then reports."""
+    try:
+        yield
+    except ImportError:
+        sys.exit()
+
+
+def seconds(f: Callable[[], object], repeats: int = 1) -> float:
+    start = time.perf_counter()
+    for _ in range(repeats):
+        f()
+    return (time.perf_counter() - start) / repeats
+
+
+def serve(**handlers: Callable[..., float]) -> None:
+    for line in sys.stdin:
+        request, *arguments = line.split()
+        print(0 if request == "ready" else handlers[request](*arguments), flush=True)

@@ -1,0 +1,75 @@
+#include "process.hpp"
+
+#include <spawn.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <fstream>
+#include <spool/data/text.hpp>
+
+namespace bench {
+
+using namespace spool;
+
+Process::Process(std::vector<std::string> command) {
+  std::array<int, 2> ends{};
+  require(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) == 0,
+          "cannot make a socket pair");
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO})
+    posix_spawn_file_actions_adddup2(&actions, ends[1], stream);
+  std::vector<char*> arguments(command.size() + 1);
+  for (size_t i = 0; i < command.size(); ++i) arguments[i] = command[i].data();
+  if (posix_spawnp(&id_, arguments[0], &actions, nullptr, arguments.data(), environ) != 0) id_ = -1;
+  posix_spawn_file_actions_destroy(&actions);
+  close(ends[1]);
+  channel_ = fdopen(ends[0], "r");
+}
+
+Process::~Process() {
+  std::fclose(channel_);
+  if (id_ < 0) return;
+  kill(id_, SIGCONT);
+  waitpid(id_, nullptr, 0);
+}
+
+std::optional<double> Process::try_ask(const std::string& request) {
+  if (id_ < 0) return std::nullopt;
+  const std::string line = request + "\n";
+  kill(id_, SIGCONT);
+  send(fileno(channel_), line.data(), line.size(), MSG_NOSIGNAL);
+  double answer = 0;
+  if (std::fscanf(channel_, "%lf", &answer) != 1) return std::nullopt;
+  kill(id_, SIGSTOP);  // or its idle threads would spin through the other side's turn
+  return answer;
+}
+
+double Process::ask(const std::string& request) {
+  const std::optional<double> answer = try_ask(request);
+  require(answer.has_value(), "the other side did not answer \"{}\"", request);
+  return *answer;
+}
+
+Handout::Handout(const TensorDict& tensors, const data::Metadata& metadata)
+    : path_(std::filesystem::temp_directory_path() / "spool-bench-XXXXXX") {
+  close(mkstemp(path_.data()));
+  data::save_safetensors(path_, tensors, metadata);
+}
+
+double peak_memory_of(const std::function<void()>& f) {
+  const auto peak = [] {
+    for (const std::string& line : data::read_lines("/proc/self/status")) {
+      if (line.starts_with("VmHWM:")) return 1024 * std::stod(line.substr(6));
+    }
+    fail("this system does not report peak memory");
+  };
+  std::ofstream("/proc/self/clear_refs") << "5";  // lowers the peak to the present use
+  const double before = peak();
+  f();
+  return peak() - before;
+}
+
+}  // namespace bench
