@@ -128,7 +128,8 @@ HWY_INLINE void multiply_tile_of(int64_t height, int64_t width, const Tile<T>& t
 }
 
 template <class T>
-void multiply(const typename Panels<T>::Use& use, const T* packed, int64_t depth, int64_t columns) {
+void multiply_block(const typename Panels<T>::Use& use, const T* packed, int64_t depth,
+                    int64_t columns) {
   const int64_t row_step = use.transposed ? 1 : use.a.stride;
   const int64_t depth_step = use.transposed ? use.a.stride : 1;
   for (int64_t first = 0; first < columns; first += panel_columns<T>) {
@@ -153,6 +154,19 @@ void multiply(const typename Panels<T>::Use& use, const T* packed, int64_t depth
   }
 }
 
+template <class T>
+void multiply(typename Panels<T>::Use use, const T* packed, int64_t depth, int64_t columns) {
+  constexpr int64_t block =
+      16 * int64_t{tile_rows};  // rows that stay cached while the panels go by
+  for (int64_t left = use.rows; left > 0; left -= use.rows) {
+    use.rows = left < 2 * block ? left : block;
+    multiply_block<T>(use, packed, depth, columns);
+    if (use.rows == left) return;
+    use.a.data += use.rows * (use.transposed ? 1 : use.a.stride);
+    use.result = use.result.from(use.rows);
+  }
+}
+
 }  // namespace spool::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -172,8 +186,25 @@ void Panels<T>::multiply(const Use& use) const {
   SPOOL_BUILD_OF(multiply<T>)(use, packed_.data(), depth_, columns_);
 }
 
+template <class T>
+std::shared_ptr<const Panels<T>> PanelCache::get(const T* weight, int64_t out, int64_t in,
+                                                 uint64_t version) {
+  const std::scoped_lock lock(mutex_);
+  const decltype(made_from_) wanted{weight, out, in, version, simd_target()};
+  if (!panels_ || made_from_ != wanted) {
+    panels_.reset();  // first, so that the new ones get the same memory
+    panels_ = std::make_shared<Panels<T>>(Rows<const T>{weight, in}, in, out, true);
+    made_from_ = wanted;
+  }
+  return std::static_pointer_cast<const Panels<T>>(panels_);
+}
+
 template class Panels<float>;
 template class Panels<double>;
+template std::shared_ptr<const Panels<float>> PanelCache::get(const float*, int64_t, int64_t,
+                                                              uint64_t);
+template std::shared_ptr<const Panels<double>> PanelCache::get(const double*, int64_t, int64_t,
+                                                               uint64_t);
 
 }  // namespace spool::kernels
 #endif

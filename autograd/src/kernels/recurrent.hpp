@@ -3,7 +3,7 @@
 #include <array>
 #include <span>
 
-#include "kernels/pointers.hpp"
+#include "kernels/panels.hpp"
 #include "spool/autograd/ops/cell_type.hpp"
 
 // One recurrent layer over a packed batch, in one direction or both. Arrays are contiguous, and an
@@ -29,7 +29,7 @@ struct RecurrentLayer {
   int64_t output;
   int64_t directions;
   In x;  // [tokens, features]
-  std::array<LayerWeights<In>, 2> weights;
+  std::array<LayerWeights<Weight>, 2> weights;
   In h0;          // [directions, batch, output]
   In c0;          // [directions, batch, hidden]
   In state_mask;  // [directions, batch, output]: scales h where it enters the state's product

@@ -1,10 +1,8 @@
-#include <optional>
-
 #include "kernels/cells.hpp"
 #include "kernels/elementwise.hpp"
 #include "kernels/panels.hpp"
-#include "kernels/product.hpp"
 #include "kernels/recurrent_steps.hpp"
+#include "kernels/threads.hpp"
 
 namespace spool::kernels {
 namespace {
@@ -23,26 +21,21 @@ class ForwardPass {
         mask_(d.per_sequence(layer_.state_mask, layer_.output)),
         gates_(d.per_token(trace.gates, kept_blocks(layer_.cell) * layer_.hidden)),
         unprojected_(d.per_token(trace.unprojected, layer_.hidden)),
-        state_weights_({d.weights().state, layer_.output}, layer_.output, d.gate_width(), true),
-        no_bias_(d.gate_width(), 0) {
-    if (unprojected_.given()) {
-      projection_.emplace(Rows<const T>{d.weights().projection, layer_.hidden}, layer_.hidden,
-                          layer_.output, true);
-    }
-  }
+        input_weights_(d.weights().input.template panels<T>(d.gate_width(), layer_.features)),
+        state_weights_(d.weights().state.template panels<T>(d.gate_width(), layer_.output)),
+        projection_(d.weights().projection.template panels<T>(layer_.output, layer_.hidden)),
+        no_bias_(d.gate_width(), 0) {}
 
   void run() const {
     copy_rows(d_.per_sequence(layer_.h0, layer_.output), h_, layer_.batch, layer_.output);
     if (c_.given())
       copy_rows(d_.per_sequence(layer_.c0, layer_.hidden), c_, layer_.batch, layer_.hidden);
     // The input's share of the gates does not depend on the state: one product does every token.
-    multiply(dtype_of<T>(), {layer_.tokens,
-                             d_.gate_width(),
-                             layer_.features,
-                             {layer_.x, layer_.features},
-                             {d_.weights().input, layer_.features, true},
-                             {gates_.data},
-                             gates_.stride});
+    const Rows<const T> x{layer_.x, layer_.features};
+    parallel_for(layer_.tokens, layer_.features * d_.gate_width() / 16,
+                 [&](int64_t begin, int64_t end) {
+                   input_weights_->multiply({x.from(begin), end - begin, gates_.from(begin)});
+                 });
     for_each_group(layer_, d_.index, [&](int64_t first, const std::vector<Step>& steps) {
       const int64_t most_rows = std::max(steps.front().rows, steps.back().rows);
       const Scratch<T> product(most_rows * d_.gate_width());
@@ -70,11 +63,11 @@ class ForwardPass {
     const int64_t rows =
         layer_.h0.given() ? step.rows : step.carried;  // a zero state needs no product
     copy_rows({}, product.from(rows), step.rows - rows, d_.gate_width());
-    if (!mask_.given()) return state_weights_.multiply({h_.from(first), rows, product});
+    if (!mask_.given()) return state_weights_->multiply({h_.from(first), rows, product});
     const Scratch<T> masked(rows * layer_.output);
     binary(Binary::Mul, dtype_of<T>(), {{h_[first]}}, {{mask_[first]}}, {masked.data()},
            rows * layer_.output);
-    state_weights_.multiply({{masked.data(), layer_.output}, rows, product});
+    state_weights_->multiply({{masked.data(), layer_.output}, rows, product});
   }
 
   const Direction<T>& d_;
@@ -82,8 +75,7 @@ class ForwardPass {
   Rows<T> y_, cells_, h_, c_;
   Rows<const T> mask_;
   Rows<T> gates_, unprojected_;
-  Panels<T> state_weights_;
-  std::optional<Panels<T>> projection_;
+  std::shared_ptr<const Panels<T>> input_weights_, state_weights_, projection_;
   Scratch<T> no_bias_;
 };
 

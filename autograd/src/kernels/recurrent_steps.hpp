@@ -27,7 +27,7 @@ struct Direction {
   const RecurrentLayer& layer;
   int64_t index;
 
-  const LayerWeights<In>& weights() const { return layer.weights[index]; }
+  const LayerWeights<Weight>& weights() const { return layer.weights[index]; }
   int64_t gate_width() const { return gate_count(layer.cell) * layer.hidden; }
 
   /// In `[tokens, directions × width]`.

@@ -33,6 +33,12 @@ std::vector<Weights> weights_in(const std::vector<Tensor>& t, const Convert& con
   return directions;
 }
 
+kernels::Weight as_weight(const Tensor& tensor) {
+  if (!tensor.defined()) return {};
+  Storage& storage = *impl(tensor).storage;
+  return {in(tensor), &storage.panel_cache(), storage.version};
+}
+
 /// What the derivative needs besides tensors.
 struct Layout {
   CellType cell;
@@ -45,7 +51,7 @@ struct Layout {
   }
 
   kernels::RecurrentLayer layer(const std::vector<Tensor>& t) const {
-    const auto weights = weights_in<kernels::LayerWeights<kernels::In>>(t, in);
+    const auto weights = weights_in<kernels::LayerWeights<kernels::Weight>>(t, as_weight);
     const Tensor& weight_hh = t[first_weight + 1];
     return {.cell = cell,
             .batch_sizes = batch_sizes,

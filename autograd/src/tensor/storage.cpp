@@ -1,5 +1,6 @@
 #include "tensor/storage.hpp"
 
+#include "kernels/panels.hpp"
 #include "spool/autograd/runtime.hpp"
 
 namespace spool {
@@ -14,7 +15,19 @@ Storage::Storage(int64_t bytes) : bytes_(bytes) {
   live_bytes.fetch_add(bytes, std::memory_order_relaxed);
 }
 
-Storage::~Storage() { live_bytes.fetch_sub(bytes_, std::memory_order_relaxed); }
+Storage::~Storage() {
+  delete panel_cache_.load();
+  live_bytes.fetch_sub(bytes_, std::memory_order_relaxed);
+}
+
+kernels::PanelCache& Storage::panel_cache() {
+  if (panel_cache_ == nullptr) {
+    auto* const made = new kernels::PanelCache;
+    kernels::PanelCache* none = nullptr;
+    if (!panel_cache_.compare_exchange_strong(none, made)) delete made;  // another thread was first
+  }
+  return *panel_cache_;
+}
 
 int64_t memory_in_use() { return live_bytes; }
 

@@ -8,6 +8,9 @@
 #include "kernels/memory.hpp"
 
 namespace spool {
+namespace kernels {
+class PanelCache;
+}
 
 /// The memory that a tensor and its views share.
 class Storage {
@@ -21,6 +24,8 @@ class Storage {
     return bytes_ <= inline_bytes ? inline_.data() : static_cast<std::byte*>(block_.address());
   }
   int64_t bytes() const { return bytes_; }
+  /// Where a weight's packed copy is kept between calls. The first use makes it.
+  kernels::PanelCache& panel_cache();
 
   /// Counts the writes, so that the tape can tell when something that it saved has changed.
   std::atomic<uint64_t> version = 0;
@@ -30,6 +35,7 @@ class Storage {
 
   int64_t bytes_;
   kernels::Block block_;
+  std::atomic<kernels::PanelCache*> panel_cache_ = nullptr;
   alignas(16) std::array<std::byte, inline_bytes> inline_;
 };
 
