@@ -18,6 +18,16 @@ function(spool_library name)
   spool_settings(spool_${name})
   target_include_directories(spool_${name} PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
                                            PRIVATE src)
+  # Compiling a folder as one unit halves the build's time, and lets small calls be inlined.
+  # Kernels stay apart, because Highway includes each of them once for each SIMD target.
+  set_target_properties(spool_${name} PROPERTIES UNITY_BUILD ${SPOOL_UNITY_BUILD} UNITY_BUILD_MODE GROUP)
+  foreach(source IN LISTS sources)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(GET folder FILENAME folder)
+    if(NOT folder STREQUAL "kernels")
+      set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder})
+    endif()
+  endforeach()
 endfunction()
 
 # A header NAME.hpp that holds the text of some files, so that a program needs no data folder.

@@ -111,3 +111,17 @@ TEST_CASE("threads do not change a result") {
   with_threads(3, [&] { CHECK_CLOSE(compute(), alone, 1e-12); });
   CHECK_REFUSED("1 to 1024", set_num_threads(0));
 }
+
+TEST_CASE("products agree with sums of terms, whether panels or OpenBLAS take them") {
+  for (const Ints& sizes : {Ints{200, 9, 17}, Ints{7, 1030, 3}, Ints{3, 300, 500}}) {
+    const Tensor a = wave({sizes[0], sizes[1]}, 1);
+    const Tensor b = wave({sizes[1], sizes[2]}, 2);
+    const Tensor expected = sum(unsqueeze(a, 2) * b, 1);
+    const auto by_columns = [](const Tensor& m) { return m.t().contiguous().t(); };
+    on_every_simd_target([&] {
+      for (const Tensor& left : {a, by_columns(a)}) {
+        for (const Tensor& right : {b, by_columns(b)}) CHECK_CLOSE(matmul(left, right), expected);
+      }
+    });
+  }
+}

@@ -143,3 +143,44 @@ TEST_CASE("misuse of a recurrent layer is a clear error") {
   CHECK_REFUSED("num_layers", nn::GRU(5, 2, {.num_layers = 0}));
   CHECK_REFUSED("expected 5 features", nn::LSTMCell(5, 2)(ones({3})));
 }
+
+TEST_CASE("packed weights follow every kind of write") {
+  nn::LSTM lstm(3, 5, {.proj_size = 2});
+  const Tensor x = wave({4, 3}, 0, f32);
+  const auto check_against_fresh = [&](DType dtype = f32) {
+    nn::LSTM fresh(3, 5, {.proj_size = 2});
+    fresh.to(dtype);
+    fresh.load_state_dict(lstm.state_dict());
+    CHECK(equal(lstm(x.to(dtype)).output, fresh(x.to(dtype)).output));
+  };
+  check_against_fresh();
+  sum(lstm(x).output).backward();
+  optim::SGD(lstm.parameters(), {.lr = 1}).step();
+  check_against_fresh();
+  for (const auto& [name, weight] : lstm.state_dict()) {
+    weight[1].fill_(0.5);
+    check_against_fresh();
+    weight.write([](std::span<float> values) { values[0] += 1; });
+    check_against_fresh();
+  }
+  lstm.load_state_dict(nn::LSTM(3, 5, {.proj_size = 2}).state_dict());
+  check_against_fresh();
+  on_every_simd_target(check_against_fresh);
+  lstm.to(f64);
+  check_against_fresh(f64);
+}
+
+TEST_CASE("weights that share a storage are packed apart") {
+  const Tensor weights = wave({2, 4, 4});
+  const auto run = [](const Tensor& input, const Tensor& state) {
+    return recurrent_layer({CellType::Tanh, wave({3, 4}, 1), {1, 1, 1}, 1, {{input, state}}}).y;
+  };
+  CHECK(equal(run(weights[0], weights[1]), run(weights[0].clone(), weights[1].clone())));
+}
+
+TEST_CASE("only the last backward pass overwrites the gates") {
+  const nn::LSTM lstm(3, 5, {.bidirectional = true});
+  const Tensor loss = sum(lstm(nn::PackedSequence(wave({7, 3}, 0, f32), {3, 4})).output.data());
+  const Tensor first = flat(grad(loss, lstm.parameters(), {.retain_graph = true}));
+  CHECK(equal(flat(grad(loss, lstm.parameters())), first));
+}

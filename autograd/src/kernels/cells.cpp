@@ -83,7 +83,7 @@ HWY_INLINE void gru_backward(const CellGradientStep<T>& step, Units<T> u) {
 }
 
 template <class T>
-HWY_INLINE void lstm_forward(const CellStep<T>& step, Units<T> u) {
+HWY_INLINE void lstm_gates(const CellStep<T>& step, Units<T> u) {
   const Vec<T> input = math::sigmoid(u.from_both(step, 0));
   const Vec<T> forget = math::sigmoid(u.from_both(step, 1));
   const Vec<T> candidate = math::tanh(u.from_both(step, 2));
@@ -94,7 +94,12 @@ HWY_INLINE void lstm_forward(const CellStep<T>& step, Units<T> u) {
   u.set(step.gates, 2, candidate);
   u.set(step.gates, 3, output);
   u.set(step.c, 0, c);
-  u.set(step.h, 0, output * math::tanh(c));
+}
+
+/// A pass of its own, or each vector would wait for two activations in a row.
+template <class T>
+HWY_INLINE void lstm_output(const CellStep<T>& step, Units<T> u) {
+  u.set(step.h, 0, u.get(step.gates, 3) * math::tanh(u.get(step.c)));
 }
 
 template <class T>
@@ -128,7 +133,9 @@ void cell_forward(CellType cell, const CellStep<T>& step) {
     case CellType::Tanh: return for_all_units<T, rnn_forward<T, false>>(step);
     case CellType::ReLU: return for_all_units<T, rnn_forward<T, true>>(step);
     case CellType::GRU: return for_all_units<T, gru_forward<T>>(step);
-    case CellType::LSTM: return for_all_units<T, lstm_forward<T>>(step);
+    case CellType::LSTM:
+      for_all_units<T, lstm_gates<T>>(step);
+      return for_all_units<T, lstm_output<T>>(step);
   }
 }
 

@@ -39,7 +39,7 @@ struct CellGradientStep {
   /// flows through the state's product.
   Rows<T> dh;
   Rows<T> dc;
-  /// The gradients of the two products. They are one array, except in a GRU.
+  /// The gradients of the two products. Except in a GRU they are one array, which may be `gates`.
   Rows<T> d_input_product;
   Rows<T> d_state_product;
 };

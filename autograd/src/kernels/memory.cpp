@@ -5,14 +5,8 @@
 #include <new>
 #include <vector>
 
+#include "kernels/poison.hpp"
 #include "spool/autograd/error.hpp"
-
-#if __has_include(<sanitizer/asan_interface.h>)
-#include <sanitizer/asan_interface.h>
-#else
-#define ASAN_POISON_MEMORY_REGION(address, size)
-#define ASAN_UNPOISON_MEMORY_REGION(address, size)
-#endif
 
 namespace spool::kernels {
 namespace {

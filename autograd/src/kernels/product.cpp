@@ -4,6 +4,7 @@
 
 #include <limits>
 
+#include "kernels/panels.hpp"
 #include "kernels/threads.hpp"
 #include "spool/autograd/error.hpp"
 
@@ -16,8 +17,20 @@ blasint narrow(int64_t size) {
   return static_cast<blasint>(size);
 }
 
+/// OpenBLAS copies both sides and clears the result first. While the right side fits in the second
+/// cache, it is a tenth faster to copy only that.
+template <class T>
+bool suits_panels(const Product& p) {
+  return !p.a.transposed && p.depth <= 1024 &&
+         p.depth * p.columns * int64_t{sizeof(T)} <= 512 << 10;
+}
+
 void gemm(DType dtype, const Product& p) {
   const auto call = [&]<class T>(auto routine, T) {
+    if (suits_panels<T>(p)) {
+      return Panels<T>({p.b.data, p.b.stride}, p.depth, p.columns, p.b.transposed)
+          .multiply({{p.a.data, p.a.stride}, p.rows, {p.result, p.stride}, p.accumulate});
+    }
     const auto order = [](const Matrix& m) { return m.transposed ? CblasTrans : CblasNoTrans; };
     const auto stride = [](int64_t value) { return narrow(std::max<int64_t>(value, 1)); };
     routine(CblasRowMajor, order(p.a), order(p.b), narrow(p.rows), narrow(p.columns),

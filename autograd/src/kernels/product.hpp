@@ -23,7 +23,7 @@ struct Product {
   bool accumulate = false;
 };
 
-/// Floats only, through OpenBLAS.
+/// Floats only. All but the small ones go through OpenBLAS.
 void multiply(DType dtype, const Product& product);
 
 }  // namespace spool::kernels

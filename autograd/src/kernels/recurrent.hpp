@@ -56,6 +56,8 @@ struct RecurrentGradients {
   std::array<LayerWeights<Out>, 2> weights;
   Out h0;
   Out c0;
+  /// The trace's gates, if they may be overwritten. They are most of the layer's memory.
+  Out spent_gates;
 };
 
 void recurrent_forward(DType dtype, const RecurrentLayer& layer,

@@ -35,9 +35,11 @@ class BackwardPass {
     dh_ = temporary(layer_.batch, layer_.output);
     dc_ = temporary(layer_.batch, layer_.hidden);
     fed_back_ = temporary(layer_.tokens, layer_.output);
-    d_input_product_ = temporary(layer_.tokens, d.gate_width());
-    d_state_product_ =
-        layer_.cell == CellType::GRU ? temporary(layer_.tokens, d.gate_width()) : d_input_product_;
+    const bool gru = layer_.cell == CellType::GRU;  // it keeps four blocks, for three gradients
+    d_input_product_ = gradients.spent_gates.given() && !gru
+                           ? d.per_token(gradients.spent_gates, d.gate_width())
+                           : temporary(layer_.tokens, d.gate_width());
+    d_state_product_ = gru ? temporary(layer_.tokens, d.gate_width()) : d_input_product_;
   }
 
   void run(Out dx) const {
@@ -128,13 +130,14 @@ class BackwardPass {
 
   /// Each is one product, or one sum, over every token.
   void weight_gradients(const LayerWeights<Out>& out) const {
-    const auto weight = [&](Out result, Rows<const T> d_product, Rows<const T> operand) {
+    const auto weight = [&](Out result, Rows<const T> d_product, Rows<const T> operand,
+                            int64_t first = 0) {
       if (!result.given()) return;
       multiply(dtype, {d_product.stride,
                        operand.stride,
-                       layer_.tokens,
-                       {{d_product.data}, d_product.stride, true},
-                       {{operand.data}, operand.stride},
+                       layer_.tokens - first,
+                       {{d_product[first]}, d_product.stride, true},
+                       {{operand[first]}, operand.stride},
                        result,
                        operand.stride});
     };
@@ -143,10 +146,17 @@ class BackwardPass {
         sum(dtype, {1, layer_.tokens, d_product.stride}, {d_product.data}, result);
     };
     weight(out.input, d_input_product_, {layer_.x, layer_.features});
-    weight(out.state, d_state_product_, fed_back_);
+    // Going forwards, the tokens that met a zero state come first, and add nothing.
+    const bool starts_at_zero = d_.index == 0 && !layer_.h0.given() && layer_.tokens > 0;
+    weight(out.state, d_state_product_, fed_back_, starts_at_zero ? layer_.batch_sizes[0] : 0);
     weight(out.projection, d_projected_, unprojected_);
     bias(out.input_bias, d_input_product_);
-    bias(out.state_bias, d_state_product_);
+    if (d_state_product_.data == d_input_product_.data && out.input_bias.given() &&
+        out.state_bias.given()) {
+      std::copy_n<const T*>(In(out.input_bias), d_.gate_width(), static_cast<T*>(out.state_bias));
+    } else {
+      bias(out.state_bias, d_state_product_);
+    }
   }
 
   const Direction<T>& d_;

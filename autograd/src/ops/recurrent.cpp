@@ -125,10 +125,13 @@ Gradients differentiate(const Layout& layout, const Backward& b) {
   const auto kept = [&](size_t i) { return in(b.saved(b.inputs() + i)); };
   const auto incoming = [&](size_t i) { return b.has_grad(i) ? b.grad(i).contiguous() : Tensor{}; };
   const auto d_weights = weights_in<kernels::LayerWeights<kernels::Out>>(d, out);
+  const Tensor spent_gates = b.retains_graph() ? Tensor{} : b.saved(b.inputs() + 2);
+  if (spent_gates.defined())
+    ++impl(spent_gates).storage->version;  // in case this pass throws, and is retried
   kernels::recurrent_backward(
       dtype, layout.layer(inputs), {kept(0), {}, {}, kept(1)}, {kept(2), kept(3)},
       {in(incoming(0)), in(incoming(1)), in(incoming(2)), in(incoming(3))},
-      {out(d[0]), {d_weights.front(), d_weights.back()}, out(d[1]), out(d[2])});
+      {out(d[0]), {d_weights.front(), d_weights.back()}, out(d[1]), out(d[2]), out(spent_gates)});
   return {d.begin(), d.end()};
 }
 

@@ -48,8 +48,9 @@ RecurrentOutputs recurrent_layer(const RecurrentInputs& in, const CellStep& step
     const auto or_zeros = [&](const Tensor& given, int64_t size) {
       return given.defined() ? given[d] : zeros({in.batch, size}, in.x.dtype());
     };
-    std::vector<Tensor> initial{or_zeros(in.h0, weights.weight_hh.size(1))};
-    if (lstm) initial.push_back(or_zeros(in.c0, weights.weight_hh.size(0) / 4));
+    std::vector<Tensor> initial(lstm ? 2 : 1);
+    initial.front() = or_zeros(in.h0, weights.weight_hh.size(1));
+    if (lstm) initial.back() = or_zeros(in.c0, weights.weight_hh.size(0) / 4);
 
     const Scanned run = scan_rows(
         in.x, in.batch_sizes, initial, d == 1,

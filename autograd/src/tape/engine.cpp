@@ -111,7 +111,8 @@ class Replay {
     for (const Input& input : entry->inputs)
       needed_.push_back(is_needed(input.edge, index) ? 1 : 0);
 
-    Gradients results = audience_.run(*entry, Backward(entry, gradients, needed_));
+    Gradients results =
+        audience_.run(*entry, Backward(entry, gradients, needed_, pass_.retain_graph));
     require(results.size() == needed_.size(), "{}: the derivative gave {} gradients for {} inputs",
             entry->name, results.size(), needed_.size());
     // A gradient that was passed straight on can now be added to in place.

@@ -40,8 +40,15 @@ Entries entries_behind(std::span<const Edge> roots, uint64_t floor) {
   using Waiting = std::pair<uint64_t, const std::shared_ptr<Entry>*>;
   const auto earlier = [](const Waiting& a, const Waiting& b) { return a.first < b.first; };
   std::priority_queue<Waiting, std::vector<Waiting>, decltype(earlier)> waiting;
+  // A loop reaches the same few weights at every step, and they would fill the queue.
+  std::array<const Entry*, 32> recent{};
   const auto reach = [&](const Edge& edge) {
-    if (edge.entry) waiting.emplace(edge.entry->position, &edge.entry);
+    if (!edge.entry) return;
+    const uint64_t position = edge.entry->position;
+    if (edge.entry->is_leaf &&
+        std::exchange(recent[position % recent.size()], edge.entry.get()) == edge.entry.get())
+      return;
+    waiting.emplace(position, &edge.entry);
   };
 
   Entries entries;

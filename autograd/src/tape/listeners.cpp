@@ -71,7 +71,7 @@ Tensor Tensor::requires_grad_(bool on) const {
   require(!on || is_floating(dtype()),
           "requires_grad_: only floats have gradients, got {}; convert with .to()", dtype());
   if (on && !impl(*this).history.entry) {
-    const auto leaf = std::make_shared<Entry>("leaf");
+    const auto leaf = make_recycled<Entry>("leaf");
     leaf->is_leaf = true;
     leaf->position = next_position();
     leaf->outputs.emplace_back(shape(), dtype());

@@ -14,7 +14,7 @@ Primitive::Primitive(OpName name, std::span<const Tensor> inputs)
     return input.defined() && impl(input).requires_grad;
   };
   if (was_enabled_ && std::any_of(inputs.begin(), inputs.end(), wants_gradient)) {
-    entry_ = std::make_shared<Entry>(name_);
+    entry_ = make_recycled<Entry>(name_);
     for (const Tensor& input : inputs) {
       if (input.defined()) {
         entry_->inputs.emplace_back(edge_of(input), impl(input).shape, impl(input).dtype, true);

@@ -21,7 +21,7 @@ Tensor generate(const Dims& shape, DType dtype, const F& element) {
 }  // namespace
 
 Tensor empty(const Dims& shape, DType dtype) {
-  return Tensor(std::make_shared<TensorImpl>(shape, dtype));
+  return Tensor(make_recycled<TensorImpl>(shape, dtype));
 }
 
 Tensor full(const Dims& shape, Scalar value, std::optional<DType> dtype) {

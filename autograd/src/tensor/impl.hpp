@@ -4,6 +4,7 @@
 
 #include "kernels/pointers.hpp"
 #include "spool/autograd/tensor.hpp"
+#include "tensor/recycler.hpp"
 #include "tensor/storage.hpp"
 
 namespace spool {

@@ -13,17 +13,23 @@ bool is_row_major(const Dims& shape, const Dims& strides) {
   return true;
 }
 
+void shape_to_strides(Dims& dims) {
+  int64_t stride = 1;
+  for (size_t dim = dims.size(); dim-- > 0;)
+    stride *= std::max<int64_t>(std::exchange(dims[dim], stride), 1);
+}
+
 }  // namespace
 
 TensorImpl::TensorImpl(const Dims& sizes, DType type)
     : shape(sizes),
+      strides(sizes),
       numel(sizes.product()),
       dtype(type),
       contiguous(true),
-      storage(std::make_shared<Storage>(numel * element_size(type))),
+      storage(make_recycled<Storage>(numel * element_size(type))),
       data(storage->data()) {
-  strides = row_major_strides(
-      shape);  // NOLINT(*-prefer-member-initializer): `product` checks the sizes first
+  shape_to_strides(strides);
 }
 
 TensorImpl::TensorImpl(const TensorImpl& base, const Dims& sizes, const Dims& steps, int64_t offset)
@@ -43,11 +49,7 @@ void throw_undefined() {
 
 Dims row_major_strides(const Dims& shape) {
   Dims strides = shape;
-  int64_t stride = 1;
-  for (size_t dim = shape.size(); dim-- > 0;) {
-    strides[dim] = stride;
-    stride *= std::max<int64_t>(shape[dim], 1);
-  }
+  shape_to_strides(strides);
   return strides;
 }
 

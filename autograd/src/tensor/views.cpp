@@ -30,7 +30,7 @@ std::optional<Dims> strides_for(const TensorImpl& x, const Dims& shape) {
 }  // namespace
 
 Tensor view(const Tensor& x, const Dims& shape, const Dims& strides, int64_t offset) {
-  return Tensor(std::make_shared<TensorImpl>(impl(x), shape, strides, offset));
+  return Tensor(make_recycled<TensorImpl>(impl(x), shape, strides, offset));
 }
 
 Tensor alias(const Tensor& x) { return view(x, impl(x).shape, impl(x).strides); }

@@ -41,8 +41,8 @@ using Gradients = std::vector<Gradient>;
 class Backward {
  public:
   Backward(const std::shared_ptr<Entry>& entry, std::span<Tensor> gradients,
-           std::span<const uint8_t> needed)
-      : entry_(entry), gradients_(gradients), needed_(needed) {}
+           std::span<const uint8_t> needed, bool retains_graph)
+      : entry_(entry), gradients_(gradients), needed_(needed), retains_graph_(retains_graph) {}
 
   /// The gradient with respect to an output: zeros, if nothing used that output.
   const Tensor& grad(size_t output = 0) const;
@@ -55,6 +55,8 @@ class Backward {
   size_t inputs() const { return needed_.size(); }
   /// The shape of an input.
   Dims shape(size_t input) const;
+  /// Whether another pass may come. If not, a saved temporary can serve as scratch space.
+  bool retains_graph() const { return retains_graph_; }
 
   /// The gradients of `twin`, a function that computes the same outputs from simple ops. A fused
   /// primitive returns this when `is_grad_enabled()`, and so has derivatives of every order.
@@ -66,6 +68,7 @@ class Backward {
   const std::shared_ptr<Entry>& entry_;
   std::span<Tensor> gradients_;
   std::span<const uint8_t> needed_;
+  bool retains_graph_;
 };
 
 /// From the outputs' gradients to the inputs'. It must capture no tensor: use `Primitive::save`.
