@@ -113,7 +113,8 @@ TEST_CASE("threads do not change a result") {
 }
 
 TEST_CASE("products agree with sums of terms, whether panels or OpenBLAS take them") {
-  for (const Ints& sizes : {Ints{200, 9, 17}, Ints{7, 1030, 3}, Ints{3, 300, 500}}) {
+  for (const Ints& sizes :
+       {Ints{200, 9, 17}, Ints{1, 5, 150}, Ints{2, 5, 150}, Ints{7, 1030, 3}, Ints{3, 300, 500}}) {
     const Tensor a = wave({sizes[0], sizes[1]}, 1);
     const Tensor b = wave({sizes[1], sizes[2]}, 2);
     const Tensor expected = sum(unsqueeze(a, 2) * b, 1);

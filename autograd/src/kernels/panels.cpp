@@ -15,6 +15,8 @@ namespace spool::kernels::HWY_NAMESPACE {
 constexpr int registers = HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_NEON ? 32 : 16;
 constexpr int tile_rows = 6;
 constexpr int tile_vectors = (registers - 1) / (tile_rows + 1);
+// A tile this short has too few sums to hide a multiply-add's latency, so it takes two panels.
+constexpr int short_rows = 2;
 
 template <class T>
 constexpr int64_t panel_columns = tile_vectors * lanes<T>;
@@ -89,17 +91,22 @@ struct Tile {
   bool accumulate;
 };
 
+/// `Height` rows by `Width` vectors, which may lie in more than one panel.
 template <class T, int Height, int Width>
 HWY_NOINLINE void multiply_tile(const Tile<T>& tile) {
+  constexpr int in_panel = std::min(Width, tile_vectors);
   Vec<T> sums[Height][Width];
   HWY_UNROLL(8) for (int r = 0; r < Height; ++r) {
     HWY_UNROLL(8) for (int v = 0; v < Width; ++v) sums[r][v] = splat<T>(0);
   }
   const T* a = tile.a;
   const T* panel = tile.panel;
-  for (int64_t k = 0; k < tile.depth; ++k, a += tile.depth_step, panel += Width * lanes<T>) {
+  for (int64_t k = 0; k < tile.depth; ++k, a += tile.depth_step, panel += in_panel * lanes<T>) {
     Vec<T> b[Width];
-    HWY_UNROLL(8) for (int v = 0; v < Width; ++v) b[v] = hn::LoadU(Tag<T>(), panel + v * lanes<T>);
+    HWY_UNROLL(8) for (int v = 0; v < Width; ++v) {
+      b[v] = hn::LoadU(
+          Tag<T>(), panel + v / in_panel * panel_columns<T> * tile.depth + v % in_panel * lanes<T>);
+    }
     HWY_UNROLL(8) for (int r = 0; r < Height; ++r) {
       const Vec<T> element = hn::Set(Tag<T>(), a[r * tile.row_step]);
       HWY_UNROLL(8)
@@ -118,6 +125,9 @@ HWY_NOINLINE void multiply_tile(const Tile<T>& tile) {
 /// Finds the instance of `multiply_tile` that has this size.
 template <class T, int Height = tile_rows, int Width = tile_vectors>
 HWY_INLINE void multiply_tile_of(int64_t height, int64_t width, const Tile<T>& tile) {
+  if constexpr (Width == tile_vectors && Height <= short_rows) {
+    if (height == Height && width > Width) return multiply_tile<T, Height, 2 * Width>(tile);
+  }
   if constexpr (Width > 1 && Height == tile_rows) {
     if (width < Width) return multiply_tile_of<T, Height, Width - 1>(height, width, tile);
   }
@@ -132,8 +142,9 @@ void multiply_block(const typename Panels<T>::Use& use, const T* packed, int64_t
                     int64_t columns) {
   const int64_t row_step = use.transposed ? 1 : use.a.stride;
   const int64_t depth_step = use.transposed ? use.a.stride : 1;
-  for (int64_t first = 0; first < columns; first += panel_columns<T>) {
-    const int64_t count = std::min(panel_columns<T>, columns - first);
+  for (int64_t first = 0, count = 0; first < columns; first += count) {
+    const bool two_panels = use.rows <= short_rows && columns - first >= 2 * panel_columns<T>;
+    count = two_panels ? 2 * panel_columns<T> : std::min(panel_columns<T>, columns - first);
     for (int64_t row = 0; row < use.rows;) {
       // Seven rows go as 4 and 3: a tile of one row would wait on memory.
       const int64_t left = use.rows - row;
