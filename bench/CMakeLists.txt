@@ -1,5 +1,14 @@
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-add_executable(spool-bench ${sources})
+add_library(bench_workload STATIC workload.cpp)
+spool_settings(bench_workload)
+target_link_libraries(bench_workload PUBLIC example_common)
+
+add_executable(spool-bench main.cpp growth.cpp latency.cpp process.cpp training.cpp)
 spool_settings(spool-bench)
 target_compile_definitions(spool-bench PRIVATE SPOOL_PEERS_DIR="${CMAKE_CURRENT_SOURCE_DIR}/peers")
-target_link_libraries(spool-bench PRIVATE example_common PkgConfig::spool_openblas)
+target_link_libraries(spool-bench PRIVATE bench_workload PkgConfig::spool_openblas)
+
+if(TARGET spool::mpi)
+  add_executable(spool-bench-mpi ranks.cpp)
+  spool_settings(spool-bench-mpi)
+  target_link_libraries(spool-bench-mpi PRIVATE bench_workload spool::mpi)
+endif()

@@ -14,3 +14,7 @@ if(NOT TARGET spool_libcsv)
   set_target_properties(spool_libcsv PROPERTIES IMPORTED_LOCATION ${SPOOL_CSV_LIBRARY}
                                                 INTERFACE_INCLUDE_DIRECTORIES ${SPOOL_CSV_INCLUDE_DIR})
 endif()
+
+# For spool::mpi, which is built if MPI is found. It uses only the C interface.
+set(MPI_CXX_SKIP_MPICXX ON)
+find_package(MPI 3 QUIET COMPONENTS CXX)

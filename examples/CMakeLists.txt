@@ -7,12 +7,20 @@ target_include_directories(example_common PUBLIC .)
 target_link_libraries(example_common PUBLIC spool::spool
                                      PRIVATE CLI11::CLI11)
 
-# The program spool-NAME, from the folder NAME.
+# The program spool-NAME, from the folder NAME. All but its main.cpp is the library example_NAME.
 function(spool_example name)
   file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
-  add_executable(spool-${name} ${sources})
+  list(FILTER sources EXCLUDE REGEX "/main.cpp$")
+  add_library(example_${name} STATIC ${sources})
+  spool_settings(example_${name})
+  target_link_libraries(example_${name} PUBLIC example_common)
+  spool_program(${name} example_${name})
+endfunction()
+
+function(spool_program name)
+  add_executable(spool-${name} ${name}/main.cpp)
   spool_settings(spool-${name})
-  target_link_libraries(spool-${name} PRIVATE example_common)
+  target_link_libraries(spool-${name} PRIVATE ${ARGN})
   install(TARGETS spool-${name})
 endfunction()
 
@@ -21,6 +29,10 @@ spool_example(seq2seq)
 spool_example(tagger)
 
 spool_example(names)
-target_link_libraries(spool-names PRIVATE nlohmann_json::nlohmann_json)
+target_link_libraries(example_names PRIVATE nlohmann_json::nlohmann_json)
 file(GLOB sample CONFIGURE_DEPENDS names/sample/*.txt)
-spool_embed(spool-names sample_names ${sample})
+spool_embed(example_names sample_names ${sample})
+
+if(TARGET spool::mpi)
+  spool_program(names-mpi example_names spool::mpi)
+endif()

@@ -1,16 +1,23 @@
 find_package(doctest REQUIRED)
 find_package(rapidcheck REQUIRED)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp autograd/*.cpp nn/*.cpp data/*.cpp)
-add_executable(spool-tests ${sources})
-spool_settings(spool-tests)
 # The time goes to the libraries, so optimising the tests themselves would only slow the build.
-target_compile_options(spool-tests PRIVATE -O0)
-target_compile_definitions(spool-tests PRIVATE DOCTEST_CONFIG_SUPER_FAST_ASSERTS
+function(spool_test_settings target)
+  spool_settings(${target})
+  target_compile_options(${target} PRIVATE -O0)
+endfunction()
+
+add_library(test_support STATIC support.cpp properties.cpp)
+spool_test_settings(test_support)
+target_compile_definitions(test_support PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS
                            SPOOL_REFERENCE_DIR="${CMAKE_CURRENT_SOURCE_DIR}/reference")
-target_include_directories(spool-tests PRIVATE . ../autograd/src)
-target_link_libraries(spool-tests PRIVATE spool::spool doctest::doctest rapidcheck
-                                          nlohmann_json::nlohmann_json PkgConfig::spool_highway)
+target_include_directories(test_support PUBLIC . ../autograd/src)
+target_link_libraries(test_support PUBLIC spool::spool doctest::doctest PkgConfig::spool_highway PRIVATE rapidcheck)
+
+file(GLOB sources CONFIGURE_DEPENDS autograd/*.cpp nn/*.cpp data/*.cpp)
+add_executable(spool-tests main.cpp ${sources})
+spool_test_settings(spool-tests)
+target_link_libraries(spool-tests PRIVATE test_support nlohmann_json::nlohmann_json)
 
 foreach(library autograd nn data)
   add_test(NAME ${library} COMMAND spool-tests --source-file=*/tests/${library}/*_test.cpp)
@@ -26,6 +33,9 @@ if(SPOOL_BUILD_EXAMPLES)
   endforeach()
 endif()
 
+if(TARGET spool::mpi)
+  add_subdirectory(mpi)
+endif()
 if(SPOOL_BUILD_FUZZERS)
   add_subdirectory(fuzz)
 endif()

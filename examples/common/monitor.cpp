@@ -28,30 +28,29 @@ std::string json_number(double value) {
 }  // namespace
 
 Monitor::Monitor(TrainingOptions options, data::Metadata settings, std::vector<data::Part> parts,
-                 int64_t steps_per_epoch)
+                 int64_t steps_per_epoch, const Team& team)
     : options_(std::move(options)),
       settings_(std::move(settings)),
       parts_(std::move(parts)),
-      steps_per_epoch_(steps_per_epoch) {
+      steps_per_epoch_(steps_per_epoch),
+      team_(team) {
   settings_.merge(options_.settings());
   parts_.emplace_back("history", history_);
   if (!options_.checkpoint.empty()) {
     for (const int signal : {SIGINT, SIGTERM}) std::signal(signal, request_stop);
-    if (std::filesystem::exists(options_.checkpoint)) {
-      data::load_checkpoint(options_.checkpoint, parts_, settings_);
-      fmt::print("resuming from {} after {} epochs and {} steps\n", options_.checkpoint,
-                 history_.epochs.size(), history_.steps);
-    }
+    if (team_.any(team_.leads() && std::filesystem::exists(options_.checkpoint))) resume();
   }
-  if (options_.log.empty()) return;
+  if (options_.log.empty() || !team_.leads()) return;
   log_.open(options_.log);
   require(log_.is_open(), "cannot write {}", options_.log);
   for (size_t epoch = 0; epoch < history_.epochs.size(); ++epoch) log(epoch);
 }
 
 bool Monitor::begin_epoch() {
-  progress_.emplace(fmt::format("epoch {}/{}", history_.epochs.size() + 1, options_.epochs),
-                    steps_per_epoch_);
+  if (team_.leads()) {
+    progress_.emplace(fmt::format("epoch {}/{}", history_.epochs.size() + 1, options_.epochs),
+                      steps_per_epoch_);
+  }
   return std::ssize(history_.epochs) < options_.epochs;
 }
 
@@ -59,14 +58,16 @@ void Monitor::end_step(double loss) {
   require(std::isfinite(loss), "training diverged: the loss is {}; try a lower --lr", loss);
   history_.total_loss += loss;
   ++history_.steps;
-  progress_->step(history_.steps, history_.total_loss / static_cast<double>(history_.steps));
+  if (progress_)
+    progress_->step(history_.steps, history_.total_loss / static_cast<double>(history_.steps));
   if (options_.checkpoint.empty()) return;
-  const bool stopping = stop_requested;
-  if (stopping ||
-      Clock::now() - saved_ >= std::chrono::duration<double>(options_.checkpoint_seconds))
-    save();
+  // A signal or a clock reaches each process at its own moment, so they decide together.
+  const bool stopping = team_.any(stop_requested);
+  const bool due =
+      Clock::now() - saved_ >= std::chrono::duration<double>(options_.checkpoint_seconds);
+  if (stopping || team_.any(due)) save();
   if (!stopping) return;
-  progress_->finish(fmt::format("stopped at step {}", history_.steps));
+  if (progress_) progress_->finish(fmt::format("stopped at step {}", history_.steps));
   throw Interrupted(
       fmt::format("interrupted; the same command resumes from {}", options_.checkpoint));
 }
@@ -78,7 +79,8 @@ void Monitor::end_epoch(const nn::ConfusionMatrix& held_out) {
   history_.epochs.push_back(
       {loss, scored ? held_out.accuracy() : NAN, scored ? held_out.macro_f1() : NAN});
   if (!options_.checkpoint.empty()) save();
-  if (!options_.log.empty()) log(history_.epochs.size() - 1);
+  if (log_.is_open()) log(history_.epochs.size() - 1);
+  if (!progress_) return;
   progress_->finish(fmt::format("loss {:.4f}", loss) +
                     (scored ? fmt::format("  accuracy {:.1f}%", 100 * held_out.accuracy()) : ""));
 }
@@ -89,8 +91,15 @@ void Monitor::write_report(const std::string& title, const nn::ConfusionMatrix& 
     data::write_file(options_.report, {report_page(title, history_.epochs, held_out, labels)});
 }
 
+void Monitor::resume() {
+  team_.load(options_.checkpoint, parts_, settings_);
+  if (!team_.leads()) return;
+  fmt::print("resuming from {} after {} epochs and {} steps\n", options_.checkpoint,
+             history_.epochs.size(), history_.steps);
+}
+
 void Monitor::save() {
-  data::save_checkpoint(options_.checkpoint, parts_, settings_);
+  team_.save(options_.checkpoint, parts_, settings_);
   saved_ = Clock::now();
 }
 

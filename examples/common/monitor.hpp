@@ -15,7 +15,7 @@ class Monitor {
   /// `settings` tell this run from others. If there is a checkpoint, this restores the parts from
   /// it.
   Monitor(TrainingOptions options, spool::data::Metadata settings,
-          std::vector<spool::data::Part> parts, int64_t steps_per_epoch);
+          std::vector<spool::data::Part> parts, int64_t steps_per_epoch, const Team& team = alone);
   Monitor(const Monitor&) = delete;
   Monitor& operator=(const Monitor&) = delete;
 
@@ -31,6 +31,7 @@ class Monitor {
  private:
   using Clock = std::chrono::steady_clock;
 
+  void resume();
   void save();
   void log(size_t epoch);
 
@@ -38,7 +39,9 @@ class Monitor {
   spool::data::Metadata settings_;
   std::vector<spool::data::Part> parts_;
   int64_t steps_per_epoch_;
+  const Team& team_;
   History history_;
+  /// These are the leader's only.
   std::optional<Progress> progress_;
   std::ofstream log_;
   Clock::time_point saved_ = Clock::now();

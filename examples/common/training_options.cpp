@@ -23,7 +23,7 @@ void TrainingOptions::add_to(Command& command) {
       .text("--report", report, "An HTML page to write, with curves and scores");
 }
 
-void TrainingOptions::apply(const std::vector<std::string>& inputs) const {
+void TrainingOptions::apply(const std::vector<std::string>& inputs, const Team& team) const {
   std::set<fs::path> taken;
   const auto take = [&](const std::string& path) {
     std::error_code error;
@@ -34,7 +34,7 @@ void TrainingOptions::apply(const std::vector<std::string>& inputs) const {
     if (!input.empty()) take(input);
   }
   for (const std::string& output : {out, checkpoint, log, report}) {
-    if (output.empty()) continue;
+    if (output.empty() || !team.leads()) continue;
     require(take(output), "{} is given twice; each output needs a file of its own", output);
     if (output != log) data::require_writable(output);  // a log may be a pipe
   }

@@ -4,6 +4,7 @@
 #include <spool/data/safetensors.hpp>
 
 #include "common/command_line.hpp"
+#include "common/team.hpp"
 
 namespace examples {
 
@@ -23,7 +24,7 @@ struct TrainingOptions {
   void add_to(Command& command);
   /// Checks that the outputs can be written and would replace no input, then sets the threads and
   /// seed.
-  void apply(const std::vector<std::string>& inputs) const;
+  void apply(const std::vector<std::string>& inputs, const Team& team = alone) const;
   /// Those that a resumed run must share.
   spool::data::Metadata settings() const;
 };

@@ -1,12 +1,15 @@
 #pragma once
 
-#include "names/corpus.hpp"
+#include "common/monitor.hpp"
+#include "names/train.hpp"
 
-// What a training run prints before and after.
+// What a training run does before its loop, and after.
 namespace names {
 
 void print_counts(const Split& split, const DataOptions& source);
-/// Beside the scores of always answering with the commonest language in training.
-void print_scores(const Split& split, const spool::nn::ConfusionMatrix& scores);
+
+/// Saves the model, writes the report and prints the held-out scores.
+void finish(const TrainOptions& options, const Classifier& model, const Split& split,
+            const examples::Monitor& monitor, const nn::ConfusionMatrix& scores);
 
 }  // namespace names

@@ -1,7 +1,6 @@
 #include "names/train.hpp"
 
 #include "common/monitor.hpp"
-#include "names/saved_model.hpp"
 #include "names/summary.hpp"
 
 namespace names {
@@ -53,11 +52,7 @@ void train(const TrainOptions& options) {
     monitor.end_epoch(evaluate(model, split));
   }
 
-  save(options.run.out, model, options.sizes, split);
-  const nn::ConfusionMatrix scores = evaluate(model, split);
-  monitor.write_report("Name classifier", scores, split.languages.tokens());
-  print_scores(split, scores);
-  fmt::print("saved {}\n", options.run.out);
+  finish(options, model, split, monitor, evaluate(model, split));
 }
 
 }  // namespace names

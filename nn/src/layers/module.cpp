@@ -48,6 +48,14 @@ std::vector<Tensor> Module::parameters() const {
   return tensors;
 }
 
+std::vector<std::pair<std::string, Tensor>> Module::named_buffers() const {
+  std::vector<std::pair<std::string, Tensor>> buffers;
+  for_each_tensor([&](const std::string& name, const Tensor& tensor, bool is_buffer) {
+    if (is_buffer) buffers.emplace_back(name, tensor);
+  });
+  return buffers;
+}
+
 TensorDict Module::state_dict() const {
   TensorDict state;
   for_each_tensor([&](const std::string& name, const Tensor& tensor, bool /*is_buffer*/) {

@@ -71,6 +71,7 @@ class Module {
   /// Each parameter once, in the order visited. Printed tapes then call them by their names here.
   std::vector<Tensor> parameters() const;
   std::vector<std::pair<std::string, Tensor>> named_parameters() const;
+  std::vector<std::pair<std::string, Tensor>> named_buffers() const;
 
   /// Parameters and buffers under PyTorch's names. It shares their elements: `clone` keeps a copy.
   TensorDict state_dict() const;

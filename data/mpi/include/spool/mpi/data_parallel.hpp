@@ -1,0 +1,29 @@
+#pragma once
+
+#include "spool/mpi/world.hpp"
+#include "spool/nn/loss.hpp"
+#include "spool/nn/module.hpp"
+
+namespace spool::mpi {
+
+/// Keeps every rank's copy of a model the same, by giving them all the same gradients.
+class DataParallel {
+ public:
+  /// Gives each rank the root's weights, and a random stream of its own. It borrows the world.
+  DataParallel(const World& world, nn::Module& model);
+
+  /// In place of `loss.mean().backward()`. Adds the gradients that one process would get from all
+  /// the ranks' samples joined, and returns that mean loss. A rank with no samples passes `{}`.
+  double backward(const nn::LossParts& loss) const;
+
+  /// The second half of `backward`, for gradients that you have scaled yourself. Replaces each with
+  /// its sum over the ranks, or leaves it unset if no rank has one. Buffers become the root's.
+  void all_reduce_gradients() const;
+
+ private:
+  const World* world_;
+  std::vector<Tensor> parameters_;
+  TensorDict buffers_;
+};
+
+}  // namespace spool::mpi

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <exception>
+
+#include "spool/autograd/tensor.hpp"
+
+namespace spool::mpi {
+
+/// The processes that `mpirun` started, or this one alone. Make one at the top of `main`, and use
+/// it from that thread.
+///
+/// Whatever takes a World is collective: every rank must make the same calls in the same order.
+/// If one does not, or leaves early, the job ends with a message instead of waiting for ever.
+class World {
+ public:
+  /// Starts MPI, unless the program has. Lowers the thread count to this rank's share of the CPUs.
+  World();
+  World(const World&) = delete;
+  World& operator=(const World&) = delete;
+  ~World();
+
+  int64_t rank() const { return rank_; }
+  int64_t size() const { return size_; }
+  /// Rank 0, which prints and saves.
+  bool is_root() const { return rank_ == 0; }
+
+  /// Replaces the elements with their sums over the ranks. Any dtype but Bool.
+  void all_reduce(const Tensor& tensor) const;
+  double sum(double value) const;
+  /// Whether it is true on any rank.
+  bool any(bool condition) const;
+  /// A copy of the root's tensors. Those of the other ranks are not read.
+  TensorDict broadcast(const TensorDict& tensors) const;
+  void barrier() const;
+
+ private:
+  enum class Call : uint8_t;
+  /// Throws unless every rank is making this call, with these sizes.
+  void agree(Call call, int64_t count = 0, DType dtype = DType::Bool) const;
+
+  int rank_ = 0;
+  int size_ = 1;
+  bool started_mpi_ = false;
+  int exceptions_at_start_ = std::uncaught_exceptions();
+  mutable bool out_of_step_ = false;
+};
+
+}  // namespace spool::mpi

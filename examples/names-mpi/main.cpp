@@ -1,0 +1,72 @@
+// names/train.cpp, across processes. The comments mark what differs.
+#include "common/monitor.hpp"
+#include "names-mpi/ranks.hpp"
+#include "names/summary.hpp"
+
+namespace names {
+namespace {
+
+nn::ConfusionMatrix evaluate(const mpi::World& world, Classifier& model, const Split& split) {
+  const NoGrad guard;
+  model.eval();
+  nn::ConfusionMatrix scores(split.languages.size());
+  for (const auto& share :
+       mpi::data_loader(world, split.held_out, {.batch_size = 256}, data::PackCollate{})) {
+    if (share) scores.update(model(share->first), share->second);
+  }
+  world.all_reduce(scores.counts());  // counts add up, where accuracies would not
+  model.train();
+  return scores;
+}
+
+void train_across(const mpi::World& world, const TrainOptions& options) {
+  const Ranks ranks(world);
+  options.run.apply({options.data.path}, ranks);
+  const Split split = split_corpus(read_corpus(options.data));
+  if (world.is_root()) print_counts(split, options.data);
+
+  Classifier model(split.alphabet.size(), split.languages.size(), options.sizes);
+  // Every rank starts from the root's weights, and loads its share of each batch.
+  const mpi::DataParallel parallel(world, model);
+  auto loader =
+      mpi::data_loader(world, split.train, {.batch_size = options.run.batch_size, .shuffle = true},
+                       data::PackCollate{});
+  const std::vector<Tensor> parameters = model.parameters();
+  optim::AdamW optimizer(parameters, {.lr = options.run.lr});
+  optim::CosineAnnealingLR schedule(optimizer, options.run.epochs * loader.size());
+  examples::Monitor monitor(
+      options.run, options.settings(split),
+      {{"model", model}, {"optimizer", optimizer}, {"schedule", schedule}, {"loader", loader}},
+      loader.size(), ranks);
+
+  while (monitor.begin_epoch()) {
+    for (const auto& share : loader) {
+      optimizer.zero_grad();
+      // The loss stays a sum and a weight, to be divided once for all the ranks.
+      const double loss = parallel.backward(
+          share ? nn::cross_entropy_parts(model(share->first), share->second) : nn::LossParts{});
+      optim::clip_grad_norm_(parameters, 1.0);
+      optimizer.step();
+      schedule.step();
+      monitor.end_step(loss);
+    }
+    monitor.end_epoch(evaluate(world, model, split));
+  }
+  const nn::ConfusionMatrix scores = evaluate(world, model, split);
+  if (world.is_root()) finish(options, model, split, monitor, scores);
+}
+
+}  // namespace
+}  // namespace names
+
+int main(int argc, char** argv) {
+  const spool::mpi::World world;
+  examples::Program program(
+      "spool-names-mpi",
+      "Trains as `spool-names train` does, across the processes that mpirun starts.");
+  names::TrainOptions options;
+  options.add_to(program.command("", "", [&] { names::train_across(world, options); }));
+  // So that a `spool-names train` command works with only the program's name changed.
+  const int skipped = argc > 1 && std::string_view(argv[1]) == "train" ? 1 : 0;
+  return program.run(argc - skipped, argv + skipped);
+}
