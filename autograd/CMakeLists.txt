@@ -1,4 +1,9 @@
+# The fused primitives' headers, which nn and the tests see, and users do not.
+add_library(spool_fused INTERFACE)
+target_include_directories(spool_fused INTERFACE internal)
+
 spool_library(autograd)
 target_link_libraries(spool_autograd PUBLIC fmt::fmt Threads::Threads
                                      PRIVATE PkgConfig::spool_highway PkgConfig::spool_openblas
-                                             nlohmann_json::nlohmann_json)
+                                             $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>
+                                             $<BUILD_INTERFACE:spool_fused>)

@@ -1,6 +1,4 @@
-find_package(Threads REQUIRED)
-find_package(fmt 8 REQUIRED)
-find_package(nlohmann_json 3.10 REQUIRED)
+# What programs link with. It is installed too, because a static spool leaves that to its users.
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(spool_highway REQUIRED IMPORTED_TARGET libhwy>=1.0)
 pkg_check_modules(spool_openblas REQUIRED IMPORTED_TARGET openblas)
@@ -14,7 +12,3 @@ if(NOT TARGET spool_libcsv)
   set_target_properties(spool_libcsv PROPERTIES IMPORTED_LOCATION ${SPOOL_CSV_LIBRARY}
                                                 INTERFACE_INCLUDE_DIRECTORIES ${SPOOL_CSV_INCLUDE_DIR})
 endif()
-
-# For spool::mpi, which is built if MPI is found. It uses only the C interface.
-set(MPI_CXX_SKIP_MPICXX ON)
-find_package(MPI 3 QUIET COMPONENTS CXX)

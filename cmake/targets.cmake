@@ -5,6 +5,8 @@ function(spool_settings target)
   # Without contraction, a result does not depend on what the compiler chose to fuse.
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -ffp-contract=off
                                            $<$<BOOL:${SPOOL_WERROR}>:-Werror>)
+  # A parent project that names no build type should still get fast kernels.
+  target_compile_options(${target} PRIVATE $<$<CONFIG:>:-O3>)
   if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
     target_compile_options(${target} PRIVATE -Wno-restrict) # GCC 12 misreads "text" + std::string
   endif()
@@ -16,8 +18,13 @@ function(spool_library name)
   add_library(spool_${name} ${sources})
   add_library(spool::${name} ALIAS spool_${name})
   spool_settings(spool_${name})
+  set_target_properties(spool_${name} PROPERTIES EXPORT_NAME ${name} VERSION ${PROJECT_VERSION}
+                                                 SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
   target_include_directories(spool_${name} PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
+                                                  $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
                                            PRIVATE src)
+  # In a shared build too, a library's calls to itself may be inlined.
+  target_compile_options(spool_${name} PRIVATE -fno-semantic-interposition)
   # Compiling a folder as one unit halves the build's time, and lets small calls be inlined.
   # Kernels stay apart, because Highway includes each of them once for each SIMD target.
   set_target_properties(spool_${name} PROPERTIES UNITY_BUILD ${SPOOL_UNITY_BUILD} UNITY_BUILD_MODE GROUP)

@@ -12,7 +12,8 @@ spool_test_settings(test_support)
 target_compile_definitions(test_support PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS
                            SPOOL_REFERENCE_DIR="${CMAKE_CURRENT_SOURCE_DIR}/reference")
 target_include_directories(test_support PUBLIC . ../autograd/src)
-target_link_libraries(test_support PUBLIC spool::spool doctest::doctest PkgConfig::spool_highway PRIVATE rapidcheck)
+target_link_libraries(test_support PUBLIC spool::spool spool_fused doctest::doctest PkgConfig::spool_highway
+                                   PRIVATE rapidcheck)
 
 file(GLOB sources CONFIGURE_DEPENDS autograd/*.cpp nn/*.cpp data/*.cpp)
 add_executable(spool-tests main.cpp ${sources})
@@ -33,6 +34,7 @@ if(SPOOL_BUILD_EXAMPLES)
   endforeach()
 endif()
 
+add_subdirectory(docs)
 if(TARGET spool::mpi)
   add_subdirectory(mpi)
 endif()

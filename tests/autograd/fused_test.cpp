@@ -1,4 +1,6 @@
 // Each fused primitive against its composed twin.
+#include "fused/cross_entropy.hpp"
+#include "fused/recurrent.hpp"
 #include "support.hpp"
 
 namespace {

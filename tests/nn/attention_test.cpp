@@ -1,3 +1,6 @@
+#include "fused/attention.hpp"
+
+#include "fused/normalize.hpp"
 #include "support.hpp"
 
 using nn::scaled_dot_product_attention;

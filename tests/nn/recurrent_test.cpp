@@ -1,3 +1,5 @@
+#include "fused/recurrent.hpp"
+
 #include <sstream>
 
 #include "support.hpp"

@@ -1,3 +1,4 @@
+#include "fused/ctc.hpp"
 #include "support.hpp"
 
 namespace {

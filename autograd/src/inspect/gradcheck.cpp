@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "ops/functional.hpp"
 #include "ops/support.hpp"
 
 namespace spool {
@@ -53,7 +54,7 @@ bool gradcheck(const TensorFunction& f, const TensorList& inputs, const Gradchec
         i, x.dtype());
     checked = true;
     const Tensor y = evaluate();
-    const Tensor analytic = reshape(detail::jacobian_of(y, {x}, false)[0], {y.numel(), x.numel()});
+    const Tensor analytic = reshape(jacobian_of(y, {x}, false)[0], {y.numel(), x.numel()});
     const Tensor numeric = numeric_jacobian(evaluate, analytic.size(0), x, options.eps);
     const Tensor excess =
         flatten(abs(analytic - numeric) - options.atol - options.rtol * abs(numeric));

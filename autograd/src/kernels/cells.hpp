@@ -1,7 +1,7 @@
 #pragma once
 
+#include "fused/cell_type.hpp"
 #include "kernels/rows.hpp"
-#include "spool/autograd/ops/cell_type.hpp"
 
 // The elementwise part of one recurrent step: all that differs between RNN, GRU and LSTM.
 namespace spool::kernels {

@@ -3,8 +3,8 @@
 #include <array>
 #include <span>
 
+#include "fused/cell_type.hpp"
 #include "kernels/panels.hpp"
-#include "spool/autograd/ops/cell_type.hpp"
 
 // One recurrent layer over a packed batch, in one direction or both. Arrays are contiguous, and an
 // optional one that is not given counts as zeros, or is not computed.

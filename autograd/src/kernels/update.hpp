@@ -1,7 +1,7 @@
 #pragma once
 
+#include "fused/update_rules.hpp"
 #include "kernels/pointers.hpp"
-#include "spool/autograd/ops/update_rules.hpp"
 
 // Optimizer steps, each one pass over a parameter and its state.
 namespace spool::kernels {

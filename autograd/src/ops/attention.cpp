@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "fused/attention.hpp"
 #include "ops/support.hpp"
 
 namespace spool {

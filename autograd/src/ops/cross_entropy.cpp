@@ -1,3 +1,5 @@
+#include "fused/cross_entropy.hpp"
+
 #include "kernels/softmax.hpp"
 #include "ops/support.hpp"
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "fused/ctc.hpp"
 #include "ops/support.hpp"
 
 namespace spool {

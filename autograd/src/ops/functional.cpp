@@ -1,3 +1,5 @@
+#include "ops/functional.hpp"
+
 #include "ops/support.hpp"
 
 namespace spool {
@@ -33,8 +35,7 @@ TensorFunction on_lists(const UnaryFunction& f) {
 
 }  // namespace
 
-std::vector<Tensor> detail::jacobian_of(const Tensor& output, const TensorList& inputs,
-                                        bool create_graph) {
+std::vector<Tensor> jacobian_of(const Tensor& output, const TensorList& inputs, bool create_graph) {
   std::vector<std::vector<Tensor>> rows(inputs.size());
   const Tensor elements = flatten(output);
   for (int64_t row = 0; row < output.numel(); ++row) {
@@ -65,8 +66,7 @@ std::vector<std::vector<Tensor>> jacobian(const TensorFunction& f, const TensorL
   const EnableGrad recording;
   const TensorList x = variables(inputs, options.create_graph);
   std::vector<std::vector<Tensor>> blocks;
-  for (const Tensor& output : f(x))
-    blocks.push_back(detail::jacobian_of(output, x, options.create_graph));
+  for (const Tensor& output : f(x)) blocks.push_back(jacobian_of(output, x, options.create_graph));
   return blocks;
 }
 

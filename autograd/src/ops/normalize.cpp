@@ -1,5 +1,6 @@
 #include "kernels/normalize.hpp"
 
+#include "fused/normalize.hpp"
 #include "ops/support.hpp"
 
 namespace spool {

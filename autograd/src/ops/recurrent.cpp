@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "fused/recurrent.hpp"
 #include "kernels/cells.hpp"
 #include "ops/support.hpp"
 

@@ -1,4 +1,6 @@
 // The definition of the recurrent layers, in simple ops.
+#include "fused/recurrent.hpp"
+#include "fused/scan.hpp"
 #include "ops/support.hpp"
 
 namespace spool::composed {

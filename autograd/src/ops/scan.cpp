@@ -1,3 +1,5 @@
+#include "fused/scan.hpp"
+
 #include <algorithm>
 
 #include "ops/support.hpp"

@@ -1,5 +1,6 @@
 #include "kernels/update.hpp"
 
+#include "fused/update.hpp"
 #include "ops/support.hpp"
 #include "tape/writes.hpp"
 

@@ -2,6 +2,7 @@
 
 #include "attention/sides.hpp"
 #include "batch/packing.hpp"
+#include "fused/attention.hpp"
 #include "spool/autograd.hpp"
 #include "spool/nn/attention.hpp"
 

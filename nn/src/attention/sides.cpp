@@ -1,6 +1,7 @@
 #include "attention/sides.hpp"
 
 #include "batch/packing.hpp"
+#include "fused/attention.hpp"
 #include "spool/autograd.hpp"
 
 namespace spool::nn {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "spool/autograd/ops/attention.hpp"
+#include "fused/attention.hpp"
 #include "spool/nn/lift.hpp"
 
 // From what users pass to attention, to what the primitive takes.

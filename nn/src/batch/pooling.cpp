@@ -1,6 +1,7 @@
 #include "spool/nn/pooling.hpp"
 
 #include "batch/packing.hpp"
+#include "fused/scan.hpp"
 #include "spool/autograd.hpp"
 #include "spool/nn/pack.hpp"
 #include "spool/nn/sequence_ops.hpp"

@@ -1,13 +1,15 @@
 #include "spool/nn/scan.hpp"
 
 #include "batch/packing.hpp"
+#include "fused/scan.hpp"
 #include "spool/autograd.hpp"
 
 namespace spool::nn {
 
-ScanResult<PackedSequence, std::vector<Tensor>> detail::scan(
-    const std::function<Scanned(const Tensor&, const std::vector<Tensor>&)>& step,
-    const AnyInput& input, std::vector<Tensor> initial, const ScanOptions& options) {
+ScanResult<PackedSequence, std::vector<Tensor>> detail::scan(const ScanStep& step,
+                                                             const AnyInput& input,
+                                                             std::vector<Tensor> initial,
+                                                             const ScanOptions& options) {
   const PackedSequence batch = to_packed(input, options.batch_first);
   const Packing& packing = Packing::of(batch);
   const bool single = is_single_sequence(input);
@@ -19,7 +21,11 @@ ScanResult<PackedSequence, std::vector<Tensor>> detail::scan(
             packing.size(), state.shape());
     state = packing.sort(state);
   }
-  Scanned run = scan_rows(batch.data(), packing.batch_sizes, initial, options.reverse, step);
+  Scanned run = scan_rows(batch.data(), packing.batch_sizes, initial, options.reverse,
+                          [&](const Tensor& x, const std::vector<Tensor>& state) {
+                            const auto next = step(x, state);
+                            return Scanned{{next.output}, next.state};
+                          });
   for (Tensor& state : run.state) state = single ? state[0] : packing.unsort(state);
   return {batch.with_data(run.outputs[0]), run.state};
 }

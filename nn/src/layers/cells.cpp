@@ -1,5 +1,6 @@
 #include "spool/nn/cells.hpp"
 
+#include "fused/recurrent.hpp"
 #include "layers/parameters.hpp"
 
 namespace spool::nn {

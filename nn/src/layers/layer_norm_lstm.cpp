@@ -1,3 +1,4 @@
+#include "fused/recurrent.hpp"
 #include "spool/autograd.hpp"
 #include "spool/nn/recurrent.hpp"
 

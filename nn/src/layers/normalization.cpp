@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "fused/normalize.hpp"
 #include "layers/parameters.hpp"
 
 namespace spool::nn {

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "fused/recurrent.hpp"
 #include "spool/nn/init.hpp"
 
 namespace spool::nn {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "fused/recurrent.hpp"
 #include "spool/autograd.hpp"
 
 // How layers make their parameters.

@@ -1,6 +1,7 @@
 #include "spool/nn/recurrent.hpp"
 
 #include "batch/packing.hpp"
+#include "fused/recurrent.hpp"
 #include "layers/parameters.hpp"
 
 namespace spool::nn {
@@ -128,6 +129,12 @@ typename Recurrent<State>::Run Recurrent<State>::run(const AnyInput& input,
   } else {
     return {batch.with_data(x), layout.joined(h), cells};
   }
+}
+
+template <class State>
+RecurrentOutputs Recurrent<State>::run_layer(size_t /*layer*/,
+                                             const RecurrentInputs& inputs) const {
+  return recurrent_layer(inputs);
 }
 
 template class Recurrent<Tensor>;

@@ -1,3 +1,4 @@
+#include "fused/cross_entropy.hpp"
 #include "loss/cells.hpp"
 #include "spool/autograd.hpp"
 

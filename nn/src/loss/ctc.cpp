@@ -1,6 +1,7 @@
 #include "spool/nn/ctc.hpp"
 
 #include "batch/packing.hpp"
+#include "fused/ctc.hpp"
 #include "spool/autograd.hpp"
 #include "spool/nn/pack.hpp"
 

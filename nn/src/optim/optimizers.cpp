@@ -1,6 +1,6 @@
 #include "spool/optim/optimizers.hpp"
 
-#include "spool/autograd/ops/update.hpp"
+#include "fused/update.hpp"
 
 namespace spool::optim {
 namespace {

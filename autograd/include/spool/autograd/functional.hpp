@@ -2,7 +2,10 @@
 
 #include "spool/autograd/grad.hpp"
 
-// Derivatives of a function at a point. Inputs need not require gradients, and no `grad()` changes.
+/// @file
+/// Derivatives of a function at a point. Inputs need not require gradients, and no `grad()`
+/// changes.
+
 namespace spool {
 
 using UnaryFunction = std::function<Tensor(const Tensor&)>;
@@ -33,10 +36,5 @@ std::vector<std::vector<Tensor>> jacobian(const TensorFunction& f, const TensorL
 Tensor hessian(const UnaryFunction& f, const Tensor& input, const FunctionalOptions& options = {});
 std::vector<std::vector<Tensor>> hessian(const TensorFunction& f, const TensorList& inputs,
                                          const FunctionalOptions& options = {});
-
-namespace detail {
-/// The Jacobian of a recorded `output` by each of `inputs`.
-std::vector<Tensor> jacobian_of(const Tensor& output, const TensorList& inputs, bool create_graph);
-}  // namespace detail
 
 }  // namespace spool

@@ -7,9 +7,11 @@
 #include "spool/autograd/creation.hpp"
 #include "spool/nn/pack.hpp"
 
-// A collate turns a `std::vector<Sample>` into one batch. These work through pairs and tuples,
-// field by field. Numbers become a Tensor, a vector of numbers counts as a tensor, and a field of
-// any other type stays a vector.
+/// @file
+/// A collate turns a `std::vector<Sample>` into one batch. These work through pairs and tuples,
+/// field by field. Numbers become a Tensor, a vector of numbers counts as a tensor, and a field of
+/// any other type stays a vector.
+
 namespace spool::data {
 namespace detail {
 

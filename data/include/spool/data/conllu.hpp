@@ -2,7 +2,9 @@
 
 #include "spool/data/text.hpp"
 
-// CoNLL-U, the format of the Universal Dependencies treebanks.
+/// @file
+/// CoNLL-U, the format of the Universal Dependencies treebanks.
+
 namespace spool::data {
 
 inline constexpr size_t max_sentence_words = 10'000;

@@ -8,7 +8,9 @@
 
 #include "spool/autograd/random.hpp"
 
-// Whatever takes a dataset borrows a variable, which must outlive it, and owns a temporary.
+/// @file
+/// Whatever takes a dataset borrows a variable, which must outlive it, and owns a temporary.
+
 namespace spool::data {
 
 /// Anything with `size()` and `operator[]`, such as a `std::vector`.

@@ -5,8 +5,10 @@
 #include <optional>
 #include <vector>
 
-// A sampler is any callable from a dataset's size to one epoch's indices. It draws from
-// `current_generator()`, which the loader seeds for each epoch.
+/// @file
+/// A sampler is any callable from a dataset's size to one epoch's indices. It draws from
+/// `current_generator()`, which the loader seeds for each epoch.
+
 namespace spool::data {
 
 using Indices = std::vector<int64_t>;

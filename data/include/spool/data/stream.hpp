@@ -8,7 +8,9 @@
 
 #include "spool/data/dataset.hpp"
 
-// Datasets that are read from start to end, and need not fit in memory.
+/// @file
+/// Datasets that are read from start to end, and need not fit in memory.
+
 namespace spool::data {
 
 /// Any range that is not a Dataset. Each `begin()` must start it again.

@@ -7,7 +7,9 @@
 #include <string_view>
 #include <vector>
 
-// All text is UTF-8. Anything else is an Error.
+/// @file
+/// All text is UTF-8. Anything else is an Error.
+
 namespace spool::data {
 
 /// The longest line that readers take.

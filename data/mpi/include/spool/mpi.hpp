@@ -1,6 +1,8 @@
 #pragma once
 
-// Training one model in several processes. Link spool::mpi.
+/// @file
+/// Training one model in several processes. Link `spool::mpi`.
+
 #include "spool/data.hpp"
 #include "spool/mpi/checkpoint.hpp"
 #include "spool/mpi/data_parallel.hpp"

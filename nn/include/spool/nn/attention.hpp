@@ -1,18 +1,23 @@
 #pragma once
 
-#include "spool/autograd/ops/attention.hpp"
 #include "spool/nn/layers.hpp"
 
-// Attention stays within each sequence, so padding needs no mask. Sequence `i` of the queries
-// attends to sequence `i` of the keys, and the two may be of different kinds and lengths.
-//
-// A mask is Bool or Int64, where true or 1 keeps, and a bias is added to the scores. Either is
-// `[queries, keys]`, `[batch, queries, keys]` or `[batch, heads, queries, keys]`, where any size
-// may be 1. Its steps are a padded batch's own columns, or those of a packed one padded on the
-// right. A query that sees no key attends to nothing.
-//
-// `keep` is a mask on the keys alone, laid out like their tokens. One that it leaves out is never
-// attended to, and where it is also a query it counts as zeros.
+namespace spool {
+struct AttentionSide;
+}
+
+/// @file
+/// Attention stays within each sequence, so padding needs no mask. Sequence `i` of the queries
+/// attends to sequence `i` of the keys, and the two may be of different kinds and lengths.
+///
+/// A mask is Bool or Int64, where true or 1 keeps, and a bias is added to the scores. Either is
+/// `[queries, keys]`, `[batch, queries, keys]` or `[batch, heads, queries, keys]`, where any size
+/// may be 1. Its steps are a padded batch's own columns, or those of a packed one padded on the
+/// right. A query that sees no key attends to nothing.
+///
+/// `keep` is a mask on the keys alone, laid out like their tokens. One that it leaves out is never
+/// attended to, and where it is also a query it counts as zeros.
+
 namespace spool::nn {
 
 struct ScaledDotProductOptions {

@@ -2,8 +2,10 @@
 
 #include "spool/nn/recurrent.hpp"
 
-// One step of a recurrent layer, in simple ops that the tape shows one by one. The input is
-// `[batch, input_size]` or `[input_size]`, and an undefined state means zeros.
+/// @file
+/// One step of a recurrent layer, in simple ops that the tape shows one by one. The input is
+/// `[batch, input_size]` or `[input_size]`, and an undefined state means zeros.
+
 namespace spool::nn {
 
 /// The parameters that all three cells have.

@@ -2,7 +2,9 @@
 
 #include "spool/nn/loss.hpp"
 
-// Connectionist temporal classification: labels that are not aligned with their frames.
+/// @file
+/// Connectionist temporal classification: labels that are not aligned with their frames.
+
 namespace spool::nn {
 
 struct CTCOptions {

@@ -2,7 +2,9 @@
 
 #include "spool/autograd/tensor.hpp"
 
-// Each fills a tensor in place, whether or not it is trainable, and returns it.
+/// @file
+/// Each fills a tensor in place, whether or not it is trainable, and returns it.
+
 namespace spool::nn::init {
 
 Tensor constant_(const Tensor& tensor, Scalar value);

@@ -5,7 +5,9 @@
 #include "spool/autograd/ops/activation.hpp"
 #include "spool/nn/lift.hpp"
 
-// Layers that treat each token alone.
+/// @file
+/// Layers that treat each token alone.
+
 namespace spool::nn {
 
 struct LinearOptions {

@@ -6,7 +6,9 @@
 #include "spool/nn/batch.hpp"
 #include "spool/nn/module.hpp"
 
-// How one function comes to take all three kinds of input, for spool's layers and for users'.
+/// @file
+/// How one function comes to take all three kinds of input, for spool's layers and for users'.
+
 namespace spool::nn {
 
 template <class T>

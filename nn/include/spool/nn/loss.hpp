@@ -2,11 +2,13 @@
 
 #include "spool/nn/lift.hpp"
 
-// Every loss follows one rule: an ignored cell is never read, and never counts in a mean. A cell is
-// ignored if it is padding, if `keep` is false there, or if its target is `ignore_index`.
-//
-// Input and target may be of different kinds, as long as their lengths agree. A bare tensor beside
-// a batch is taken to be laid out like that batch's `data()`. Classes lie along the last dim.
+/// @file
+/// Every loss follows one rule: an ignored cell is never read, and never counts in a mean. A cell
+/// is ignored if it is padding, if `keep` is false there, or if its target is `ignore_index`.
+///
+/// Input and target may be of different kinds, as long as their lengths agree. A bare tensor beside
+/// a batch is taken to be laid out like that batch's `data()`. Classes lie along the last dim.
+
 namespace spool::nn {
 
 enum class Reduction : uint8_t {

@@ -4,8 +4,10 @@
 
 #include "spool/nn/batch.hpp"
 
-// Between lists of `[steps, ...]` tensors, padded batches and packed ones. All are differentiable,
-// and take lengths in any order, 0 included.
+/// @file
+/// Between lists of `[steps, ...]` tensors, padded batches and packed ones. All are differentiable,
+/// and take lengths in any order, 0 included.
+
 namespace spool::nn {
 
 struct PadOptions {

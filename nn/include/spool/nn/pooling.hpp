@@ -3,8 +3,10 @@
 #include "spool/nn/layers.hpp"
 #include "spool/nn/recurrent.hpp"
 
-// From sequences to one row each: `[batch, ...]` in the caller's order, with zeros for an empty
-// sequence, and with no batch dim for a bare `[steps, features]` tensor.
+/// @file
+/// From sequences to one row each: `[batch, ...]` in the caller's order, with zeros for an empty
+/// sequence, and with no batch dim for a bare `[steps, features]` tensor.
+
 namespace spool::nn {
 
 struct PoolOptions {

@@ -2,7 +2,9 @@
 
 #include "spool/nn/lift.hpp"
 
-// Layers that add each token's position to it, counted from its sequence's first real token.
+/// @file
+/// Layers that add each token's position to it, counted from its sequence's first real token.
+
 namespace spool::nn {
 
 /// The 2017 Transformer's: feature `2i` gains `sin(position / 10000^(2i / features))`, and feature

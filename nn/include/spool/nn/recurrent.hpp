@@ -1,10 +1,18 @@
 #pragma once
 
-#include "spool/autograd/ops/recurrent.hpp"
+#include "spool/autograd/recurrent_weights.hpp"
 #include "spool/nn/normalization.hpp"
 
-// RNN, GRU and LSTM. A state is `[layers × directions, batch, size]` in the caller's order, without
-// the batch dim for a bare `[steps, features]` input. An undefined state means zeros.
+namespace spool {
+enum class CellType : uint8_t;
+struct RecurrentInputs;
+struct RecurrentOutputs;
+}  // namespace spool
+
+/// @file
+/// RNN, GRU and LSTM. A state is `[layers × directions, batch, size]` in the caller's order,
+/// without the batch dim for a bare `[steps, features]` input. An undefined state means zeros.
+
 namespace spool::nn {
 
 struct LSTMState {
@@ -101,11 +109,10 @@ class Recurrent : public Module {
   };
   Run run(const AnyInput& input, const State& state) const;
   bool batch_first() const { return options_.batch_first; }
-  virtual RecurrentOutputs run_layer(size_t /*layer*/, const RecurrentInputs& inputs) const {
-    return recurrent_layer(inputs);
-  }
 
  private:
+  virtual RecurrentOutputs run_layer(size_t layer, const RecurrentInputs& inputs) const;
+
   CellType cell_;
   int64_t input_size_;
   int64_t hidden_size_;
@@ -160,7 +167,7 @@ class LayerNormLSTM : public LSTM {
   /// so on.
   std::vector<std::vector<Norms>> norms;
 
- protected:
+ private:
   RecurrentOutputs run_layer(size_t layer, const RecurrentInputs& inputs) const override;
 };
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "spool/autograd/ops/scan.hpp"
 #include "spool/nn/recurrent.hpp"
 
 namespace spool::nn {
@@ -36,9 +35,13 @@ State state_from(const std::vector<Tensor>& tensors) {
   }
 }
 
-ScanResult<PackedSequence, std::vector<Tensor>> scan(
-    const std::function<Scanned(const Tensor&, const std::vector<Tensor>&)>& step,
-    const AnyInput& input, std::vector<Tensor> initial, const ScanOptions& options);
+/// From a step's tokens and state to its output and next state.
+using ScanStep = std::function<ScanResult<Tensor, std::vector<Tensor>>(const Tensor&,
+                                                                       const std::vector<Tensor>&)>;
+
+ScanResult<PackedSequence, std::vector<Tensor>> scan(const ScanStep& step, const AnyInput& input,
+                                                     std::vector<Tensor> initial,
+                                                     const ScanOptions& options);
 
 }  // namespace detail
 
@@ -49,13 +52,14 @@ ScanResult<PackedSequence, std::vector<Tensor>> scan(
 template <class Cell, Input X, class State>
 ScanResult<X, State> scan(const Cell& cell, const X& input, const State& initial,
                           const ScanOptions& options = {}) {
-  const auto step = [&](const Tensor& x, const std::vector<Tensor>& state) -> Scanned {
+  const auto step = [&](const Tensor& x,
+                        const std::vector<Tensor>& state) -> detail::ScanStep::result_type {
     const auto next = cell(x, detail::state_from<State>(state));
     if constexpr (std::same_as<decltype(next), const State>) {
       const std::vector<Tensor> tensors = detail::tensors_of(next);
-      return {{tensors.empty() ? Tensor{} : tensors[0]}, tensors};
+      return {tensors.empty() ? Tensor{} : tensors[0], tensors};
     } else {
-      return {{next.first}, detail::tensors_of(next.second)};
+      return {next.first, detail::tensors_of(next.second)};
     }
   };
   const auto [output, state] = detail::scan(step, input, detail::tensors_of(initial), options);

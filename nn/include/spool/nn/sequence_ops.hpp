@@ -2,7 +2,9 @@
 
 #include "spool/nn/lift.hpp"
 
-// Ops from sequences to sequences. The result has the kind and layout of the first of them.
+/// @file
+/// Ops from sequences to sequences. The result has the kind and layout of the first of them.
+
 namespace spool::nn {
 namespace detail {
 PackedSequence reverse(const PackedSequence& x);

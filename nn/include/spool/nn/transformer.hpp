@@ -3,7 +3,9 @@
 #include "spool/nn/attention.hpp"
 #include "spool/nn/normalization.hpp"
 
-// Transformer layers and stacks. attention.hpp describes their masks.
+/// @file
+/// Transformer layers and stacks. attention.hpp describes their masks.
+
 namespace spool::nn {
 
 enum class Activation : uint8_t { ReLU, GELU };

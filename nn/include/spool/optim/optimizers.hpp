@@ -5,7 +5,9 @@
 
 #include "spool/optim/optimizer.hpp"
 
-// An option that is left out takes PyTorch's default, or in `add_param_group` the optimizer's own.
+/// @file
+/// An option that is left out takes PyTorch's default, or in `add_param_group` the optimizer's own.
+
 namespace spool::optim {
 
 struct SGDOptions {

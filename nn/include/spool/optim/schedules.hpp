@@ -2,9 +2,11 @@
 
 #include "spool/optim/optimizer.hpp"
 
-// A schedule borrows its optimizer, and sets each group's learning rate from a base: the one that
-// the group had when the schedule first saw it. Whatever else changes a rate scales the base alike,
-// so schedules multiply.
+/// @file
+/// A schedule borrows its optimizer, and sets each group's learning rate from a base: the one that
+/// the group had when the schedule first saw it. Whatever else changes a rate scales the base
+/// alike, so schedules multiply.
+
 namespace spool::optim {
 
 /// Any schedule that is a function of the number of steps taken.

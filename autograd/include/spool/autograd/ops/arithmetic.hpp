@@ -2,7 +2,9 @@
 
 #include "spool/autograd/ops/operand.hpp"
 
-// These broadcast, and promote dtypes as PyTorch does.
+/// @file
+/// These broadcast, and promote dtypes as PyTorch does.
+
 namespace spool {
 
 Tensor add(const Operand& a, const Operand& b);

@@ -2,7 +2,9 @@
 
 #include "spool/autograd/ops/operand.hpp"
 
-// Comparisons and logic. They broadcast, give Bool, and have no gradient.
+/// @file
+/// Comparisons and logic. They broadcast, give Bool, and have no gradient.
+
 namespace spool {
 
 Tensor eq(const Operand& a, const Operand& b);

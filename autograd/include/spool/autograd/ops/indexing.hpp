@@ -4,7 +4,9 @@
 
 #include "spool/autograd/tensor.hpp"
 
-// Indices are Int64, from 0 up to the size of the dim.
+/// @file
+/// Indices are Int64, from 0 up to the size of the dim.
+
 namespace spool {
 
 /// The positions `index` along `dim`.

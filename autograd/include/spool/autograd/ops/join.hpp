@@ -4,7 +4,9 @@
 
 #include "spool/autograd/tensor.hpp"
 
-// Putting tensors together, and taking them apart into views.
+/// @file
+/// Putting tensors together, and taking them apart into views.
+
 namespace spool {
 
 /// Joins along an existing dim.

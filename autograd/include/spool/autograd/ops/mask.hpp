@@ -2,7 +2,9 @@
 
 #include "spool/autograd/ops/operand.hpp"
 
-// Choosing elements by a Bool mask, which broadcasts.
+/// @file
+/// Choosing elements by a Bool mask, which broadcasts.
+
 namespace spool {
 
 /// `a` where `condition` is true and `b` elsewhere. The side not chosen gets a gradient of 0.

@@ -4,7 +4,9 @@
 
 #include "spool/autograd/ops/operand.hpp"
 
-// Elementwise functions. Integer inputs give Float32, except to `abs`, `pow` and `clamp`.
+/// @file
+/// Elementwise functions. Integer inputs give Float32, except to `abs`, `pow` and `clamp`.
+
 namespace spool {
 
 Tensor abs(const Tensor& x);

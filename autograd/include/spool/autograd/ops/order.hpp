@@ -2,8 +2,10 @@
 
 #include "spool/autograd/tensor.hpp"
 
-// Ops that go by the order of values. NaN is the extreme in both directions, and sorts as the
-// largest.
+/// @file
+/// Ops that go by the order of values. NaN is the extreme in both directions, and sorts as the
+/// largest.
+
 namespace spool {
 
 /// `auto [values, indices] = max(x, 1);`

@@ -2,7 +2,9 @@
 
 #include "spool/autograd/tensor.hpp"
 
-// Reductions. With no dims given they reduce over all of them.
+/// @file
+/// Reductions. With no dims given they reduce over all of them.
+
 namespace spool {
 
 /// Bool sums to Int64.

@@ -4,7 +4,9 @@
 
 #include "spool/autograd/tensor.hpp"
 
-// Recorded ops whose result shares its input's storage.
+/// @file
+/// Recorded ops whose result shares its input's storage.
+
 namespace spool {
 
 /// One size may be -1. Copies only if the strides allow no view.

@@ -3,8 +3,10 @@
 #include "spool/data/checkpoint.hpp"
 #include "spool/mpi/world.hpp"
 
-// The parts must be the same on every rank. Only the root touches the file, which `data::` reads
-// too.
+/// @file
+/// The parts must be the same on every rank. Only the root touches the file, which `data::` reads
+/// too.
+
 namespace spool::mpi {
 
 /// Saves the root's parts, and every rank's generator. It returns once the file is whole.

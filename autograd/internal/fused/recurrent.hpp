@@ -2,20 +2,12 @@
 
 #include <vector>
 
-#include "spool/autograd/ops/cell_type.hpp"
-#include "spool/autograd/tensor.hpp"
+#include "fused/cell_type.hpp"
+#include "spool/autograd/recurrent_weights.hpp"
 
 // The primitive under nn::RNN, nn::GRU and nn::LSTM. `output` is the projection's size if there is
 // one, and `hidden` otherwise.
 namespace spool {
-
-struct RecurrentWeights {
-  Tensor weight_ih{};  ///< `[gates × hidden, features]`
-  Tensor weight_hh{};  ///< `[gates × hidden, output]`
-  Tensor bias_ih{};    ///< `[gates × hidden]`, or undefined
-  Tensor bias_hh{};    ///< `[gates × hidden]`, or undefined
-  Tensor weight_hr{};  ///< `[output, hidden]` for an LSTM with a projection, or undefined
-};
 
 struct RecurrentInputs {
   CellType cell;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "spool/autograd/ops/update_rules.hpp"
+#include "fused/update_rules.hpp"
 #include "spool/autograd/tensor.hpp"
 
 // The primitives under the optimizers. Each writes to the parameter and to its state, which is

@@ -1,0 +1,46 @@
+# The CMake package, the pkg-config file and the .deb. Each finds the rest by relative paths, so an
+# installed prefix can be moved.
+include(CMakePackageConfigHelpers)
+set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/spool)
+
+install(TARGETS spool spool_autograd spool_nn spool_data EXPORT spool-targets)
+install(EXPORT spool-targets NAMESPACE spool:: DESTINATION ${package_dir})
+install(DIRECTORY autograd/include/ nn/include/ data/include/ TYPE INCLUDE)
+install(FILES README.md TYPE DOC)
+install(DIRECTORY docs TYPE DOC FILES_MATCHING PATTERN *.md PATTERN *.svg)
+if(TARGET spool_mpi)
+  install(TARGETS spool_mpi EXPORT spool-mpi-targets)
+  install(EXPORT spool-mpi-targets NAMESPACE spool:: DESTINATION ${package_dir})
+  install(DIRECTORY data/mpi/include/ TYPE INCLUDE)
+endif()
+
+set(spool_static OFF)
+if(NOT BUILD_SHARED_LIBS)
+  set(spool_static ON)
+  set(static_requires "libhwy openblas libutf8proc")
+  set(static_libs -lcsv)
+endif()
+configure_file(cmake/spool-config.cmake.in spool-config.cmake @ONLY)
+# A program keeps working with any later release.
+write_basic_package_version_file(spool-config-version.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES cmake/dependencies.cmake ${PROJECT_BINARY_DIR}/spool-config.cmake
+              ${PROJECT_BINARY_DIR}/spool-config-version.cmake DESTINATION ${package_dir})
+
+file(RELATIVE_PATH prefix_from_pc ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_PREFIX})
+file(RELATIVE_PATH includedir ${CMAKE_INSTALL_PREFIX} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+file(RELATIVE_PATH libdir ${CMAKE_INSTALL_PREFIX} ${CMAKE_INSTALL_FULL_LIBDIR})
+configure_file(cmake/spool.pc.in spool.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/spool.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+
+if(PROJECT_IS_TOP_LEVEL)
+  set(CPACK_GENERATOR DEB)
+  set(CPACK_PACKAGE_CONTACT "The spool project" CACHE STRING "The .deb's maintainer")
+  set(CPACK_PACKAGE_DESCRIPTION "The libraries, their headers, the manual and the example programs.")
+  set(CPACK_STRIP_FILES ON)
+  set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+  set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)
+  set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON) # what the programs need; the next line is for building
+  set(CPACK_DEBIAN_PACKAGE_DEPENDS "libfmt-dev, libhwy-dev, libopenblas-dev, libutf8proc-dev, libcsv-dev, pkg-config")
+  set(CPACK_DEBIAN_PACKAGE_SUGGESTS "g++, cmake, libopenmpi-dev")
+  include(CPack)
+endif()

@@ -1,0 +1,18 @@
+#!/usr/bin/env bash
+# usage: docs_test.sh BIN PROGRAM...; runs the manual's C++, and checks its output and links.
+here=$(cd "$(dirname "$0")" && pwd)
+pages=("$here"/../../README.md "$here"/../../docs/*.md)
+# shellcheck source=tests/examples/common.sh
+source "$here/../examples/common.sh"
+
+for program in "${@:2}"; do "$program" || fail "$program exited with $?"; done >printed
+
+awk -v part=printed -v out=shown -f "$here/extract.awk" "${pages[@]}"
+[[ -s shown ]] || fail "the manual shows no output"
+if grep -Fxv -f printed shown; then fail "the manual shows those lines, but its code does not print them"; fi
+
+for page in "${pages[@]}"; do
+  while read -r link; do
+    [[ $link == *://* || -e $(dirname "$page")/$link ]] || fail "$page links to $link, which is not there"
+  done < <(sed '/^```/,/^```/d' "$page" | grep -oP '\]\(\K[^)#]+')
+done
