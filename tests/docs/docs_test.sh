@@ -13,6 +13,6 @@ if grep -Fxv -f printed shown; then fail "the manual shows those lines, but its 
 
 for page in "${pages[@]}"; do
   while read -r link; do
-    [[ $link == *://* || -e $(dirname "$page")/$link ]] || fail "$page links to $link, which is not there"
-  done < <(sed '/^```/,/^```/d' "$page" | grep -oP '\]\(\K[^)#]+')
+    [[ -e $(dirname "$page")/$link ]] || fail "$page links to $link, which is not there"
+  done < <(grep -oP '\w\]\(\K[\w.-]*[./][\w./-]+(?=[)#])' "$page")
 done
