@@ -26,9 +26,16 @@ if(SPOOL_INSTALL)
 endif()
 
 find_package(Threads REQUIRED)
-find_package(fmt 8 REQUIRED)
-find_package(nlohmann_json 3.10 REQUIRED)
+if(NOT TARGET fmt::fmt) # a parent project may bring its own
+  find_package(fmt 9 REQUIRED)
+endif()
+if(NOT TARGET nlohmann_json::nlohmann_json)
+  find_package(nlohmann_json 3.10 REQUIRED)
+endif()
 include(cmake/dependencies.cmake)
+if(spool_missing)
+  message(FATAL_ERROR "spool needs these, with their development files:${spool_missing}. See docs/install.md.")
+endif()
 find_package(MPI QUIET COMPONENTS CXX)
 include(cmake/targets.cmake)
 

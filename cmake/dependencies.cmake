@@ -1,14 +1,27 @@
 # What programs link with. It is installed too, because a static spool leaves that to its users.
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(spool_highway REQUIRED IMPORTED_TARGET libhwy>=1.0)
-pkg_check_modules(spool_openblas REQUIRED IMPORTED_TARGET openblas)
-pkg_check_modules(spool_utf8proc REQUIRED IMPORTED_TARGET libutf8proc)
+# It lists what it cannot find in `spool_missing`.
+find_package(PkgConfig QUIET)
+if(PKG_CONFIG_FOUND)
+  pkg_check_modules(spool_highway QUIET IMPORTED_TARGET libhwy>=1.0)
+  pkg_check_modules(spool_openblas QUIET IMPORTED_TARGET openblas)
+  pkg_check_modules(spool_utf8proc QUIET IMPORTED_TARGET libutf8proc)
+endif()
 
 # libcsv is LGPL, so it is linked dynamically. It has no package file.
-find_path(SPOOL_CSV_INCLUDE_DIR csv.h REQUIRED)
-find_library(SPOOL_CSV_LIBRARY NAMES libcsv${CMAKE_SHARED_LIBRARY_SUFFIX} REQUIRED)
-if(NOT TARGET spool_libcsv)
+find_path(SPOOL_CSV_INCLUDE_DIR csv.h)
+find_library(SPOOL_CSV_LIBRARY NAMES libcsv${CMAKE_SHARED_LIBRARY_SUFFIX})
+if(SPOOL_CSV_INCLUDE_DIR AND SPOOL_CSV_LIBRARY AND NOT TARGET spool_libcsv)
   add_library(spool_libcsv UNKNOWN IMPORTED)
   set_target_properties(spool_libcsv PROPERTIES IMPORTED_LOCATION ${SPOOL_CSV_LIBRARY}
                                                 INTERFACE_INCLUDE_DIRECTORIES ${SPOOL_CSV_INCLUDE_DIR})
 endif()
+
+set(spool_missing "")
+if(NOT PKG_CONFIG_FOUND)
+  string(APPEND spool_missing " pkg-config")
+endif()
+foreach(spool_name highway openblas utf8proc libcsv)
+  if(NOT TARGET PkgConfig::spool_${spool_name} AND NOT TARGET spool_${spool_name})
+    string(APPEND spool_missing " ${spool_name}")
+  endif()
+endforeach()

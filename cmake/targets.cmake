@@ -23,7 +23,8 @@ function(spool_library name)
   target_include_directories(spool_${name} PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
                                                   $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
                                            PRIVATE src)
-  # In a shared build too, a library's calls to itself may be inlined.
+  # Static libraries can go into a user's shared one. A library's calls to itself may still be inlined.
+  set_target_properties(spool_${name} PROPERTIES POSITION_INDEPENDENT_CODE ON)
   target_compile_options(spool_${name} PRIVATE -fno-semantic-interposition)
   # Compiling a folder as one unit halves the build's time, and lets small calls be inlined.
   # Kernels stay apart, because Highway includes each of them once for each SIMD target.

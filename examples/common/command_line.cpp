@@ -1,10 +1,8 @@
 #include "common/command_line.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
-#include <CLI/App.hpp>
-#include <CLI/Config.hpp>
-#include <CLI/Formatter.hpp>
+#include <CLI/CLI.hpp>
 #include <charconv>
 #include <cstdio>
 

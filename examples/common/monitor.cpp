@@ -49,7 +49,7 @@ Monitor::Monitor(TrainingOptions options, data::Metadata settings, std::vector<d
 bool Monitor::begin_epoch() {
   if (team_.leads()) {
     progress_.emplace(fmt::format("epoch {}/{}", history_.epochs.size() + 1, options_.epochs),
-                      steps_per_epoch_);
+                      steps_per_epoch_, team_.on_terminal());
   }
   return std::ssize(history_.epochs) < options_.epochs;
 }

@@ -1,6 +1,6 @@
 #include "common/progress.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <cstdio>
@@ -13,8 +13,10 @@ constexpr int64_t bar_width = 30;
 
 }  // namespace
 
-Progress::Progress(std::string label, int64_t steps)
-    : label_(std::move(label)), steps_(steps), on_terminal_(isatty(STDOUT_FILENO) != 0) {}
+bool is_terminal() { return isatty(STDOUT_FILENO) != 0; }
+
+Progress::Progress(std::string label, int64_t steps, bool on_terminal)
+    : label_(std::move(label)), steps_(steps), on_terminal_(on_terminal) {}
 
 void Progress::step(int64_t done, double loss) {
   if (!on_terminal_ || Clock::now() - drawn_ < std::chrono::milliseconds(50)) return;

@@ -6,10 +6,13 @@
 
 namespace examples {
 
+/// Whether standard output is one.
+bool is_terminal();
+
 /// A bar for one epoch on a terminal. In a pipe it prints only the closing line.
 class Progress {
  public:
-  Progress(std::string label, int64_t steps);
+  Progress(std::string label, int64_t steps, bool on_terminal = is_terminal());
 
   void step(int64_t done, double loss);
   /// Replaces the bar with "label  summary  seconds".

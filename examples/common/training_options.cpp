@@ -49,10 +49,4 @@ data::Metadata TrainingOptions::settings() const {
           {"--seed", std::to_string(seed)}};
 }
 
-void Digest::add(std::string_view text) {
-  constexpr uint64_t prime = 0x100000001b3;
-  for (const char byte : text) state_ = (state_ ^ static_cast<unsigned char>(byte)) * prime;
-  state_ *= prime;  // a NUL, which no text holds, marks its end
-}
-
 }  // namespace examples

@@ -29,14 +29,4 @@ struct TrainingOptions {
   spool::data::Metadata settings() const;
 };
 
-/// A short fingerprint of some data: FNV-1a over its texts.
-class Digest {
- public:
-  void add(std::string_view text);
-  std::string text() const { return fmt::format("{:016x}", state_); }
-
- private:
-  uint64_t state_ = 0xcbf29ce484222325;
-};
-
 }  // namespace examples

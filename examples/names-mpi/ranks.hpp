@@ -12,6 +12,8 @@ class Ranks : public examples::Team {
   explicit Ranks(const spool::mpi::World& world) : world_(world) {}
 
   bool leads() const override { return world_.is_root(); }
+  /// mpirun gives its ranks a terminal even when its own output goes to a file.
+  bool on_terminal() const override { return world_.size() == 1 && Team::on_terminal(); }
   bool any(bool condition) const override { return world_.any(condition); }
   void save(const std::string& path, const Parts& parts, const Settings& settings) const override {
     spool::mpi::save_checkpoint(world_, path, parts, settings);

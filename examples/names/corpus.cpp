@@ -4,7 +4,7 @@
 #include <sample_names.hpp>
 #include <sstream>
 
-#include "common/training_options.hpp"
+#include "common/digest.hpp"
 
 namespace names {
 

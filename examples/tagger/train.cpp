@@ -1,5 +1,6 @@
 #include "tagger/train.hpp"
 
+#include "common/digest.hpp"
 #include "common/monitor.hpp"
 #include "tagger/saved_model.hpp"
 

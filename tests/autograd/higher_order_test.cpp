@@ -161,3 +161,16 @@ TEST_CASE("a checkpoint gives the same gradients and draws, and keeps only its i
   };
   CHECK(gradgradcheck(nested, {leaf({2}), leaf({2}, 1)}));
 }
+
+TEST_CASE("through refuses an op that did not save its inputs first") {
+  const Tensor x = leaf({2});
+  Primitive op("square", {x});
+  const Tensor y = x * x;
+  op.save(y);
+  op.save(x);
+  const Tensor square = op.record(y, [](const Backward& b) {
+    return b.through([](const Tensors& t) { return Tensors{t[0] * t[0]}; });
+  });
+  CHECK(square.tape()[0].input_shapes() == std::vector{Dims{2}});
+  CHECK_REFUSED("saved tensor 0 is not input 0", sum(square).backward());
+}

@@ -126,3 +126,13 @@ TEST_CASE("misuse of a tensor is a clear error") {
   CHECK_REFUSED("does not take a span of Float32", x.write([](std::span<double>) {}));
   CHECK_REFUSED("only floats", tensor({1}).requires_grad_());
 }
+
+template <class T>
+concept Writable = requires(T&& dims) { std::forward<T>(dims)[0] = 1; };
+static_assert(Writable<Dims&> && !Writable<Dims>, "a temporary shape hands out no reference");
+
+TEST_CASE("a number that does not fit the type asked for is refused") {
+  CHECK_REFUSED("3000000000 does not fit", tensor(3e9).item<int>());
+  CHECK_REFUSED("256 does not fit", tensor({1, 256}).to_vector<uint8_t>());
+  CHECK(tensor({-1.5, 2.0}).to_vector<int>() == std::vector{-1, 2});
+}

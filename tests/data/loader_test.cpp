@@ -127,3 +127,13 @@ TEST_CASE("a stratified split keeps the mix of labels") {
   CHECK(ints(*data::DataLoader(test, {.batch_size = 50}).begin()) ==
         Ints{0, 0, 0, 0, 0, 0, 0, 0, 1, 1});
 }
+
+TEST_CASE("an epoch that is left early counts at once") {
+  data::DataLoader loader(Ints{1, 2, 3});
+  int64_t loops = 0;
+  for (; loader.epoch() < 3; ++loops) {
+    const auto first = loader.begin();
+    CHECK_EQ(loader.epoch(), loops);
+  }
+  CHECK_EQ(loops, 3);
+}

@@ -1,6 +1,6 @@
 add_executable(spool-mpi-tests main.cpp parallel_test.cpp world_test.cpp)
 spool_test_settings(spool-mpi-tests)
-target_link_libraries(spool-mpi-tests PRIVATE test_support spool::mpi)
+target_link_libraries(spool-mpi-tests PRIVATE test_support spool::mpi spool_c_mpi)
 
 set(tests mpi-alone mpi-docs mpi-failures)
 add_test(NAME mpi-docs COMMAND ${MPIEXEC_EXECUTABLE} -n 3 $<TARGET_FILE:doc-mpi>)

@@ -1,4 +1,6 @@
 #define DOCTEST_CONFIG_IMPLEMENT
+#include <mpi.h>
+
 #include <csignal>
 
 #include "mpi/job.hpp"
@@ -16,9 +18,23 @@ void go_wrong(const std::string& how) {
     if (how == "return") return;
     if (how == "stray") job.all_reduce(zeros({3}));
     if (how == "data") mpi::data_loader(job, Ints(5));
+    if (how == "split") mpi::data_loader(job, data::Subset(Ints(5), {1}));
   }
   if (how == "data") mpi::data_loader(job, Ints(4));
+  if (how == "split") mpi::data_loader(job, data::Subset(Ints(5), {2}));
   job.sum(1);
+}
+
+/// The same in a program that starts and finalises MPI itself.
+int throw_in_own_mpi() {
+  MPI_Init(nullptr, nullptr);
+  try {
+    go_wrong("throw");
+  } catch (const Error& error) {
+    std::fprintf(stderr, "%s\n", error.what());
+  }
+  MPI_Finalize();
+  return 1;
 }
 
 }  // namespace
@@ -27,6 +43,7 @@ const mpi::World& world() { return *the_world; }
 
 int main(int argc, char** argv) try {
   if (argc == 3 && std::string_view(argv[1]) == "--go-wrong") {
+    if (std::string_view(argv[2]) == "own") return throw_in_own_mpi();
     go_wrong(argv[2]);
     return 0;
   }

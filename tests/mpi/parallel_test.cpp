@@ -145,13 +145,41 @@ TEST_CASE("ranks may use different parameters, and run out of batches at differe
   CHECK_EQ(step, world().size());
 }
 
-TEST_CASE("buffers follow the root's, and ranks draw apart") {
+TEST_CASE("ranks draw alike until the first step, and apart after it") {
+  nn::Linear model(1, 1);
+  const mpi::DataParallel parallel(world(), model);
   manual_seed(0);
+  const auto draws_as_root = [] {
+    const Tensor x = randn({4});
+    return equal(world().broadcast({{"", x}}).at(""), x);
+  };
+  CHECK(draws_as_root());
+  parallel.backward({});
+  CHECK_EQ(draws_as_root(), world().is_root());
+}
+
+TEST_CASE("a gradient that was there before becomes the ranks' mean") {
+  nn::Linear model(1, 1);
+  const mpi::DataParallel parallel(world(), model);
+  sum(model.bias * world().rank()).backward();
+  parallel.backward({});
+  CHECK_CLOSE(model.bias.grad(), tensor({static_cast<double>(world().size() - 1) / 2}));
+}
+
+TEST_CASE("a constant buffer is not written to") {
+  nn::CrossEntropyLoss criterion({.weight = tensor({1.0, 2.0})});
+  const mpi::DataParallel parallel(world(), criterion);
+  const Tensor logits = zeros({1, 2}).requires_grad_();
+  const Tensor waiting = criterion(logits, tensor({1}));
+  parallel.backward({});
+  waiting.backward();
+  CHECK_CLOSE(logits.grad(), tensor({{0.5, -0.5}}));
+}
+
+TEST_CASE("buffers follow the root's") {
   nn::BatchNorm1d norm(2);
   const mpi::DataParallel parallel(world(), norm);
-  const Tensor x = randn({4, 2});
-  CHECK_EQ(equal(world().broadcast({{"", x}}).at(""), x), world().is_root());
-  parallel.backward({sum(norm(x)), 4});
+  parallel.backward({sum(norm(wave({4, 2}, world().rank(), f32))), 4});
   for (const auto& [name, tensor] : world().broadcast(norm.state_dict()))
     CHECK(equal(norm.state_dict().at(name), tensor));
 }
@@ -166,6 +194,7 @@ TEST_CASE("a checkpoint resumes exactly, and loads in one process") {
 
   Run resumed(9, 0.5);
   mpi::load_checkpoint(world(), folder / "run", resumed.parts());
+  resumed.parallel = mpi::DataParallel(world(), resumed.model);  // the order does not matter
   const Tensor saved = flat(resumed.model.parameters());
   resumed.train(6);
   CHECK(equal(flat(resumed.model.parameters()), flat(unbroken.model.parameters())));

@@ -149,3 +149,12 @@ TEST_CASE("a confusion matrix skips padding and ignored targets") {
   CHECK(scores.macro_f1() == doctest::Approx((2.0 / 3 + 0.5 + 0) / 3));
   CHECK_REFUSED("class 4 is out of range", scores.update(tensor({4}), tensor({0})));
 }
+
+TEST_CASE("a copy of a confusion matrix has its own counts") {
+  nn::ConfusionMatrix scores(2);
+  const nn::ConfusionMatrix copied = scores;
+  nn::ConfusionMatrix assigned(2);
+  assigned = scores;
+  scores.update(tensor({1}), tensor({1}));
+  CHECK(Ints{scores.total(), copied.total(), assigned.total()} == Ints{1, 0, 0});
+}

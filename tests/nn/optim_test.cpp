@@ -114,3 +114,14 @@ TEST_CASE("schedules on one optimizer multiply") {
     CHECK(optimizer.lr() == doctest::Approx(expected));
   }
 }
+
+TEST_CASE("a schedule that begins during a warm-up from 0 still multiplies it") {
+  optim::SGD optimizer({leaf({1})}, {.lr = 1});
+  optim::LinearLR warm_up(optimizer, {.start_factor = 0, .total_iters = 4});
+  optim::StepLR decay(optimizer, 2, {.gamma = 0.5});
+  for (const double expected : {0.25, 0.25, 0.375, 0.25, 0.25}) {
+    warm_up.step();
+    decay.step();
+    CHECK_EQ(optimizer.lr(), doctest::Approx(expected));
+  }
+}

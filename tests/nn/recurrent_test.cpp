@@ -162,7 +162,11 @@ TEST_CASE("packed weights follow every kind of write") {
   for (const auto& [name, weight] : lstm.state_dict()) {
     weight[1].fill_(0.5);
     check_against_fresh();
-    weight.write([](std::span<float> values) { values[0] += 1; });
+    const Tensor handle = weight;
+    handle.write([&](std::span<float> values) {
+      lstm(x);
+      values[0] += 1;
+    });
     check_against_fresh();
   }
   lstm.load_state_dict(nn::LSTM(3, 5, {.proj_size = 2}).state_dict());

@@ -110,3 +110,15 @@ TEST_CASE("detaching the state truncates backpropagation") {
   sum(rest).backward();
   CHECK(ints(any(x.grad(), 1)) == Ints{0, 0, 1, 1});
 }
+
+TEST_CASE("bare scores are laid out like the tokens that they pool") {
+  const Tensor x = wave({3, 2, 4});
+  const Tensor scores = wave({3, 2}, 1);
+  const nn::PaddedBatch padded(x, {3, 1});
+  const Tensor expected = nn::attention_pool(padded, padded.with_data(scores));
+  CHECK_CLOSE(nn::attention_pool(padded, scores), expected);
+  CHECK_CLOSE(
+      nn::attention_pool(nn::to_packed(padded), nn::to_packed(padded.with_data(scores)).data()),
+      expected);
+  CHECK_CLOSE(nn::attention_pool(x, scores), sum(x * unsqueeze(softmax(scores, 0), 2), 0));
+}

@@ -7,8 +7,13 @@
 // The primitive under nn::scaled_dot_product_attention and nn::MultiheadAttention.
 namespace spool {
 
+namespace detail {
+struct AttentionSide;
+}
+using detail::AttentionSide;
+
 /// Which rows make up each sequence of queries, or of keys.
-struct AttentionSide {
+struct detail::AttentionSide {
   /// Every row once, sequence after sequence.
   std::vector<int64_t> rows;
   std::vector<int64_t> lengths;

@@ -4,7 +4,10 @@
 
 namespace spool {
 
+namespace detail {
 enum class CellType : uint8_t { Tanh, ReLU, GRU, LSTM };
+}
+using detail::CellType;
 
 /// A GRU's gates are reset, update and new. An LSTM's are input, forget, cell and output.
 constexpr int64_t gate_count(CellType cell) {

@@ -9,6 +9,8 @@
 // one, and `hidden` otherwise.
 namespace spool {
 
+namespace detail {
+
 struct RecurrentInputs {
   CellType cell;
   /// `[tokens, features]`, packed: step after step, and in each the longest sequence first.
@@ -30,6 +32,10 @@ struct RecurrentOutputs {
   Tensor c;      ///< `[directions, batch, hidden]`, from an LSTM
   Tensor cells;  ///< `[tokens, directions × hidden]`, from an LSTM: `c` after each step
 };
+
+}  // namespace detail
+using detail::RecurrentInputs;
+using detail::RecurrentOutputs;
 
 /// One whole layer, as one entry on the tape.
 RecurrentOutputs recurrent_layer(const RecurrentInputs& inputs);

@@ -9,7 +9,6 @@
 
 #include <hwy/targets.h>
 
-#include <string>
 #include <type_traits>
 #include <vector>
 

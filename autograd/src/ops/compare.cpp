@@ -26,10 +26,10 @@ Tensor ne(const Operand& a, const Operand& b) {
   return compare("ne", raw::Comparison::NotEqual, a, b);
 }
 Tensor lt(const Operand& a, const Operand& b) {
-  return compare("compare", raw::Comparison::Less, a, b);
+  return compare("lt or gt", raw::Comparison::Less, a, b);
 }
 Tensor le(const Operand& a, const Operand& b) {
-  return compare("compare", raw::Comparison::LessEqual, a, b);
+  return compare("le or ge", raw::Comparison::LessEqual, a, b);
 }
 
 Tensor logical_not(const Tensor& x) { return truth(x) == Scalar(false); }

@@ -1,6 +1,6 @@
 #include "fused/cross_entropy.hpp"
 
-#include "kernels/softmax.hpp"
+#include "kernels/cross_entropy.hpp"
 #include "ops/support.hpp"
 
 namespace spool {

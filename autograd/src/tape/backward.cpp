@@ -65,6 +65,10 @@ Gradients Backward::through(
     arguments.push_back(i < entry_->saved.size() ? entry_->saved[i].tensor : Tensor{});
     // A tensor that was passed twice gets its whole gradient once.
     const Edge& edge = entry_->inputs[i].edge;
+    require(!needs(i) || !arguments[i].defined() || impl(arguments[i]).history == edge,
+            "{}: through() needs the op to save its inputs first and in order, but saved tensor {} "
+            "is not input {}",
+            entry_->name, i, i);
     const bool repeats =
         std::find(pass.targets.begin(), pass.targets.end(), edge) != pass.targets.end();
     pass.targets.push_back(needs(i) && !repeats ? edge : Edge{});

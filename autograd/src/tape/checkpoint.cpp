@@ -70,11 +70,12 @@ std::vector<Tensor> detail::checkpoint(const TensorFunction& f, const std::vecto
   const Border border = border_of(outputs, start);
 
   Primitive op("checkpoint", border.stand_ins);
+  for (size_t i = 0; i < border.stand_ins.size(); ++i) op.save({});  // `through` reads inputs here
   for (const Tensor& input : inputs) op.save(input);
   for (const Tensor& read : border.reads) op.save(read);
   return op.record_all(outputs, [f, draws, count = inputs.size()](const Backward& b) {
     std::vector<Tensor> saved;
-    while (saved.size() < count) saved.push_back(b.saved(saved.size()));
+    while (saved.size() < count) saved.push_back(b.saved(b.inputs() + saved.size()));
     return b.through(
         [&](const std::vector<Tensor>& /*stand_ins*/) { return run_with(draws, f, saved).first; });
   });

@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "tape/accumulate.hpp"
-#include "tape/broadcast.hpp"
+#include "tape/audience.hpp"
 #include "tape/listeners.hpp"
 
 namespace spool {

@@ -44,7 +44,7 @@ struct Saved {
 
 /// One recorded op, or one trainable leaf. A tensor owns the entry that made it, and an entry owns
 /// its inputs' entries.
-struct Entry {
+struct detail::Entry {
   explicit Entry(const char* op_name) : name(op_name) {}
   Entry(const Entry&) = delete;
   Entry& operator=(const Entry&) = delete;

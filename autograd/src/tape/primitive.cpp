@@ -1,7 +1,7 @@
 // Recording: how one call of a primitive becomes an entry.
 #include <algorithm>
 
-#include "tape/broadcast.hpp"
+#include "tape/audience.hpp"
 #include "tape/entry.hpp"
 #include "tape/thread_state.hpp"
 #include "tensor/raw.hpp"
@@ -25,7 +25,7 @@ Primitive::Primitive(OpName name, std::span<const Tensor> inputs)
   }
   if (observers_ != nullptr) {
     observed_inputs_.assign(inputs.begin(), inputs.end());
-    Broadcast::begin(observers_);
+    Audience::begin(observers_);
   }
   grad_enabled = false;
   observers = nullptr;
@@ -82,7 +82,7 @@ void Primitive::finish(std::span<const Tensor> outputs, Derivative&& derivative)
     entry_->position = next_position();
     entry_.reset();
   }
-  if (observers_ != nullptr) Broadcast::forward(observers_, {name_, observed_inputs_, outputs});
+  if (observers_ != nullptr) Audience::forward(observers_, {name_, observed_inputs_, outputs});
   grad_enabled = was_enabled_;
   observers = observers_;
 }

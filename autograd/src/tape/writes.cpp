@@ -53,6 +53,10 @@ void Tensor::write_bytes(DType expected, const std::function<void(void*)>& callb
   require(dtype() == expected, "write: the callback takes {} elements, but the tensor is {}",
           expected, dtype());
   begin_write("write", *this, "where or masked_fill");
+  struct BumpAgain {  // whatever was derived from the elements meanwhile is stale too
+    std::shared_ptr<Storage> storage;
+    ~BumpAgain() { ++storage->version; }
+  } const at_end{impl(*this).storage};
   const Tensor packed = raw::contiguous(*this);
   callback(impl(packed).data);
   if (!packed.is(*this)) raw::copy(packed, *this);

@@ -9,7 +9,11 @@
 
 namespace spool {
 
+namespace detail {
 struct Entry;
+}
+using detail::Entry;
+using detail::TensorImpl;
 
 /// One output of a tape entry. This folder only carries it.
 struct Edge {
@@ -20,7 +24,7 @@ struct Edge {
 };
 
 /// What a Tensor is a handle to.
-struct TensorImpl {
+struct detail::TensorImpl {
   /// Row-major, in new storage.
   TensorImpl(const Dims& sizes, DType type);
   /// A view of `base` that starts `offset` elements further on.

@@ -38,8 +38,6 @@ uint64_t Generator::reserve(int64_t count) {
 
 uint64_t Generator::next() { return kernels::random_bits(reserve(1), 0); }
 
-double Generator::uniform() { return kernels::unit_interval<double>(next()); }
-
 int64_t Generator::below(int64_t bound) {
   require(bound > 0, "Generator::below: expected a positive bound, got {}", bound);
   return static_cast<int64_t>(draw_below(*this, static_cast<uint64_t>(bound)));

@@ -33,12 +33,9 @@ void load_checkpoint(const World& world, const std::filesystem::path& path,
     const TensorDict state = world.broadcast(world.is_root() ? part.get() : TensorDict());
     if (!world.is_root()) part.set(state);
   }
-  if (world.is_root()) return;
   const auto saved = ranks.find("generators");
   if (saved != ranks.end() && saved->second.shape() == Dims{world.size()}) {
     generator.load_state_dict({{"state", saved->second[world.rank()]}});
-  } else {
-    generator = generator.fork(world.rank());
   }
 }
 

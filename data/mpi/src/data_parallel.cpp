@@ -23,15 +23,21 @@ void reduce_together(const World& world, const std::vector<Tensor>& bucket) {
   }
 }
 
+void take_roots_buffers(const World& world, const nn::Module& model) {
+  const auto named = model.named_buffers();
+  if (named.empty()) return;
+  const TensorDict own(named.begin(), named.end());
+  for (const auto& [name, buffer] : world.broadcast(own)) {
+    if (!equal(own.at(name), buffer))
+      own.at(name).copy_(buffer);  // a tape may have saved a constant
+  }
+}
+
 }  // namespace
 
 DataParallel::DataParallel(const World& world, nn::Module& model)
-    : world_(&world), parameters_(model.parameters()) {
+    : world_(&world), model_(&model), parameters_(model.parameters()) {
   model.load_state_dict(world.broadcast(model.state_dict()));
-  for (const auto& [name, buffer] : model.named_buffers()) buffers_.emplace(name, buffer);
-  // With one stream, every rank would drop the same features. The root's stays as it would be
-  // alone.
-  if (!world.is_root()) current_generator() = current_generator().fork(world.rank());
 }
 
 double DataParallel::backward(const nn::LossParts& loss) const {
@@ -41,18 +47,11 @@ double DataParallel::backward(const nn::LossParts& loss) const {
   world_->all_reduce(totals);
   const double weight = totals[1].item();
 
-  std::vector<Tensor> earlier;  // already summed, so they must stay out of this sum
-  for (const Tensor& parameter : parameters_) {
-    earlier.push_back(parameter.grad());
-    parameter.set_grad({});
+  for (const Tensor& parameter : parameters_) {  // every rank will add what is there already
+    if (parameter.grad().defined()) parameter.set_grad(parameter.grad() / world_->size());
   }
   if (has_samples && loss.sum.requires_grad()) nn::LossParts{loss.sum, weight}.mean().backward();
   all_reduce_gradients();
-  for (size_t i = 0; i < earlier.size(); ++i) {
-    if (!earlier[i].defined()) continue;
-    const Tensor added = parameters_[i].grad();
-    parameters_[i].set_grad(added.defined() ? earlier[i] + added : earlier[i]);
-  }
   return nn::LossParts{totals[0], weight}.mean().item();
 }
 
@@ -81,8 +80,10 @@ void DataParallel::all_reduce_gradients() const {
   }
   if (!bucket.empty()) reduce_together(*world_, bucket);
 
-  if (buffers_.empty()) return;
-  for (const auto& [name, buffer] : world_->broadcast(buffers_)) buffers_.at(name).copy_(buffer);
+  take_roots_buffers(*world_, *model_);
+  // With one stream, every rank would drop the same features. It parts here and no sooner, so that
+  // the ranks agree on whatever they draw before training, such as a split of the data.
+  if (!world_->is_root()) current_generator() = current_generator().fork(world_->rank());
 }
 
 }  // namespace spool::mpi

@@ -18,7 +18,7 @@ namespace {
 using Intent = std::array<int64_t, 3>;
 
 std::string describe(const Intent& intent) {
-  constexpr std::array doing{"is summing", "is broadcasting", "is at a barrier", "has stopped"};
+  constexpr std::array doing{"is summing", "is broadcasting", "is at a barrier"};
   if (intent[0] != 0) return doing.at(intent[0]);
   return fmt::format("{} {} {} elements", doing[0], intent[1], static_cast<DType>(intent[2]));
 }
@@ -66,13 +66,18 @@ World::World() {
 }
 
 World::~World() {
-  // An exception must reach its handler to be shown. To exit without finalising ends the job.
-  if (std::uncaught_exceptions() > exceptions_at_start_) return;
+  int finished = 0;
+  MPI_Finalized(&finished);
+  // An exception must reach its handler to be shown. After that, to exit without finalising ends
+  // the job; but a program that started MPI will finalise it, so then the others must be told.
+  const bool unwinding = std::uncaught_exceptions() > exceptions_at_start_;
+  if (finished != 0 || (unwinding && started_mpi_)) return;
   try {
     if (!out_of_step_) agree(Call::Leave);
   } catch (const std::exception& error) {
     std::fprintf(stderr, "%s\n", error.what());
   }
+  if (unwinding) return;
   std::fflush(nullptr);
   if (out_of_step_) MPI_Abort(MPI_COMM_WORLD, 1);
   if (started_mpi_) MPI_Finalize();
@@ -86,6 +91,9 @@ void World::agree(Call call, int64_t count, DType dtype) const {
   for (int rank = 0; rank < size_; ++rank) {
     if (all[rank] == own) continue;
     out_of_step_ = true;
+    const bool stopped = all[rank][0] == static_cast<int64_t>(Call::Leave);
+    require(call != Call::Leave && !stopped, "mpi: rank {} has stopped, so the job ends",
+            stopped ? rank : rank_);
     fail("mpi: rank {} {}, but rank {} {}; every rank must make the same calls", rank_,
          describe(own), rank, describe(all[rank]));
   }

@@ -32,8 +32,8 @@ Safetensors read_all(std::istream& input) {
   const int64_t rest = size - int64_t{sizeof length};
   require(length <= static_cast<uint64_t>(rest),
           "its first bytes claim a header of {} bytes, but only {} follow", length, rest);
-  require(length <= max_header_bytes, "its header has {} bytes, over the limit of {}", length,
-          max_header_bytes);
+  require(length <= max_safetensors_header_bytes, "its header has {} bytes, over the limit of {}",
+          length, max_safetensors_header_bytes);
   std::string json(length, '\0');
   read_bytes(input, json.data(), std::ssize(json));
 
@@ -68,9 +68,9 @@ void save_safetensors(const std::filesystem::path& path, const TensorDict& tenso
   }
   const std::string json = format_header(header);
   const uint64_t length = json.size();
-  require(length <= max_header_bytes,
+  require(length <= max_safetensors_header_bytes,
           "save_safetensors: the header has {} bytes, over the limit of {}", length,
-          max_header_bytes);
+          max_safetensors_header_bytes);
   pieces[0] = {reinterpret_cast<const char*>(&length), sizeof length};
   pieces[1] = json;
   write_file(path, pieces);

@@ -16,6 +16,8 @@ class CountedLoop : public Loop {
         batches_(std::move(take_job), epochs_->options_.num_workers,
                  epochs_->options_.num_workers * epochs_->options_.prefetch_factor) {}
 
+  ~CountedLoop() override { epochs_->last_left_ = std::max(epochs_->last_left_, number_); }
+
   AnyBatch next() override {
     if (std::exchange(ended_, true)) return nullptr;
     AnyBatch batch = batches_.next();

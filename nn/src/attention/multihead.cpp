@@ -1,7 +1,7 @@
 #include <cmath>
 
 #include "attention/sides.hpp"
-#include "batch/packing.hpp"
+#include "batch/inputs.hpp"
 #include "fused/attention.hpp"
 #include "layers/parameters.hpp"
 #include "spool/nn/attention.hpp"

@@ -1,6 +1,6 @@
 #include "attention/sides.hpp"
 
-#include "batch/packing.hpp"
+#include "batch/inputs.hpp"
 #include "fused/attention.hpp"
 #include "spool/autograd.hpp"
 
@@ -21,7 +21,7 @@ Tensor cells_of(const AttentionSide& side) {
 }  // namespace
 
 Sequences::Sequences(const AnyInput& input, bool batch_first, const Tensor& keep)
-    : packed(to_packed(input, batch_first)) {
+    : packed(to_packed(input, {batch_first})) {
   const Packing& packing = Packing::of(packed);
   side = {packing.rows_by_sequence().to_vector<int64_t>(), packing.lengths,
           std::vector<int64_t>(packing.size()), packing.longest()};
@@ -46,7 +46,7 @@ Tensor Sequences::mask(const Tensor& given, int64_t heads) const {
 
 Tensor value_rows(const Sequences& keys, const AnyInput& key, const AnyInput& value,
                   bool batch_first) {
-  const PackedSequence values = is_same(key, value) ? keys.packed : to_packed(value, batch_first);
+  const PackedSequence values = is_same(key, value) ? keys.packed : to_packed(value, {batch_first});
   require_same_lengths("attention's keys and values", keys.packed.lengths(), values.lengths());
   return values.data();
 }

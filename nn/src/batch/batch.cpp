@@ -1,4 +1,4 @@
-#include "batch/packing.hpp"
+#include "batch/inputs.hpp"
 #include "spool/autograd.hpp"
 
 namespace spool::nn {

@@ -1,29 +1,24 @@
-#include "batch/packing.hpp"
+#include "batch/inputs.hpp"
 #include "spool/autograd.hpp"
 #include "spool/nn/pack.hpp"
 
 namespace spool::nn {
-PaddedBatch without_padding(const Tensor& x, bool batch_first) {
-  const std::vector<int64_t> lengths(x.size(batch_first ? 0 : 1), x.size(batch_first ? 1 : 0));
-  return {x, lengths, {.batch_first = batch_first}};
-}
-
 Tensor data_of(const AnyInput& input) {
   if (const auto* packed = std::get_if<PackedSequence>(&input)) return packed->data();
   if (const auto* padded = std::get_if<PaddedBatch>(&input)) return padded->data();
   return std::get<Tensor>(input);
 }
 
-PackedSequence to_packed(const AnyInput& input, bool batch_first) {
+PackedSequence to_packed(const AnyInput& input, const TimeOptions& options) {
   if (const auto* packed = std::get_if<PackedSequence>(&input)) return *packed;
   if (const auto* padded = std::get_if<PaddedBatch>(&input)) return Packing::pack(*padded);
   const auto& bare = std::get<Tensor>(input);
   require(bare.dim() > 0, "expected a sequence or a batch of them, got a 0-dim tensor");
   return bare.dim() <= 2 ? PackedSequence(bare, {bare.size(0)})
-                         : Packing::pack(without_padding(bare, batch_first));
+                         : Packing::pack(without_padding(bare, options.batch_first));
 }
 
-Tensor like(const Tensor& model, const PackedSequence& packed, bool batch_first) {
+Tensor like(const Tensor& model, const PackedSequence& packed, const TimeOptions& options) {
   if (model.dim() <= 2) {
     require(packed.size() == 1, "like: a bare {} tensor is one sequence, but the result has {}",
             model.shape(), packed.size());
@@ -31,17 +26,18 @@ Tensor like(const Tensor& model, const PackedSequence& packed, bool batch_first)
   }
   require(packed.batch_sizes().empty() || packed.batch_sizes().back() == packed.size(),
           "like: the result's lengths differ, which a bare tensor cannot show; pass a batch");
-  return like(without_padding(model, batch_first), packed).data();
+  return like(without_padding(model, options.batch_first), packed).data();
 }
 
-PaddedBatch like(const PaddedBatch& model, const PackedSequence& packed, bool /*batch_first*/) {
+PaddedBatch like(const PaddedBatch& model, const PackedSequence& packed,
+                 const TimeOptions& /*options*/) {
   if (model.lengths() == packed.lengths()) return Packing::pad(model, packed.data(), 0);
   return pad_packed_sequence(
       packed, {.batch_first = model.batch_first(), .padding_side = model.padding_side()});
 }
 
 PackedSequence like(const PackedSequence& /*model*/, const PackedSequence& packed,
-                    bool /*batch_first*/) {
+                    const TimeOptions& /*options*/) {
   return packed;
 }
 

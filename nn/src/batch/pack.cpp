@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "batch/packing.hpp"
+#include "batch/inputs.hpp"
 #include "spool/autograd.hpp"
 
 namespace spool::nn {

@@ -4,8 +4,10 @@
 
 namespace spool::nn {
 
+using detail::Packing;
+
 /// Where each token of a batch lies in packed order. It never changes, so batches share it.
-struct Packing {
+struct detail::Packing {
   explicit Packing(std::vector<int64_t> sequence_lengths);
 
   int64_t size() const { return std::ssize(lengths); }
@@ -41,30 +43,5 @@ struct Packing {
   /// Packed `tokens` in the layout of `model`, with `padding` around them.
   static PaddedBatch pad(const PaddedBatch& model, const Tensor& tokens, Scalar padding);
 };
-
-/// Throws in the name of `op` unless the lengths are those of `tokens` rows.
-void require_lengths_of(const char* op, const Tensor& rows, const std::vector<int64_t>& lengths);
-
-/// Throws in the name of `op` unless two batches have the same lengths.
-void require_same_lengths(const char* op, const std::vector<int64_t>& a,
-                          const std::vector<int64_t>& b);
-
-/// Whether this is a bare tensor that stands for one sequence, so that results have no batch dim.
-bool is_single_sequence(const AnyInput& input);
-
-/// Whether both are the same tokens in the same places.
-bool is_same(const AnyInput& a, const AnyInput& b);
-
-/// A bare tensor as a batch whose sequences all fill it.
-PaddedBatch without_padding(const Tensor& x, bool batch_first);
-
-/// `mask` as Bool. Throws in the name of `op` if it is a float, or holds anything but 0 and 1.
-Tensor as_keep_mask(const char* op, const Tensor& mask);
-
-/// Bool `[tokens]` in packed order, from a mask that is laid out like `input`'s tokens.
-Tensor kept_tokens(const char* op, const AnyInput& input, const Tensor& keep, bool batch_first);
-
-/// `[n]` as `[n, 1, ...]`, to broadcast over `rows`.
-Tensor beside(const Tensor& rows, Tensor column);
 
 }  // namespace spool::nn

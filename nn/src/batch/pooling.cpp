@@ -1,6 +1,6 @@
 #include "spool/nn/pooling.hpp"
 
-#include "batch/packing.hpp"
+#include "batch/inputs.hpp"
 #include "fused/scan.hpp"
 #include "spool/autograd.hpp"
 #include "spool/nn/pack.hpp"
@@ -11,12 +11,21 @@ namespace {
 
 /// The tokens of `input` that `keep`, which is laid out like `frame`, keeps.
 PackedSequence kept(const AnyInput& input, const AnyInput& frame, const PoolOptions& options) {
-  PackedSequence batch = to_packed(input, options.batch_first);
+  PackedSequence batch = to_packed(input, {options.batch_first});
   if (!options.keep.defined()) return batch;
   const PackedSequence flags =
       batch.with_data(kept_tokens("pooling", frame, options.keep, options.batch_first));
   const Tensor tokens = masked_select(Packing::of(batch).rows_by_sequence(), unpack_rows(flags));
   return pack_rows(index_select(batch.data(), 0, tokens), sum_pool(flags).to_vector<int64_t>());
+}
+
+/// Bare scores are laid out like the tokens that they score.
+AnyInput laid_out_like(const AnyInput& input, const AnyInput& scores, bool batch_first) {
+  const Tensor* bare = std::get_if<Tensor>(&scores);
+  if (bare == nullptr || is_single_sequence(input)) return scores;
+  if (const auto* packed = std::get_if<PackedSequence>(&input)) return packed->with_data(*bare);
+  if (const auto* padded = std::get_if<PaddedBatch>(&input)) return padded->with_data(*bare);
+  return without_padding(*bare, batch_first);
 }
 
 template <class F>
@@ -93,7 +102,8 @@ Tensor max_pool(const AnyInput& input, const PoolOptions& options) {
 }
 
 Tensor attention_pool(const AnyInput& input, const AnyInput& scores, const PoolOptions& options) {
-  const PackedSequence weights = softmax_over_time(kept(scores, input, options));
+  const PackedSequence weights =
+      softmax_over_time(kept(laid_out_like(input, scores, options.batch_first), input, options));
   return pool(input, options, [&](const Tensor& x, const Packing& packing) {
     require_same_lengths("attention_pool", packing.lengths, weights.lengths());
     return sums(x * beside(x, weights.data()), packing);

@@ -1,6 +1,6 @@
 #include "spool/nn/scan.hpp"
 
-#include "batch/packing.hpp"
+#include "batch/inputs.hpp"
 #include "fused/scan.hpp"
 #include "spool/autograd.hpp"
 
@@ -10,7 +10,7 @@ ScanResult<PackedSequence, std::vector<Tensor>> detail::scan(const ScanStep& ste
                                                              const AnyInput& input,
                                                              std::vector<Tensor> initial,
                                                              const ScanOptions& options) {
-  const PackedSequence batch = to_packed(input, options.batch_first);
+  const PackedSequence batch = to_packed(input, {options.batch_first});
   const Packing& packing = Packing::of(batch);
   const bool single = is_single_sequence(input);
   for (Tensor& state : initial) {

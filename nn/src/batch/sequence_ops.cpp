@@ -1,6 +1,6 @@
 #include "spool/nn/sequence_ops.hpp"
 
-#include "batch/packing.hpp"
+#include "batch/inputs.hpp"
 #include "spool/autograd.hpp"
 #include "spool/nn/pooling.hpp"
 
@@ -37,7 +37,7 @@ PackedSequence select_sequences(const PackedSequence& x, const std::vector<int64
 }
 
 PackedSequence spread(const Tensor& rows, const AnyInput& over, bool batch_first) {
-  const PackedSequence frame = to_packed(over, batch_first);
+  const PackedSequence frame = to_packed(over, {batch_first});
   const Tensor each = is_single_sequence(over) ? unsqueeze(rows, 0) : rows;
   require(each.dim() > 0 && each.size(0) == frame.size(),
           "spread: expected a row for each of {} sequences, got shape {}", frame.size(),

@@ -30,8 +30,7 @@ std::vector<Tensor> Cell::step(const Tensor& x, std::vector<Tensor> state) const
 }
 
 RNNCell::RNNCell(int64_t input_size, int64_t hidden_size, const RNNCellOptions& options)
-    : Cell(options.nonlinearity == Nonlinearity::ReLU ? CellType::ReLU : CellType::Tanh, input_size,
-           hidden_size, options.bias) {}
+    : Cell(cell_type_of(options.nonlinearity), input_size, hidden_size, options.bias) {}
 
 GRUCell::GRUCell(int64_t input_size, int64_t hidden_size, const CellOptions& options)
     : Cell(CellType::GRU, input_size, hidden_size, options.bias) {}

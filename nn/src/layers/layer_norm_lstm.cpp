@@ -1,6 +1,5 @@
 #include "fused/recurrent.hpp"
-#include "spool/autograd.hpp"
-#include "spool/nn/recurrent.hpp"
+#include "layers/parameters.hpp"
 
 namespace spool::nn {
 
@@ -17,15 +16,11 @@ LayerNormLSTM::LayerNormLSTM(int64_t input_size, int64_t hidden_size, const LSTM
 
 void LayerNormLSTM::visit(Visitor& v) {
   LSTM::visit(v);
-  for (size_t layer = 0; layer < norms.size(); ++layer) {
-    std::string suffix = "_l" + std::to_string(layer);
-    for (Norms& norm : norms[layer]) {
-      v("norm_ih" + suffix, norm.ih);
-      v("norm_hh" + suffix, norm.hh);
-      v("norm_cell" + suffix, norm.cell);
-      suffix += "_reverse";
-    }
-  }
+  for_each_suffixed(norms, [&](Norms& norm, const std::string& suffix) {
+    v("norm_ih" + suffix, norm.ih);
+    v("norm_hh" + suffix, norm.hh);
+    v("norm_cell" + suffix, norm.cell);
+  });
 }
 
 RecurrentOutputs LayerNormLSTM::run_layer(size_t layer, const RecurrentInputs& inputs) const {

@@ -2,6 +2,7 @@
 
 #include "fused/recurrent.hpp"
 #include "spool/autograd.hpp"
+#include "spool/nn/recurrent.hpp"
 
 // How layers make their parameters.
 namespace spool::nn {
@@ -16,6 +17,19 @@ Tensor uniform_parameter(const char* name, const Dims& shape, int64_t fan);
 /// Returns the size.
 int64_t require_positive(const char* layer, const char* name, int64_t size);
 void require_probability(const char* layer, const char* name, double p);
+
+inline CellType cell_type_of(Nonlinearity nonlinearity) {
+  return nonlinearity == Nonlinearity::ReLU ? CellType::ReLU : CellType::Tanh;
+}
+
+/// Calls `f(part, PyTorch's suffix for it)` on each of `parts[layer][direction]`.
+template <class Part, class F>
+void for_each_suffixed(std::vector<std::vector<Part>>& parts, const F& f) {
+  for (size_t layer = 0; layer < parts.size(); ++layer) {
+    for (size_t direction = 0; direction < parts[layer].size(); ++direction)
+      f(parts[layer][direction], fmt::format("_l{}{}", layer, direction == 0 ? "" : "_reverse"));
+  }
+}
 
 const char* layer_name(CellType cell);
 RecurrentWeights recurrent_parameters(CellType cell, int64_t input_size, int64_t hidden_size,

@@ -1,6 +1,6 @@
 #include "spool/nn/recurrent.hpp"
 
-#include "batch/packing.hpp"
+#include "batch/inputs.hpp"
 #include "fused/recurrent.hpp"
 #include "layers/parameters.hpp"
 
@@ -77,24 +77,20 @@ Recurrent<State>::Recurrent(CellType cell, int64_t input_size, int64_t hidden_si
 
 template <class State>
 void Recurrent<State>::visit(Visitor& v) {
-  for (size_t layer = 0; layer < weights.size(); ++layer) {
-    std::string suffix = "_l" + std::to_string(layer);
-    for (RecurrentWeights& w : weights[layer]) {
-      v("weight_ih" + suffix, w.weight_ih);
-      v("weight_hh" + suffix, w.weight_hh);
-      v("bias_ih" + suffix, w.bias_ih);
-      v("bias_hh" + suffix, w.bias_hh);
-      v("weight_hr" + suffix, w.weight_hr);
-      suffix += "_reverse";
-    }
-  }
+  for_each_suffixed(weights, [&](RecurrentWeights& w, const std::string& suffix) {
+    v("weight_ih" + suffix, w.weight_ih);
+    v("weight_hh" + suffix, w.weight_hh);
+    v("bias_ih" + suffix, w.bias_ih);
+    v("bias_hh" + suffix, w.bias_hh);
+    v("weight_hr" + suffix, w.weight_hr);
+  });
 }
 
 template <class State>
 typename Recurrent<State>::Run Recurrent<State>::run(const AnyInput& input,
                                                      const State& state) const {
   const char* const name = layer_name(cell_);
-  const PackedSequence batch = to_packed(input, options_.batch_first);
+  const PackedSequence batch = to_packed(input, {options_.batch_first});
   Tensor x = batch.data();
   require(x.dim() == 2,
           "{}: expected each token to be {} features, got tokens of shape {}; ids need an "
@@ -141,8 +137,8 @@ template class Recurrent<Tensor>;
 template class Recurrent<LSTMState>;
 
 RNN::RNN(int64_t input_size, int64_t hidden_size, const RNNOptions& options)
-    : Recurrent(options.nonlinearity == Nonlinearity::ReLU ? CellType::ReLU : CellType::Tanh,
-                input_size, hidden_size, shared_options(options)) {}
+    : Recurrent(cell_type_of(options.nonlinearity), input_size, hidden_size,
+                shared_options(options)) {}
 
 GRU::GRU(int64_t input_size, int64_t hidden_size, const GRUOptions& options)
     : Recurrent(CellType::GRU, input_size, hidden_size, shared_options(options)) {}

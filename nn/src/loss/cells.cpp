@@ -1,6 +1,6 @@
 #include "loss/cells.hpp"
 
-#include "batch/packing.hpp"
+#include "batch/inputs.hpp"
 #include "spool/autograd.hpp"
 
 namespace spool::nn {

@@ -1,6 +1,6 @@
 #include "spool/nn/crf.hpp"
 
-#include "batch/packing.hpp"
+#include "batch/inputs.hpp"
 #include "layers/parameters.hpp"
 #include "loss/cells.hpp"
 #include "spool/nn/init.hpp"
@@ -34,7 +34,7 @@ void CRF::visit(Visitor& v) {
 }
 
 PackedSequence CRF::packed(const AnyInput& emissions) const {
-  PackedSequence batch = to_packed(emissions, options_.batch_first);
+  PackedSequence batch = to_packed(emissions, {options_.batch_first});
   const Tensor x = batch.data();
   require(x.shape().from(1) == Dims{transitions.size(0)} && x.dtype() == transitions.dtype(),
           "CRF: expected each token to be {} {} scores, got {} {}; convert a dtype with .to()",
@@ -106,7 +106,7 @@ LossParts CRF::parts(const AnyInput& emissions, const AnyInput& tags) const {
 }
 
 Tensor CRF::operator()(const AnyInput& emissions, const AnyInput& tags,
-                       const CRFOptions& options) const {
+                       const CRFLossOptions& options) const {
   if (options.reduction == Reduction::Mean) return parts(emissions, tags).mean();
   const Tensor losses = sequence_losses(emissions, tags);
   if (options.reduction == Reduction::None)

@@ -1,6 +1,6 @@
 #include "spool/nn/ctc.hpp"
 
-#include "batch/packing.hpp"
+#include "batch/inputs.hpp"
 #include "fused/ctc.hpp"
 #include "spool/autograd.hpp"
 #include "spool/nn/pack.hpp"

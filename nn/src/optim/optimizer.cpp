@@ -63,7 +63,7 @@ void Optimizer::zero_grad() {
 }
 
 double Optimizer::lr(size_t group) const {
-  require(group < groups(), "optimizer: there is no group {} among {}", group, groups());
+  require(group < group_count(), "optimizer: there is no group {} among {}", group, group_count());
   return groups_[group].lr;
 }
 
@@ -72,14 +72,14 @@ void Optimizer::set_lr(double lr) {
 }
 
 void Optimizer::set_lr(size_t group, double lr) {
-  require(group < groups(), "optimizer: there is no group {} among {}", group, groups());
+  require(group < group_count(), "optimizer: there is no group {} among {}", group, group_count());
   groups_[group].lr = checked_rate(lr);
 }
 
 TensorDict Optimizer::state_dict() const {
   TensorDict state;
   size_t index = 0;
-  for (size_t g = 0; g < groups(); ++g) {
+  for (size_t g = 0; g < group_count(); ++g) {
     state[fmt::format("groups.{}.lr", g)] = tensor(groups_[g].lr, DType::Float64);
     for (const Slot& slot : groups_[g].slots) {
       state[state_key(index, "step")] = tensor(slot.steps);
@@ -110,7 +110,7 @@ void Optimizer::load_state_dict(const TensorDict& state) {
   const TensorDict own = loaded.state_dict();
   check_state_dict("optimizer", own, state);
   for (const auto& [name, tensor] : own) tensor.copy_(state.at(name).detach());
-  for (size_t g = 0; g < groups(); ++g)
+  for (size_t g = 0; g < group_count(); ++g)
     loaded.set_lr(g, own.at(fmt::format("groups.{}.lr", g)).item());
   groups_ = std::move(loaded.groups_);
 }

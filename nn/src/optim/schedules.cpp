@@ -19,12 +19,12 @@ int64_t positive(const char* name, int64_t steps) {
 }
 
 std::vector<double> rates_of(const Optimizer& optimizer) {
-  std::vector<double> rates(optimizer.groups());
+  std::vector<double> rates(optimizer.group_count());
   for (size_t group = 0; group < rates.size(); ++group) rates[group] = optimizer.lr(group);
   return rates;
 }
 
-auto cosine(int64_t total, const CosineOptions& o) {
+auto cosine(int64_t total, const CosineAnnealingLROptions& o) {
   require(o.warmup_steps >= 0 && o.warmup_steps < positive("CosineAnnealingLR: t_max", total),
           "CosineAnnealingLR: warmup_steps must be from 0 to below t_max {}, got {}", total,
           o.warmup_steps);
@@ -48,12 +48,14 @@ void LRScheduler::step() {
 }
 
 void LRScheduler::apply() {
-  for (size_t group = 0; group < optimizer_->groups(); ++group) {
+  for (size_t group = 0; group < optimizer_->group_count(); ++group) {
     const double now = optimizer_->lr(group);
     if (group == base_rates_.size()) {
       base_rates_.push_back(now);
     } else if (last_rates_[group] != 0) {
       base_rates_[group] *= now / last_rates_[group];
+    } else if (base_rates_[group] == 0) {
+      base_rates_[group] = now;  // it began while another schedule held the rate at 0
     }
     optimizer_->set_lr(group, rate_(base_rates_[group], steps_));
   }
@@ -64,7 +66,7 @@ std::vector<double> LRScheduler::get_last_lr() const { return rates_of(*optimize
 
 TensorDict LRScheduler::state_dict() const {
   const auto for_every_group = [&](std::vector<double> rates) {
-    while (rates.size() < optimizer_->groups()) rates.push_back(optimizer_->lr(rates.size()));
+    while (rates.size() < optimizer_->group_count()) rates.push_back(optimizer_->lr(rates.size()));
     return tensor(rates);
   };
   return {{"last_epoch", tensor(steps_)},
@@ -83,10 +85,10 @@ void LRScheduler::load_state_dict(const TensorDict& state) {
 }
 
 CosineAnnealingLR::CosineAnnealingLR(Optimizer& optimizer, int64_t t_max,
-                                     const CosineOptions& options)
+                                     const CosineAnnealingLROptions& options)
     : LRScheduler(optimizer, cosine(t_max, options)) {}
 
-StepLR::StepLR(Optimizer& optimizer, int64_t step_size, const StepOptions& options)
+StepLR::StepLR(Optimizer& optimizer, int64_t step_size, const StepLROptions& options)
     : LRScheduler(optimizer, [size = positive("StepLR: step_size", step_size), options](
                                  double base, int64_t steps) {
         return base * std::pow(options.gamma, std::floor(share(steps, size)));
@@ -104,7 +106,7 @@ LambdaLR::LambdaLR(Optimizer& optimizer, std::function<double(int64_t)> factor)
                   [f = std::move(factor)](double base, int64_t steps) { return base * f(steps); }) {
 }
 
-ReduceLROnPlateau::ReduceLROnPlateau(Optimizer& optimizer, const PlateauOptions& options)
+ReduceLROnPlateau::ReduceLROnPlateau(Optimizer& optimizer, const ReduceLROnPlateauOptions& options)
     : optimizer_(&optimizer),
       options_(options),
       best_(options.mode == Mode::Min ? INFINITY : -INFINITY) {
@@ -122,7 +124,7 @@ void ReduceLROnPlateau::step(double metric) {
   if (cooldown_left_ > 0) --cooldown_left_;
   if (bad_steps_ <= options_.patience) return;
 
-  for (size_t group = 0; group < optimizer_->groups(); ++group) {
+  for (size_t group = 0; group < optimizer_->group_count(); ++group) {
     const double lower = std::max(optimizer_->lr(group) * options_.factor, options_.min_lr);
     if (optimizer_->lr(group) - lower > options_.eps) optimizer_->set_lr(group, lower);
   }

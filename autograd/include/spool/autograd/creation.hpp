@@ -48,8 +48,7 @@ template <Number T>
 Tensor tensor(const std::vector<T>& values, const Dims& shape) {
   require(shape.product() == std::ssize(values), "tensor: {} values do not fill shape {}",
           values.size(), shape);
-  using Stored =
-      std::conditional_t<Element<T>, T, std::conditional_t<std::integral<T>, int64_t, double>>;
+  using Stored = detail::Stored<T>;
   Tensor result = empty(shape, dtype_of<T>());
   result.write<Stored>(
       [&](std::span<Stored> out) { std::copy(values.begin(), values.end(), out.begin()); });

@@ -29,8 +29,8 @@ class Dims {
   bool empty() const { return size_ == 0; }
   const int64_t* begin() const { return values_.data(); }
   const int64_t* end() const { return values_.data() + size_; }
-  int64_t operator[](size_t i) const { return values_[checked(i)]; }
-  int64_t& operator[](size_t i) { return values_[checked(i)]; }
+  int64_t operator[](size_t i) const& { return values_[checked(i)]; }
+  int64_t& operator[](size_t i) & { return values_[checked(i)]; }
   int64_t back() const { return (*this)[size_ - 1]; }
 
   void push_back(int64_t value) {

@@ -30,6 +30,13 @@ template <class T>
 concept Element = std::same_as<T, bool> || std::same_as<T, int64_t> || std::same_as<T, float> ||
                   std::same_as<T, double>;
 
+namespace detail {
+/// The element type that holds a `T`.
+template <Number T>
+using Stored =
+    std::conditional_t<Element<T>, T, std::conditional_t<std::integral<T>, int64_t, double>>;
+}  // namespace detail
+
 /// The dtype that holds a `T`.
 template <Number T>
 constexpr DType dtype_of() {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <stdexcept>
 
@@ -12,22 +12,17 @@ class Error : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-namespace detail {
-[[noreturn]] void throw_error(fmt::string_view message, fmt::format_args args);
-}
-
 /// Throws an Error with a formatted message.
 template <class... Args>
-[[noreturn]] void fail(fmt::format_string<const Args&...> message, const Args&... args) {
-  detail::throw_error(message, fmt::make_format_args(args...));
+[[noreturn, gnu::cold, gnu::noinline]] void fail(fmt::format_string<const Args&...> message,
+                                                 const Args&... args) {
+  throw Error(fmt::format(message, args...));
 }
 
 /// Throws an Error with a formatted message unless `condition` holds.
 template <class... Args>
 void require(bool condition, fmt::format_string<const Args&...> message, const Args&... args) {
-  if (!condition) [[unlikely]] {
-    detail::throw_error(message, fmt::make_format_args(args...));
-  }
+  if (!condition) spool::fail<Args...>(message, args...);
 }
 
 }  // namespace spool

@@ -43,7 +43,7 @@ class Observer {
   virtual void on_backward(const BackwardStep& /*step*/) {}
 
  private:
-  friend struct Broadcast;
+  friend struct Audience;
   Observer* next_;
 };
 

@@ -10,7 +10,9 @@
 
 namespace spool {
 
+namespace detail {
 struct Entry;
+}
 class Observer;
 
 /// One op's contribution to the gradient of one of its inputs.
@@ -40,7 +42,7 @@ using Gradients = std::vector<Gradient>;
 /// What the engine hands to a derivative.
 class Backward {
  public:
-  Backward(const std::shared_ptr<Entry>& entry, std::span<Tensor> gradients,
+  Backward(const std::shared_ptr<detail::Entry>& entry, std::span<Tensor> gradients,
            std::span<const uint8_t> needed, bool retains_graph)
       : entry_(entry), gradients_(gradients), needed_(needed), retains_graph_(retains_graph) {}
 
@@ -65,7 +67,7 @@ class Backward {
       const std::function<std::vector<Tensor>(const std::vector<Tensor>&)>& twin) const;
 
  private:
-  const std::shared_ptr<Entry>& entry_;
+  const std::shared_ptr<detail::Entry>& entry_;
   std::span<Tensor> gradients_;
   std::span<const uint8_t> needed_;
   bool retains_graph_;
@@ -118,7 +120,7 @@ class Primitive {
   void attach(Tensor& output);
   void finish(std::span<const Tensor> outputs, Derivative&& derivative);
 
-  std::shared_ptr<Entry> entry_;
+  std::shared_ptr<detail::Entry> entry_;
   const char* name_;
   bool was_enabled_;
   /// This thread's observers, who do not see the ops inside this one; and the inputs, for them.

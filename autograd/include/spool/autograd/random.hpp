@@ -24,8 +24,6 @@ class Generator {
   uint64_t next();
   /// A uniform integer in `[0, bound)`.
   int64_t below(int64_t bound);
-  /// A uniform number in `[0, 1)`.
-  double uniform();
   /// An unrelated stream for each `key`. This one does not advance.
   Generator fork(uint64_t key) const;
   /// Skips `count` draws, and returns the state that they follow from.

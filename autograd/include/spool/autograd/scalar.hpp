@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "spool/autograd/dtype.hpp"
+#include "spool/autograd/error.hpp"
 
 namespace spool {
 
@@ -26,9 +27,14 @@ class Scalar {
   /// The value as a `T`. Throws if `T` is an integer type and the value is NaN or too large.
   template <Number T>
   T to() const {
-    if (!is_floating(dtype_)) return static_cast<T>(integer_);
-    if constexpr (dtype_of<T>() == DType::Int64) return static_cast<T>(truncated());
-    return static_cast<T>(real_);
+    if constexpr (dtype_of<T>() == DType::Int64) {
+      const int64_t whole = is_floating(dtype_) ? truncated() : integer_;
+      require(Scalar(static_cast<T>(whole)).integer_ == whole,
+              "{} does not fit in the integer type asked for; use int64_t", whole);
+      return static_cast<T>(whole);
+    } else {
+      return is_floating(dtype_) ? static_cast<T>(real_) : static_cast<T>(integer_);
+    }
   }
 
  private:

@@ -9,12 +9,14 @@
 
 namespace spool {
 
+namespace detail {
 struct Entry;
+}
 
 /// One recorded op.
 class TapeEntry {
  public:
-  explicit TapeEntry(std::shared_ptr<Entry> entry) : entry_(std::move(entry)) {}
+  explicit TapeEntry(std::shared_ptr<detail::Entry> entry) : entry_(std::move(entry)) {}
 
   std::string_view name() const;
   std::vector<Dims> input_shapes() const;
@@ -24,7 +26,7 @@ class TapeEntry {
 
  private:
   friend class Listing;
-  std::shared_ptr<Entry> entry_;
+  std::shared_ptr<detail::Entry> entry_;
 };
 
 /// The entries that a tensor depends on, in recorded order. `backward()` runs them in reverse, and

@@ -20,7 +20,9 @@ namespace spool {
 class Tape;
 class Tensor;
 class HookHandle;
+namespace detail {
 struct TensorImpl;
+}
 template <Element T>
 class Values;
 
@@ -39,7 +41,7 @@ class Tensor {
  public:
   /// An undefined tensor, which stands for "none".
   Tensor() = default;
-  explicit Tensor(std::shared_ptr<TensorImpl> impl) : impl_(std::move(impl)) {}
+  explicit Tensor(std::shared_ptr<detail::TensorImpl> impl) : impl_(std::move(impl)) {}
   Tensor(const Tensor&) = default;
   Tensor(Tensor&&) noexcept = default;
   // Only a variable can be assigned to: `t[0] = v` would rebind a temporary and change nothing.
@@ -85,6 +87,7 @@ class Tensor {
   Tensor copy_(const Tensor& source) const;
   Tensor fill_(Scalar value) const;
   /// Calls `callback(std::span<T>)` on the elements in row-major order. `T` must match the dtype.
+  /// The callback must not pass this tensor to an op.
   template <class T = void, class Callback>
   void write(Callback&& callback) const;
   /// Converts a leaf where it is, so that every handle to it sees the new dtype.
@@ -121,7 +124,7 @@ class Tensor {
   /// @}
 
   /// @name Common ops
-  /// Each calls the free function of its name.
+  /// Where there is a free function of the same name, it describes them.
   /// @{
   /// `select(*this, 0, index)`.
   Tensor operator[](int64_t index) const;
@@ -139,7 +142,7 @@ class Tensor {
   Tensor squeeze(const DimList& dims = {}) const;
   Tensor unsqueeze(int64_t dim) const;
   Tensor select(int64_t dim, int64_t index) const;
-  Tensor slice(int64_t dim, int64_t start, int64_t stop, int64_t step = 1) const;
+  Tensor slice(int64_t dim, int64_t start, int64_t stop = INT64_MAX, int64_t step = 1) const;
   Tensor sum(const DimList& dims = {}, const ReduceOptions& options = {}) const;
   Tensor mean(const DimList& dims = {}, const ReduceOptions& options = {}) const;
   Tensor argmax(int64_t dim, const ReduceOptions& options = {}) const;
@@ -158,7 +161,7 @@ class Tensor {
   /// @}
 
  private:
-  friend struct TensorImpl;
+  friend struct detail::TensorImpl;
 
   Scalar only_element() const;
   /// This tensor or a contiguous copy, with no history. Throws unless the dtype is `expected`.
@@ -166,7 +169,7 @@ class Tensor {
   const void* address() const;
   void write_bytes(DType expected, const std::function<void(void*)>& callback) const;
 
-  std::shared_ptr<TensorImpl> impl_;
+  std::shared_ptr<detail::TensorImpl> impl_;
 };
 
 /// A read-only span that keeps its tensor alive.
@@ -198,15 +201,17 @@ Values<T> Tensor::values() const {
 
 template <Number T>
 std::vector<T> Tensor::to_vector() const {
-  using Stored =
-      std::conditional_t<Element<T>, T, std::conditional_t<std::integral<T>, int64_t, double>>;
-  const Values<Stored> stored = detach().to(dtype_of<Stored>()).template values<Stored>();
-  return std::vector<T>(stored.begin(), stored.end());
+  const auto stored = detach().to(dtype_of<T>()).template values<detail::Stored<T>>();
+  std::vector<T> converted;
+  converted.reserve(stored.size());
+  for (const Scalar value : stored) converted.push_back(value.to<T>());
+  return converted;
 }
 
 template <class T, class Callback>
 void Tensor::write(Callback&& callback) const {
   if constexpr (!std::is_void_v<T>) {
+    static_assert(Element<T>, "tensors hold bool, int64_t, float or double");
     write_bytes(dtype_of<T>(), [&](void* data) {
       callback(std::span<T>(static_cast<T*>(data), static_cast<size_t>(numel())));
     });

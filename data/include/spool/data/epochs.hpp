@@ -66,7 +66,9 @@ class Epochs : public std::enable_shared_from_this<Epochs> {
   Epochs(DataLoaderOptions options, bool has_size);
 
   const DataLoaderOptions& options() const { return options_; }
-  int64_t finished() const { return epoch_; }
+  int64_t finished() const {
+    return epoch_ + (current_loop_ != 0 && current_loop_ == last_left_ ? 1 : 0);
+  }
   /// This shard's indices for each batch.
   std::vector<Indices> plan(int64_t size, const EpochDraws& draws) const;
   EpochDraws draws() const { return {generator_.fork(epoch_)}; }
@@ -88,6 +90,8 @@ class Epochs : public std::enable_shared_from_this<Epochs> {
   int64_t batches_given_ = 0;
   /// The loop that is in this epoch, or 0 if none has begun it.
   int64_t current_loop_ = 0;
+  /// The newest loop that has been destroyed. If that is the current one, it was left early.
+  int64_t last_left_ = 0;
   int64_t loops_ = 0;
 };
 

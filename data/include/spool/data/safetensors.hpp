@@ -17,7 +17,7 @@ struct Safetensors {
 };
 
 /// The longest header that the format allows.
-inline constexpr int64_t max_header_bytes = 100'000'000;
+inline constexpr int64_t max_safetensors_header_bytes = 100'000'000;
 
 /// Writes through `write_file`, so there is never a half-written file.
 void save_safetensors(const std::filesystem::path& path, const TensorDict& tensors,

@@ -2,7 +2,7 @@
 
 #include "spool/nn/layers.hpp"
 
-namespace spool {
+namespace spool::detail {
 struct AttentionSide;
 }
 
@@ -34,7 +34,8 @@ struct ScaledDotProductOptions {
 /// As in PyTorch: `[..., queries, features]`, `[..., keys, features]` and `[..., keys, values]`.
 Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, const Tensor& value,
                                     const ScaledDotProductOptions& options = {});
-/// On batches, whose tokens are `[features]` or `[heads, features]`.
+/// On batches, whose tokens are `[features]` or `[heads, features]`. A bare key or value is read as
+/// above.
 PackedSequence scaled_dot_product_attention(const PackedSequence& query, const AnyInput& key,
                                             const AnyInput& value,
                                             const ScaledDotProductOptions& options = {});
@@ -80,7 +81,7 @@ class MultiheadAttention : public Module {
   template <Input X>
   X operator()(const X& query, const AnyInput& key, const AnyInput& value,
                const AttentionOptions& options = {}) const {
-    return like(query, run(query, key, value, options, false).output, options_.batch_first);
+    return like(query, run(query, key, value, options, false).output, {options_.batch_first});
   }
   /// Self-attention.
   template <Input X>
@@ -93,7 +94,7 @@ class MultiheadAttention : public Module {
   AttentionResult<X> with_weights(const X& query, const AnyInput& key, const AnyInput& value,
                                   const AttentionOptions& options = {}) const {
     const auto [output, weights] = run(query, key, value, options, true);
-    return {like(query, output, options_.batch_first), weights};
+    return {like(query, output, {options_.batch_first}), weights};
   }
   template <Input X>
   AttentionResult<X> with_weights(const X& x, const AttentionOptions& options = {}) const {
@@ -114,9 +115,10 @@ class MultiheadAttention : public Module {
                                       const AnyInput& value, const AttentionOptions& options,
                                       bool with_weights) const;
   /// The same on packed rows, with a Bool mask of 4 dims that has taken in `keep`.
-  AttentionResult<Tensor> attend(const std::array<Tensor, 3>& rows, const AttentionSide& queries,
-                                 const AttentionSide& keys, const AttentionOptions& options,
-                                 bool with_weights = false) const;
+  AttentionResult<Tensor> attend(const std::array<Tensor, 3>& rows,
+                                 const spool::detail::AttentionSide& queries,
+                                 const spool::detail::AttentionSide& keys,
+                                 const AttentionOptions& options, bool with_weights = false) const;
   std::array<Tensor, 3> project(const std::array<Tensor, 3>& rows) const;
 
   int64_t heads_;

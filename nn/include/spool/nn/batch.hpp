@@ -11,7 +11,9 @@
 namespace spool::nn {
 
 class Module;
+namespace detail {
 struct Packing;
+}
 
 /// Sequences without padding: `data()` is `[tokens, ...]`, step after step, and within a step the
 /// longest sequence first. Sequences of equal length keep their order, and some may be empty.
@@ -48,11 +50,11 @@ class PackedSequence {
   }
 
  private:
-  friend struct Packing;
-  PackedSequence(std::shared_ptr<const Packing> packing, Tensor data);
+  friend struct detail::Packing;
+  PackedSequence(std::shared_ptr<const detail::Packing> packing, Tensor data);
 
   Tensor data_;
-  std::shared_ptr<const Packing> packing_;
+  std::shared_ptr<const detail::Packing> packing_;
 };
 
 enum class Side : uint8_t { Right, Left };
@@ -98,10 +100,10 @@ class PaddedBatch {
   }
 
  private:
-  friend struct Packing;
+  friend struct detail::Packing;
 
   Tensor data_;
-  std::shared_ptr<const Packing> packing_;
+  std::shared_ptr<const detail::Packing> packing_;
   PaddedLayout layout_;
   /// For each token in packed order, its place in the first two dims flattened.
   Tensor cells_;

@@ -14,11 +14,11 @@ class Cell : public Module, public RecurrentWeights {
   void visit(Visitor& v) override;
 
  protected:
-  Cell(CellType type, int64_t input_size, int64_t hidden_size, bool bias);
+  Cell(spool::detail::CellType type, int64_t input_size, int64_t hidden_size, bool bias);
   std::vector<Tensor> step(const Tensor& x, std::vector<Tensor> state) const;
 
  private:
-  CellType type_;
+  spool::detail::CellType type_;
 };
 
 struct CellOptions {

@@ -4,7 +4,7 @@
 
 namespace spool::nn {
 
-struct CRFOptions {
+struct CRFLossOptions {
   /// The mean is over the sequences that are not empty. `Reduction::None` gives a loss for each.
   Reduction reduction = Reduction::Mean;
 };
@@ -18,7 +18,7 @@ class CRF : public Module {
 
   /// The negative log-likelihood of Int64 `tags`.
   Tensor operator()(const AnyInput& emissions, const AnyInput& tags,
-                    const CRFOptions& options = {}) const;
+                    const CRFLossOptions& options = {}) const;
   LossParts parts(const AnyInput& emissions, const AnyInput& tags) const;
 
   /// For each sequence, the log of the sum over all paths of `exp(score)`.
@@ -27,7 +27,7 @@ class CRF : public Module {
   /// Each sequence's best path, by Viterbi's algorithm, as Int64 tags.
   template <Input X>
   X decode(const X& emissions) const {
-    return like(emissions, best_paths(packed(emissions)), options_.batch_first);
+    return like(emissions, best_paths(packed(emissions)), {options_.batch_first});
   }
 
   Tensor start_transitions;  ///< `[tags]`

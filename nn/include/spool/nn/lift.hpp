@@ -30,14 +30,15 @@ Tensor data_of(const AnyInput& input);
 
 /// Any Input as packed sequences. A bare `[steps, features]` or `[steps]` tensor is one sequence.
 /// One with more dims is a batch with no padding, and only it looks at `batch_first`.
-PackedSequence to_packed(const AnyInput& input, bool batch_first = false);
+PackedSequence to_packed(const AnyInput& input, const TimeOptions& options = {});
 
 /// The inverse of `to_packed`: `packed` as the kind and layout of `model`, with 0 in the padding.
 /// If the lengths are not the model's, it is padded to its own longest.
-Tensor like(const Tensor& model, const PackedSequence& packed, bool batch_first = false);
-PaddedBatch like(const PaddedBatch& model, const PackedSequence& packed, bool batch_first = false);
+Tensor like(const Tensor& model, const PackedSequence& packed, const TimeOptions& options = {});
+PaddedBatch like(const PaddedBatch& model, const PackedSequence& packed,
+                 const TimeOptions& options = {});
 PackedSequence like(const PackedSequence& model, const PackedSequence& packed,
-                    bool batch_first = false);
+                    const TimeOptions& options = {});
 
 /// Lifts `f` from `[..., features]` tensors to any Input. It is given a batch's real tokens only.
 template <Input X, class F>
@@ -51,8 +52,8 @@ X map_tokens(const X& input, const F& f) {
 
 /// Lifts `f` from PackedSequence to any Input.
 template <Input X, class F>
-X map_sequences(const X& input, const F& f, bool batch_first = false) {
-  return like(input, f(to_packed(input, batch_first)), batch_first);
+X map_sequences(const X& input, const F& f, const TimeOptions& options = {}) {
+  return like(input, f(to_packed(input, options)), options);
 }
 
 /// A layer that treats each token alone. Write `forward`, and it takes every kind of input.
@@ -79,8 +80,8 @@ class SequenceLayer : public Module {
  public:
   template <Input X>
   X operator()(const X& input) const {
-    return map_sequences(
-        input, [&](const PackedSequence& x) { return forward(x); }, options_.batch_first);
+    return map_sequences(input, [&](const PackedSequence& x) { return forward(x); },
+                         {options_.batch_first});
   }
 
   virtual PackedSequence forward(const PackedSequence& x) const = 0;

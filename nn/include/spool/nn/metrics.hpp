@@ -13,6 +13,15 @@ struct MetricOptions {
 class ConfusionMatrix {
  public:
   explicit ConfusionMatrix(int64_t classes, const MetricOptions& options = {});
+  /// A copy has counts of its own.
+  ConfusionMatrix(const ConfusionMatrix& other)
+      : counts_(other.counts_.clone()), options_(other.options_) {}
+  ConfusionMatrix& operator=(const ConfusionMatrix& other) {
+    return *this = ConfusionMatrix(other);
+  }
+  ConfusionMatrix(ConfusionMatrix&&) noexcept = default;
+  ConfusionMatrix& operator=(ConfusionMatrix&&) noexcept = default;
+  ~ConfusionMatrix() = default;
 
   /// `predictions` are Int64 classes shaped like `target`, or `[..., classes]` float scores.
   void update(const AnyInput& predictions, const AnyInput& target);

@@ -3,11 +3,11 @@
 #include "spool/autograd/recurrent_weights.hpp"
 #include "spool/nn/normalization.hpp"
 
-namespace spool {
+namespace spool::detail {
 enum class CellType : uint8_t;
 struct RecurrentInputs;
 struct RecurrentOutputs;
-}  // namespace spool
+}  // namespace spool::detail
 
 /// @file
 /// RNN, GRU and LSTM. A state is `[layers × directions, batch, size]` in the caller's order,
@@ -89,7 +89,7 @@ class Recurrent : public Module {
   template <Input X>
   RecurrentResult<X, State> operator()(const X& input, const State& state = {}) const {
     const Run result = run(input, state);
-    return {like(input, result.output, options_.batch_first), result.state};
+    return {like(input, result.output, {options_.batch_first}), result.state};
   }
 
   void visit(Visitor& v) override;
@@ -99,7 +99,8 @@ class Recurrent : public Module {
   std::vector<std::vector<RecurrentWeights>> weights;
 
  protected:
-  Recurrent(CellType cell, int64_t input_size, int64_t hidden_size, const LSTMOptions& options);
+  Recurrent(spool::detail::CellType cell, int64_t input_size, int64_t hidden_size,
+            const LSTMOptions& options);
 
   struct Run {
     PackedSequence output;
@@ -111,9 +112,10 @@ class Recurrent : public Module {
   bool batch_first() const { return options_.batch_first; }
 
  private:
-  virtual RecurrentOutputs run_layer(size_t layer, const RecurrentInputs& inputs) const;
+  virtual spool::detail::RecurrentOutputs run_layer(
+      size_t layer, const spool::detail::RecurrentInputs& inputs) const;
 
-  CellType cell_;
+  spool::detail::CellType cell_;
   int64_t input_size_;
   int64_t hidden_size_;
   LSTMOptions options_;
@@ -148,8 +150,8 @@ class LSTM : public Recurrent<LSTMState> {
   template <Input X>
   CellsResult<X> with_cells(const X& input, const LSTMState& state = {}) const {
     const Run result = run(input, state);
-    return {like(input, result.output, batch_first()), result.state,
-            like(input, result.output.with_data(result.cells), batch_first())};
+    return {like(input, result.output, {batch_first()}), result.state,
+            like(input, result.output.with_data(result.cells), {batch_first()})};
   }
 };
 
@@ -168,7 +170,8 @@ class LayerNormLSTM : public LSTM {
   std::vector<std::vector<Norms>> norms;
 
  private:
-  RecurrentOutputs run_layer(size_t layer, const RecurrentInputs& inputs) const override;
+  spool::detail::RecurrentOutputs run_layer(
+      size_t layer, const spool::detail::RecurrentInputs& inputs) const override;
 };
 
 }  // namespace spool::nn

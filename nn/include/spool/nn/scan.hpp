@@ -63,7 +63,7 @@ ScanResult<X, State> scan(const Cell& cell, const X& input, const State& initial
     }
   };
   const auto [output, state] = detail::scan(step, input, detail::tensors_of(initial), options);
-  return {like(input, output, options.batch_first), detail::state_from<State>(state)};
+  return {like(input, output, {options.batch_first}), detail::state_from<State>(state)};
 }
 
 }  // namespace spool::nn

@@ -18,13 +18,13 @@ PackedSequence add(const PackedSequence& a, const PackedSequence& b);
 /// Each sequence back to front. Padding stays where it is.
 template <Input X>
 X reverse(const X& input, const TimeOptions& options = {}) {
-  return map_sequences(input, detail::reverse, options.batch_first);
+  return map_sequences(input, detail::reverse, options);
 }
 
 /// Each feature's softmax over its own sequence. Scores that are all -inf give zeros.
 template <Input X>
 X softmax_over_time(const X& input, const TimeOptions& options = {}) {
-  return map_sequences(input, detail::softmax_over_time, options.batch_first);
+  return map_sequences(input, detail::softmax_over_time, options);
 }
 
 /// The sequences at `indices`, which may repeat.
@@ -36,7 +36,7 @@ X select_sequences(const X& batch, const std::vector<int64_t>& indices) {
 /// Row `i` of `[batch, ...]` at every token of sequence `i` of `over`: the inverse of pooling.
 template <Input X>
 X spread(const Tensor& rows, const X& over, const TimeOptions& options = {}) {
-  return like(over, detail::spread(rows, over, options.batch_first), options.batch_first);
+  return like(over, detail::spread(rows, over, options.batch_first), options);
 }
 
 /// Joins each token's features along the last dim. The batches must have equal lengths.

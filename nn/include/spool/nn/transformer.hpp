@@ -68,7 +68,7 @@ class TransformerEncoderLayer : public TransformerLayer {
 
   template <Input X>
   X operator()(const X& x, const EncoderOptions& options = {}) const {
-    return like(x, run({this, 1}, x, options), options_.batch_first);
+    return like(x, run({this, 1}, x, options), {options_.batch_first});
   }
 
  private:
@@ -83,7 +83,7 @@ class TransformerDecoderLayer : public TransformerLayer {
 
   template <Input X>
   X operator()(const X& tgt, const AnyInput& memory, const DecoderOptions& options = {}) const {
-    return like(tgt, run({this, 1}, tgt, memory, options), options_.batch_first);
+    return like(tgt, run({this, 1}, tgt, memory, options), {options_.batch_first});
   }
 
  private:
@@ -115,7 +115,7 @@ class TransformerStack : public Module {
  protected:
   template <Input X>
   X finish(const X& input, const PackedSequence& output) const {
-    return like(input, norm ? (*norm)(output) : output, batch_first_);
+    return like(input, norm ? (*norm)(output) : output, {batch_first_});
   }
 
  private:

@@ -21,7 +21,7 @@ class Optimizer {
   /// Unsets each parameter's gradient.
   void zero_grad();
 
-  size_t groups() const { return groups_.size(); }
+  size_t group_count() const { return groups_.size(); }
   double lr(size_t group = 0) const;
   /// Sets every group's learning rate.
   void set_lr(double lr);

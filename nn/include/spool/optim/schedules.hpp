@@ -14,6 +14,9 @@ class LRScheduler {
  public:
   /// `rate(base, steps)` is the learning rate after `steps` calls of `step()`.
   LRScheduler(Optimizer& optimizer, std::function<double(double base, int64_t steps)> rate);
+  LRScheduler(LRScheduler&&) = default;
+  LRScheduler& operator=(LRScheduler&&) = default;
+  virtual ~LRScheduler() = default;
 
   void step();
   /// Each group's learning rate now.
@@ -33,7 +36,7 @@ class LRScheduler {
   int64_t steps_ = 0;
 };
 
-struct CosineOptions {
+struct CosineAnnealingLROptions {
   double eta_min = 0;
   /// The rate first climbs in a line for this many of the `t_max` steps, and the cosine has the
   /// rest.
@@ -43,17 +46,18 @@ struct CosineOptions {
 /// Half a cosine, from the base rate down to `eta_min` in `t_max` steps.
 class CosineAnnealingLR : public LRScheduler {
  public:
-  CosineAnnealingLR(Optimizer& optimizer, int64_t t_max, const CosineOptions& options = {});
+  CosineAnnealingLR(Optimizer& optimizer, int64_t t_max,
+                    const CosineAnnealingLROptions& options = {});
 };
 
-struct StepOptions {
+struct StepLROptions {
   double gamma = 0.1;
 };
 
 /// Multiplies the rate by `gamma` every `step_size` steps.
 class StepLR : public LRScheduler {
  public:
-  StepLR(Optimizer& optimizer, int64_t step_size, const StepOptions& options = {});
+  StepLR(Optimizer& optimizer, int64_t step_size, const StepLROptions& options = {});
 };
 
 struct LinearLROptions {
@@ -77,7 +81,7 @@ class LambdaLR : public LRScheduler {
 enum class Mode : uint8_t { Min, Max };
 enum class ThresholdMode : uint8_t { Rel, Abs };
 
-struct PlateauOptions {
+struct ReduceLROnPlateauOptions {
   Mode mode = Mode::Min;
   double factor = 0.1;
   int64_t patience = 10;
@@ -91,7 +95,7 @@ struct PlateauOptions {
 /// Multiplies the rate by `factor` once a metric has not improved for more than `patience` steps.
 class ReduceLROnPlateau {
  public:
-  explicit ReduceLROnPlateau(Optimizer& optimizer, const PlateauOptions& options = {});
+  explicit ReduceLROnPlateau(Optimizer& optimizer, const ReduceLROnPlateauOptions& options = {});
 
   void step(double metric);
   std::vector<double> get_last_lr() const;
@@ -102,7 +106,7 @@ class ReduceLROnPlateau {
 
  private:
   Optimizer* optimizer_;
-  PlateauOptions options_;
+  ReduceLROnPlateauOptions options_;
   double best_;
   int64_t bad_steps_ = 0;
   int64_t cooldown_left_ = 0;

@@ -9,7 +9,7 @@ namespace spool::mpi {
 /// Keeps every rank's copy of a model the same, by giving them all the same gradients.
 class DataParallel {
  public:
-  /// Gives each rank the root's weights, and a random stream of its own. It borrows the world.
+  /// Gives each rank the root's weights. It borrows both.
   DataParallel(const World& world, nn::Module& model);
 
   /// In place of `loss.mean().backward()`. Adds the gradients that one process would get from all
@@ -17,13 +17,14 @@ class DataParallel {
   double backward(const nn::LossParts& loss) const;
 
   /// The second half of `backward`, for gradients that you have scaled yourself. Replaces each with
-  /// its sum over the ranks, or leaves it unset if no rank has one. Buffers become the root's.
+  /// its sum over the ranks, or leaves it unset if no rank has one. Buffers become the root's,
+  /// and the ranks' random streams part.
   void all_reduce_gradients() const;
 
  private:
   const World* world_;
+  const nn::Module* model_;
   std::vector<Tensor> parameters_;
-  TensorDict buffers_;
 };
 
 }  // namespace spool::mpi

@@ -8,9 +8,10 @@
 namespace spool::mpi {
 namespace detail {
 
-/// The options with this rank's shard and the root's seed. A stream has -1 samples.
+/// The options with this rank's shard and the root's seed. A stream has -1 samples, and only a
+/// Subset has indices.
 data::DataLoaderOptions sharded(const World& world, data::DataLoaderOptions options,
-                                int64_t samples);
+                                int64_t samples, const data::Indices& indices);
 
 }  // namespace detail
 
@@ -30,7 +31,10 @@ auto data_loader(const World& world, D&& dataset, const data::DataLoaderOptions&
       };
   int64_t samples = -1;
   if constexpr (data::Dataset<D>) samples = static_cast<int64_t>(dataset.size());
-  return data::DataLoader(std::forward<D>(dataset), detail::sharded(world, options, samples),
+  data::Indices indices;
+  if constexpr (requires { indices = dataset.indices(); }) indices = dataset.indices();
+  return data::DataLoader(std::forward<D>(dataset),
+                          detail::sharded(world, options, samples, indices),
                           std::move(collate_share));
 }
 

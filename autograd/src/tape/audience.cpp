@@ -1,4 +1,4 @@
-#include "tape/broadcast.hpp"
+#include "tape/audience.hpp"
 
 #include <algorithm>
 
@@ -24,18 +24,18 @@ Observer::~Observer() {
   if (*link == this) *link = next_;
 }
 
-void Broadcast::begin(Observer* first) {
+void Audience::begin(Observer* first) {
   const Unobserved quiet;
   for (Observer* observer = first; observer != nullptr; observer = observer->next_)
     observer->on_begin();
 }
 
-void Broadcast::forward(Observer* first, const ForwardStep& step) {
+void Audience::forward(Observer* first, const ForwardStep& step) {
   for (Observer* observer = first; observer != nullptr; observer = observer->next_)
     observer->on_forward(step);
 }
 
-void Broadcast::backward(Observer* first, const BackwardStep& step) {
+void Audience::backward(Observer* first, const BackwardStep& step) {
   const NoGrad guard;
   for (Observer* observer = first; observer != nullptr; observer = observer->next_)
     observer->on_backward(step);
@@ -56,11 +56,11 @@ Gradients PassAudience::run_observed(const Entry& entry, const Backward& backwar
     step.incoming.push_back(backward.has_grad(i) ? backward.grad(i) : Tensor{});
 
   const Unobserved quiet;
-  Broadcast::begin(quiet.hidden);
+  Audience::begin(quiet.hidden);
   Gradients results = entry.derivative(backward);
   for (size_t i = 0; i < results.size(); ++i)
     step.outgoing.push_back(backward.needs(i) ? results[i].values : Tensor{});
-  Broadcast::backward(quiet.hidden, step);
+  Audience::backward(quiet.hidden, step);
   return results;
 }
 

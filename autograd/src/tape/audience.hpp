@@ -6,7 +6,7 @@
 // How observers hear of the tape's work. With none, this costs one test of a pointer.
 namespace spool {
 
-struct Broadcast {
+struct Audience {
   static void begin(Observer* first);
   static void forward(Observer* first, const ForwardStep& step);
   static void backward(Observer* first, const BackwardStep& step);
