@@ -7,5 +7,3 @@ target_link_libraries(spool_autograd PUBLIC fmt::fmt Threads::Threads
                                      PRIVATE PkgConfig::spool_highway PkgConfig::spool_openblas
                                              $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>
                                              $<BUILD_INTERFACE:spool_fused>)
-# Every op reads a few thread-local words, which position-independent code would reach by a call.
-target_compile_options(spool_autograd PRIVATE -ftls-model=initial-exec)
