@@ -117,7 +117,7 @@ void training(const Options& options) {
 void peak_memory(const Options& options) {
   const double ours = Process(serve_command(options)).ask("memory long");
   fmt::print("peak memory of the long workload: spool {:.0f} MB\n", ours / 1e6);
-  const Workload& w = workload_named("long");
+  const Workload w = workload_named("long");
   const Trainer trainer(w, options.data);
   for (const char* mode : {"packed", "padded"}) {
     Peer peer(options, w, trainer);

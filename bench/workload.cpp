@@ -51,7 +51,7 @@ decltype(Model::encoder) encoder_of(const Workload& w) {
 
 }  // namespace
 
-const Workload& workload_named(const std::string& name) {
+Workload workload_named(const std::string& name) {
   const auto found = std::find_if(workloads.begin(), workloads.end(),
                                   [&](const Workload& w) { return w.name == name; });
   require(found != workloads.end(), "there is no workload \"{}\"", name);

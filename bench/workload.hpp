@@ -26,7 +26,7 @@ struct Workload {
 };
 
 extern const std::vector<Workload> workloads;
-const Workload& workload_named(const std::string& name);
+Workload workload_named(const std::string& name);
 
 /// Lengths drawn from the names and sentences in the folder `data`, or without one from gamma
 /// distributions with their means and variances.
