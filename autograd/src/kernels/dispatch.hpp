@@ -3,9 +3,10 @@
 // Picks a kernel's build for this CPU at run time. Include this before any Highway header.
 //
 // Only targets with vectors of a fixed size are built. That lets kernels use operators and arrays
-// of vectors, which SVE forbids; Arm runs the NEON build.
-#define HWY_DISABLED_TARGETS \
-  (~(HWY_AVX3 | HWY_AVX2 | HWY_SSE4 | HWY_NEON | HWY_EMU128 | HWY_SCALAR))
+// of vectors, which SVE forbids; Arm runs the NEON build. The fallback is plain scalars, because
+// Highway's emulated vectors divide by 0 to give 0.
+#define HWY_DISABLED_TARGETS (~(HWY_AVX3 | HWY_AVX2 | HWY_SSE4 | HWY_NEON | HWY_SCALAR))
+#define HWY_BROKEN_EMU128 1
 
 #include <hwy/targets.h>
 
