@@ -12,6 +12,19 @@ function(spool_settings target)
   endif()
 endfunction()
 
+# Compiling a folder as one unit halves the build's time, and lets small calls be inlined.
+# Kernels stay apart, because Highway includes each of them once for each SIMD target.
+function(spool_unite_folders target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${SPOOL_UNITY_BUILD} UNITY_BUILD_MODE GROUP)
+  foreach(source IN LISTS ARGN)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(GET folder FILENAME folder)
+    if(NOT folder STREQUAL "kernels")
+      set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder})
+    endif()
+  endforeach()
+endfunction()
+
 # spool::NAME, from the include/ and src/ folders here. Only include/ is visible to its users.
 function(spool_library name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
@@ -26,16 +39,7 @@ function(spool_library name)
   # Static libraries can go into a user's shared one. A library's calls to itself may still be inlined.
   set_target_properties(spool_${name} PROPERTIES POSITION_INDEPENDENT_CODE ON)
   target_compile_options(spool_${name} PRIVATE -fno-semantic-interposition)
-  # Compiling a folder as one unit halves the build's time, and lets small calls be inlined.
-  # Kernels stay apart, because Highway includes each of them once for each SIMD target.
-  set_target_properties(spool_${name} PROPERTIES UNITY_BUILD ${SPOOL_UNITY_BUILD} UNITY_BUILD_MODE GROUP)
-  foreach(source IN LISTS sources)
-    cmake_path(GET source PARENT_PATH folder)
-    cmake_path(GET folder FILENAME folder)
-    if(NOT folder STREQUAL "kernels")
-      set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder})
-    endif()
-  endforeach()
+  spool_unite_folders(spool_${name} ${sources})
 endfunction()
 
 # A header NAME.hpp that holds the text of some files, so that a program needs no data folder.

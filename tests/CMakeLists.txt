@@ -17,7 +17,9 @@ target_link_libraries(test_support PUBLIC spool::spool spool_fused doctest::doct
 
 file(GLOB sources CONFIGURE_DEPENDS autograd/*.cpp nn/*.cpp data/*.cpp)
 add_executable(spool-tests main.cpp ${sources})
+set_source_files_properties(main.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 spool_test_settings(spool-tests)
+target_precompile_headers(spool-tests PRIVATE support.hpp <spool/data.hpp>)
 target_link_libraries(spool-tests PRIVATE test_support nlohmann_json::nlohmann_json)
 
 foreach(library autograd nn data)
