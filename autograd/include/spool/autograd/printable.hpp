@@ -2,7 +2,16 @@
 
 #include <fmt/format.h>
 
+#include <string_view>
+
 namespace spool::detail {
+
+/// `fmt::format_to` would compile all of fmt 9's formatting code into each of a user's files.
+inline auto put(std::string_view text, fmt::format_context& context) {
+  auto out = context.out();
+  for (const char letter : text) *out++ = letter;
+  return out;
+}
 
 /// Lets fmt print any type that has a `to_string`.
 struct ToStringFormatter {
@@ -10,7 +19,7 @@ struct ToStringFormatter {
 
   template <class T>
   auto format(const T& value, fmt::format_context& context) const {
-    return fmt::format_to(context.out(), "{}", to_string(value));
+    return put(to_string(value), context);
   }
 };
 

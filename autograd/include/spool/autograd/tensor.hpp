@@ -237,7 +237,7 @@ struct fmt::formatter<spool::Tensor> {
     return end;
   }
   auto format(const spool::Tensor& tensor, format_context& context) const {
-    return fmt::format_to(context.out(), "{}", to_string(tensor, element_format));
+    return spool::detail::put(to_string(tensor, element_format), context);
   }
   std::string_view element_format;
 };
