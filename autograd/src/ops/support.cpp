@@ -34,12 +34,13 @@ std::array<bool, Dims::capacity> chosen_dims(const char* op, const Dims& shape,
 
 }  // namespace
 
-std::pair<Tensor, Tensor> promote(const Operand& a, const Operand& b, DType at_least) {
+Promoted promote(const Operand& a, const Operand& b, DType at_least) {
   const DType dtype = std::max(common_dtype(a, b), at_least);
   const auto convert = [&](const Operand& x) {
-    return x.tensor() != nullptr ? x.tensor()->to(dtype) : full({}, x.number(), dtype);
+    if (x.tensor() == nullptr) return full({}, x.number(), dtype);
+    return impl(*x.tensor()).dtype == dtype ? Tensor{} : x.tensor()->to(dtype);
   };
-  return {convert(a), convert(b)};
+  return {.given = {a.tensor(), b.tensor()}, .converted = {convert(a), convert(b)}};
 }
 
 void require_float(const char* op, const Tensor& x) {

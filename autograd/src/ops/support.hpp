@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <limits>
 #include <utility>
 
@@ -14,8 +15,20 @@ using raw::Unary;
 
 inline constexpr double infinity = std::numeric_limits<double>::infinity();
 
+/// Two tensors, for `const auto [x, y] = promote(a, b)`. One that needed no conversion is borrowed,
+/// since counting references is much of a small op's time, so this must not outlive `a` and `b`.
+struct Promoted {
+  template <size_t I>
+  const Tensor& get() const {
+    return converted[I].defined() ? converted[I] : *given[I];
+  }
+
+  std::array<const Tensor*, 2> given;
+  std::array<Tensor, 2> converted;
+};
+
 /// Both operands as tensors of their common dtype, or of `at_least` if that is of a higher kind.
-std::pair<Tensor, Tensor> promote(const Operand& a, const Operand& b, DType at_least = DType::Bool);
+Promoted promote(const Operand& a, const Operand& b, DType at_least = DType::Bool);
 
 /// `x` if it is a float, else `x` as Float32.
 inline Tensor as_float(const Tensor& x) {
@@ -41,3 +54,8 @@ Dims reduced_shape(const char* op, const Dims& shape, const DimList& dims,
                    const ReduceOptions& options);
 
 }  // namespace spool
+
+template <>
+struct std::tuple_size<spool::Promoted> : std::integral_constant<size_t, 2> {};
+template <size_t I>
+struct std::tuple_element<I, spool::Promoted> : std::type_identity<const spool::Tensor> {};

@@ -8,8 +8,10 @@
 
 namespace spool {
 
-Primitive::Primitive(OpName name, std::span<const Tensor> inputs)
-    : name_(name.text), was_enabled_(grad_enabled), observers_(observers) {
+template <class Inputs>
+void Primitive::begin(const Inputs& inputs) {
+  was_enabled_ = grad_enabled;
+  observers_ = observers;
   const auto wants_gradient = [](const Tensor& input) {
     return input.defined() && impl(input).requires_grad;
   };
@@ -29,6 +31,15 @@ Primitive::Primitive(OpName name, std::span<const Tensor> inputs)
   }
   grad_enabled = false;
   observers = nullptr;
+}
+
+Primitive::Primitive(OpName name, std::span<const Tensor> inputs) : name_(name.text) {
+  begin(inputs);
+}
+
+Primitive::Primitive(OpName name, std::initializer_list<detail::Borrowed> inputs)
+    : name_(name.text) {
+  begin(inputs);
 }
 
 Primitive::~Primitive() {

@@ -12,7 +12,14 @@ namespace spool {
 
 namespace detail {
 struct Entry;
-}
+
+/// Lets a list in braces name tensors without counting a reference to each.
+struct Borrowed {
+  Borrowed(const Tensor& tensor) : pointer(&tensor) {}
+  operator const Tensor&() const { return *pointer; }
+  const Tensor* pointer;
+};
+}  // namespace detail
 class Observer;
 
 /// One op's contribution to the gradient of one of its inputs.
@@ -96,8 +103,7 @@ class Primitive {
  public:
   /// An optional input may be undefined.
   Primitive(OpName name, std::span<const Tensor> inputs);
-  Primitive(OpName name, std::initializer_list<Tensor> inputs)
-      : Primitive(name, std::span(inputs.begin(), inputs.size())) {}
+  Primitive(OpName name, std::initializer_list<detail::Borrowed> inputs);
   Primitive(const Primitive&) = delete;
   Primitive& operator=(const Primitive&) = delete;
   ~Primitive();
@@ -117,14 +123,16 @@ class Primitive {
   std::vector<Tensor> record_all(std::vector<Tensor> outputs, Derivative derivative);
 
  private:
+  template <class Inputs>
+  void begin(const Inputs& inputs);
   void attach(Tensor& output);
   void finish(std::span<const Tensor> outputs, Derivative&& derivative);
 
   std::shared_ptr<detail::Entry> entry_;
   const char* name_;
-  bool was_enabled_;
+  bool was_enabled_ = false;
   /// This thread's observers, who do not see the ops inside this one; and the inputs, for them.
-  Observer* observers_;
+  Observer* observers_ = nullptr;
   std::vector<Tensor> observed_inputs_;
 };
 
