@@ -7,6 +7,13 @@
 
 namespace {
 
+#ifdef NDEBUG
+constexpr int chain_length = 1'000'000;
+#else
+// Under sanitizers a million takes minutes, and any recursion this deep still overflows the stack.
+constexpr int chain_length = 100'000;
+#endif
+
 void on_a_small_stack(std::function<void()> f) {
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
@@ -30,13 +37,13 @@ void check_flat(const std::function<void()>& step) {
 
 }  // namespace
 
-TEST_CASE("a chain of a million ops runs backward and is destroyed on a 1 MB stack") {
+TEST_CASE("a long chain of ops runs backward and is destroyed on a 1 MB stack") {
   on_a_small_stack([] {
     const int64_t memory = memory_in_use();
     {
       const Tensor x = ones({}).requires_grad_();
       Tensor y = x;
-      for (int i = 0; i < 1'000'000; ++i) y = abs(y);
+      for (int i = 0; i < chain_length; ++i) y = abs(y);
       y.backward({.retain_graph = true});
       CHECK(x.grad().item() == 1);
     }
