@@ -11,10 +11,10 @@ void compare(const std::string& what, const Timed& ours, const char* other, Proc
   std::vector<Timed> sides{ours};
   if (peer.try_ask("ready")) sides.emplace_back([&] { return peer.ask("time"); });
   const std::vector<Series> times = in_turns(sides, rounds);
-  fmt::print("{}: spool {:.3g} us", what, 1e6 * times[0].median());
+  fmt::print("{}: spool {:.4g} us", what, 1e6 * times[0].median());
   if (times.size() == 1) return fmt::print(" (no {}; see --help)\n", other);
   const Series ratios = times[1] / times[0];
-  fmt::print(", {} {:.3g} us, ratio {:.2f} (middle half {:.2f} to {:.2f})\n", other,
+  fmt::print(", {} {:.4g} us, ratio {:.2f} (middle half {:.2f} to {:.2f})\n", other,
              1e6 * times[1].median(), ratios.median(), ratios.quantile(0.25),
              ratios.quantile(0.75));
 }
@@ -53,8 +53,8 @@ void inference(const Options& options) {
     Process peer({options.onnx_python.empty() ? options.python : options.onnx_python,
                   SPOOL_PEERS_DIR "/onnx_runtime.py", file.path()});
     compare(
-        fmt::format("{} names", lengths.size()), [&] { return seconds([&] { lstm(names); }, 100); },
-        "ONNX Runtime", peer, options.rounds);
+        fmt::format("batch of {}", lengths.size()),
+        [&] { return seconds([&] { lstm(names); }, 100); }, "ONNX Runtime", peer, options.rounds);
   }
 }
 

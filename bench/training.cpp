@@ -110,7 +110,7 @@ void training(const Options& options) {
     std::fflush(stdout);
   }
   if (!std::isnan(logs))
-    fmt::print("geometric mean on {} threads: {:.2f}\n", options.threads,
+    fmt::print("geometric mean with --threads {}: {:.2f}\n", options.threads,
                std::exp(logs / static_cast<double>(chosen.size())));
 }
 
