@@ -37,6 +37,16 @@ std::string failure_to_refuse(const std::function<void()>& f, std::string_view w
   return "nothing was thrown";
 }
 
+std::string warnings_of(const std::function<void()>& f) {
+  std::string lines;
+  struct Listening {
+    WarningHandler previous;
+    ~Listening() { set_warning_handler(previous); }
+  } const listening{set_warning_handler([&](const std::string& line) { lines += line + "\n"; })};
+  f();
+  return lines;
+}
+
 Ints ints(const Tensor& x) { return x.to_vector<int64_t>(); }
 
 Tensor flat(const Tensors& tensors) {

@@ -29,6 +29,9 @@ inline std::string difference(const Tensor& actual, const Tensor& expected) {
 /// "" if `f` throws an Error whose message has `words`. Else what happened.
 std::string failure_to_refuse(const std::function<void()>& f, std::string_view words);
 
+/// What `f` warns of, a line for each cause.
+std::string warnings_of(const std::function<void()>& f);
+
 Ints ints(const Tensor& x);
 Tensor flat(const Tensors& tensors);
 
@@ -75,6 +78,8 @@ void with_threads(int64_t count, const std::function<void()>& f);
 #define CHECK_CLOSE(...) CHECK_EQ(spool::test::difference(__VA_ARGS__), "")
 #define CHECK_REFUSED(words, ...) \
   CHECK_EQ(spool::test::failure_to_refuse([&] { (void)(__VA_ARGS__); }, words), "")
+#define CHECK_WARNS(words, ...) \
+  CHECK_NE(spool::test::warnings_of([&] { (void)(__VA_ARGS__); }).find(words), std::string::npos)
 
 using namespace spool;
 using namespace spool::test;

@@ -25,3 +25,4 @@
 #include "spool/autograd/state.hpp"
 #include "spool/autograd/tape.hpp"
 #include "spool/autograd/tensor.hpp"
+#include "spool/autograd/warning.hpp"

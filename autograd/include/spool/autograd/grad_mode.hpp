@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+
 namespace spool {
 
 /// Whether ops on this thread are recorded.
@@ -15,6 +17,7 @@ class GradMode {
 
  private:
   bool previous_;
+  uint32_t previous_scope_;
 };
 
 /// While it lives, this thread records nothing.

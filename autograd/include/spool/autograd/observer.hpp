@@ -62,7 +62,7 @@ class BackwardObserver : public Observer {
 };
 
 /// Anomaly mode: throws an Error at the first op or derivative that gives NaN or an infinity. A
-/// view makes no values, so it does not count.
+/// view makes no values, so it does not count; nor does passing on a -inf, which masks are made of.
 class DetectAnomaly : public Observer {
  protected:
   void on_forward(const ForwardStep& step) override;

@@ -131,6 +131,10 @@ class Primitive {
   std::shared_ptr<detail::Entry> entry_;
   const char* name_;
   bool was_enabled_ = false;
+  bool recorded_ = false;
+  /// The `NoGrad` scope around this call, and what the inputs' lineage makes of the outputs'.
+  uint32_t scope_ = 0;
+  uint8_t lineage_ = 0;
   /// This thread's observers, who do not see the ops inside this one; and the inputs, for them.
   Observer* observers_ = nullptr;
   std::vector<Tensor> observed_inputs_;

@@ -20,6 +20,7 @@ namespace spool {
 class Tape;
 class Tensor;
 class HookHandle;
+class Operand;
 namespace detail {
 struct TensorImpl;
 }
@@ -76,6 +77,7 @@ class Tensor {
   template <Number T>
   std::vector<T> to_vector() const;
   /// A read-only span of the elements in row-major order. `T` must match the dtype.
+  /// Hold it in `auto`: a plain `std::span` made from it does not keep the elements alive.
   template <Element T>
   Values<T> values() const;
   /// @}
@@ -86,6 +88,11 @@ class Tensor {
   /// Copies `source` in, broadcast to this shape and converted to this dtype.
   Tensor copy_(const Tensor& source) const;
   Tensor fill_(Scalar value) const;
+  /// Arithmetic in place, which every handle and view sees. `other` broadcasts to this shape.
+  Tensor add_(const Operand& other) const;
+  Tensor sub_(const Operand& other) const;
+  Tensor mul_(const Operand& other) const;
+  Tensor div_(const Operand& other) const;
   /// Calls `callback(std::span<T>)` on the elements in row-major order. `T` must match the dtype.
   /// The callback must not pass this tensor to an op.
   template <class T = void, class Callback>

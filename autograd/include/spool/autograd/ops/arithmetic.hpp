@@ -24,7 +24,9 @@ inline Tensor operator/(const Operand& a, const Operand& b) { return div(a, b); 
 inline Tensor operator-(const Tensor& x) { return neg(x); }
 
 /// @name Compound assignment
-/// If the op is recorded, `a` is rebound to the result. Otherwise the result is written into `a`.
+/// Where the op is recorded, `a += b` is `a = a + b`. It is that under `NoGrad` too, if `a` was
+/// computed there from something trainable. Otherwise it is `a.add_(b)`, with a warning if it looks
+/// like part of a forward pass.
 /// @{
 Tensor& operator+=(Tensor& a, const Operand& b);
 Tensor& operator-=(Tensor& a, const Operand& b);

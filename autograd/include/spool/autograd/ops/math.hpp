@@ -26,7 +26,7 @@ struct ClampOptions {
   std::optional<Scalar> max{};
 };
 
-/// The gradient passes where `x` is within the bounds, or on one.
+/// The gradient passes where `x` is strictly within the bounds.
 Tensor clamp(const Tensor& x, const ClampOptions& bounds);
 inline Tensor clamp(const Tensor& x, std::optional<Scalar> min, std::optional<Scalar> max) {
   return clamp(x, {min, max});
