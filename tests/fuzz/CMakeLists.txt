@@ -6,7 +6,7 @@ spool_unite_folders(fuzzed_readers ${readers})
 target_compile_options(fuzzed_readers PUBLIC -O1 -fsanitize=fuzzer-no-link)
 target_include_directories(fuzzed_readers PUBLIC ../../data/include PRIVATE ../../data/src)
 target_link_libraries(fuzzed_readers PUBLIC spool::nn
-                      PRIVATE nlohmann_json::nlohmann_json PkgConfig::spool_utf8proc spool_libcsv)
+                      PRIVATE nlohmann_json::nlohmann_json PkgConfig::spool_utf8proc spool_libcsv PkgConfig::spool_zlib)
 
 foreach(name conllu safetensors table)
   add_executable(spool-fuzz-${name} ${name}.cpp)
