@@ -54,13 +54,14 @@ TEST_CASE("fused attention equals its twin, on any number of threads") {
   };
   const auto compare = [&] {
     for (const DType dtype : {f32, f64}) {
-      const Tensors t{leaf({61, 2, 5}, 0, dtype), leaf({73, 2, 5}, 1, dtype),
-                      leaf({73, 2, 3}, 2, dtype)};
+      Tensors t{leaf({61, 2, 5}, 0, dtype), leaf({73, 2, 5}, 1, dtype), leaf({73, 2, 3}, 2, dtype)};
       for (const bool extras : {false, true}) {
         AttentionInputs inputs{t[0], t[1], t[2]};
         AttentionPlan plan{side({53, 0, 3, 5}, 61), side({67, 2, 0, 4}, 73), 0.4};
         if (extras) {
-          inputs = {t[0], t[1], t[2], wave({4, 1, 70, 70}) > -0.5, wave({2, 1, 70}, 4, dtype)};
+          t.push_back(leaf({2, 1, 70}, 4, dtype));
+          inputs = {
+              t[0], t[1], t[2], wave({4, 1, 70, 70}) > -0.5, t[3], wave({4, 1, 1, 70}, 5) > -0.8};
           plan = {plan.queries, plan.keys, 0.4, true, 0.3, Generator(5)};
         }
         CHECK_CLOSE(values_and_gradients({attention_rows(inputs, plan)}, t),
@@ -71,6 +72,81 @@ TEST_CASE("fused attention equals its twin, on any number of threads") {
   };
   on_every_simd_target(compare);
   with_threads(3, compare);
+}
+
+TEST_CASE("masks, keep and a trainable bias broadcast over any leading dims") {
+  const Tensors qkv{leaf({2, 3, 2, 4, 2}), leaf({2, 3, 1, 5, 2}, 1), leaf({3, 1, 5, 3}, 2)};
+  const Tensor keep = reshape(arange(10) != 6, {2, 1, 1, 5});
+  for (const Dims& shape :
+       {Dims{5}, Dims{4, 5}, Dims{2, 1, 1, 1, 5}, Dims{3, 1, 4, 5}, Dims{2, 1, 2, 4, 1}}) {
+    Tensors t = qkv;
+    t.push_back(leaf(shape, 3));
+    const Tensor mask = (wave(shape, 4) > -0.3) | (arange(5) == 0);
+    const auto fused = [&] {
+      return scaled_dot_product_attention(
+          t[0], t[1], t[2], {.attn_mask = mask, .scale = 0.7, .bias = t[3], .keep = keep});
+    };
+    const Tensor scores = 0.7 * matmul(t[0], transpose(t[1], -1, -2)) + t[3];
+    const Tensor plain = matmul(softmax(where(mask & unsqueeze(keep, -2), scores, -inf), -1), t[2]);
+    const Tensor expected = values_and_gradients({plain}, t);
+    CHECK_CLOSE(values_and_gradients({fused()}, t), expected);
+    // Recording the backward pass takes the twin.
+    CHECK_CLOSE(flat(grad(mixture({fused()}), t, {.create_graph = true})),
+                flat(grad(mixture({fused()}), t)));
+  }
+}
+
+TEST_CASE("a query that a mask and keep blind between them may hold NaN") {
+  const Tensors t{tensor({{1.0}, {test::nan}}).requires_grad_(),
+                  tensor({{1.0}, {test::nan}}).requires_grad_()};
+  for (const bool twin : {false, true}) {
+    const Tensor y = scaled_dot_product_attention(
+        t[0], t[1], t[1], {.attn_mask = eye(2, DType::Bool), .keep = tensor({true, false})});
+    CHECK_CLOSE(cat({flatten(y), flat(grad(sum(y), t, {.create_graph = twin}))}),
+                tensor({1, 0, 0, 0, 1, 0}));
+  }
+}
+
+TEST_CASE("attention holds no copy of a mask or a bias") {
+  const Tensor x = leaf({2, 2, 100, 1});
+  const Tensor mask = tril(ones({100, 100}, DType::Bool));
+  const auto held = [](const std::function<Tensor()>& f) {
+    const int64_t before = memory_in_use();
+    const Tensor y = f();
+    return memory_in_use() - before;
+  };
+  const auto bare = [&](const nn::ScaledDotProductOptions& options) {
+    return held([&] { return scaled_dot_product_attention(x, x, x, options); });
+  };
+  for (const Tensor& given : {mask, expand(mask, {2, 2, 100, 100})})
+    CHECK(bare({given}) == bare({}));
+  CHECK(bare({.bias = wave({2, 1, 1, 100})}) == bare({}));
+
+  nn::MultiheadAttention attention(1, 1);
+  const auto words = nn::pack_rows(wave({103, 1}, 0, f32), {100, 1, 1, 1});
+  const Tensor keep = arange(103) != 7;
+  CHECK(held([&] { return attention(words, {.attn_mask = mask, .keep = keep}).data(); }) ==
+        held([&] { return attention(words, {.keep = keep}).data(); }));
+}
+
+TEST_CASE("attention's errors name the call and the shapes that it was given") {
+  const Tensor q = zeros({1, 4, 3, 8});
+  const Tensor k = zeros({1, 2, 5, 8});
+  CHECK_REFUSED("scaled_dot_product_attention: got query [1, 4, 3, 8], key [1, 2, 5, 8]",
+                scaled_dot_product_attention(q, k, k));
+  CHECK_REFUSED("agree in features", scaled_dot_product_attention(q, zeros({3, 7}), q));
+  CHECK_REFUSED("as many keys as values", scaled_dot_product_attention(q, q, zeros({2, 8})));
+  const Tensor odd = ones({7}, DType::Bool);
+  CHECK_REFUSED("attn_mask of shape [7]", scaled_dot_product_attention(q, q, q, {odd}));
+  CHECK_REFUSED("keep of shape [7]", scaled_dot_product_attention(q, q, q, {.keep = odd}));
+  CHECK_REFUSED("bias of shape [7]", scaled_dot_product_attention(q, q, q, {.bias = zeros({7})}));
+
+  const nn::MultiheadAttention attention(8, 2);
+  CHECK_REFUSED("MultiheadAttention: a mask or bias of shape",
+                attention(zeros({3, 8}), {.attn_mask = odd, .keep = ones({3}, DType::Bool)}));
+  CHECK_REFUSED("MultiheadAttention: the query is Float64", attention(wave({3, 8})));
+  const nn::TransformerEncoderLayer layer(8, 2, {.dim_feedforward = 1, .norm_first = true});
+  CHECK_REFUSED("TransformerEncoderLayer: expected each query to be 8", layer(zeros({3, 7})));
 }
 
 TEST_CASE("fused normalisation equals its twin") {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "spool/autograd/random.hpp"
@@ -31,20 +32,30 @@ struct AttentionPlan {
   bool is_causal = false;
   double dropout = 0;
   Generator draws{};
+  /// If set, there is one head, and masks have these dims in place of `[batch, heads]`.
+  std::optional<Dims> leading{};
+  /// The user's call, for messages.
+  const char* op = "attention";
 };
 
 struct AttentionInputs {
   Tensor query;  ///< `[queries, heads, features]`
   Tensor key;    ///< `[keys, heads, features]`
   Tensor value;  ///< `[keys, heads, value features]`
-  /// Each is undefined, or broadcasts to `[batch, heads, query steps, key steps]`.
-  Tensor keep{};
+  /// Each is undefined, or broadcasts to `[batch, heads, query steps, key steps]` and is read in
+  /// place. A pair counts if both `mask` and `keep` are true there.
+  Tensor mask{};
   Tensor bias{};
+  Tensor keep{};
 };
 
 /// `softmax(scale q kᵀ + bias) v` within each sequence: `[queries, heads, value features]`. A query
 /// that sees no key gives 0. The weights are never held whole, so memory is linear in length.
 Tensor attention_rows(const AttentionInputs& inputs, const AttentionPlan& plan);
+
+/// `any(mask, -2, {.keepdim = true})` in no more memory than the Bool mask holds. A dim that was
+/// expanded comes back as 1.
+Tensor any_query(const Tensor& mask);
 
 namespace composed {
 

@@ -1,6 +1,7 @@
 #include "kernels/attention.hpp"
 
 #include <limits>
+#include <map>
 
 #include "kernels/denormals.hpp"
 #include "kernels/elementwise.hpp"
@@ -65,6 +66,7 @@ class Head {
       const Buffer<T> q = gather(p_.query, rows);
       const Buffer<T> d_output = gather(g.output, rows);
       const Buffer<T> w = weights(q, first, count);
+      clear_blind(q, w, count);
       const Buffer<T> slopes(count, keys_);
       by_values_transposed.multiply({d_output, count, slopes});
 
@@ -77,7 +79,13 @@ class Head {
       } else {
         by_output.multiply({w, keys_, dv, true, true});
       }
-      softmax_backward(dtype, count, keys_, p_.scale, {w.data()}, {slopes.data()});
+      const bool trains_bias = g.bias.data.given();
+      softmax_backward(dtype, count, keys_, trains_bias ? 1 : p_.scale, {w.data()},
+                       {slopes.data()});
+      if (trains_bias) {
+        add_to(g.bias, slopes, first, count);
+        scale(slopes, count);
+      }
       write_product(by_key_rows, slopes, rows, g.query);
       Panels<T>(q, count, p_.key.width, false).multiply({slopes, keys_, dk, true, true});
     });
@@ -120,28 +128,48 @@ class Head {
     binary(Binary::Mul, dtype, {{block.data()}}, {{factor.data()}}, {block.data()}, count * keys_);
   }
 
-  template <class Element>
-  const Element* row_of(const Grid& grid, int64_t query) const {
-    return static_cast<const Element*>(grid.data) + sequence_ * grid.strides[0] +
-           head_ * grid.strides[1] + (s_.query_offset + query) * grid.strides[2] +
-           s_.key_offset * grid.strides[3];
+  void scale(const Buffer<T>& block, int64_t count) const {
+    const auto factor = static_cast<T>(p_.scale);
+    binary(Binary::Mul, dtype, {{block.data()}}, {{&factor}, true}, {block.data()}, count * keys_);
+  }
+
+  template <class Element, class Pointer>
+  Element* row_of(const Grid<Pointer>& grid, int64_t query) const {
+    return static_cast<Element*>(grid.data.address) + grid.starts[sequence_ * p_.heads + head_] +
+           (s_.query_offset + query) * grid.query_stride + s_.key_offset * grid.key_stride;
+  }
+
+  void add_to(const Grid<Out>& grid, const Buffer<T>& block, int64_t first, int64_t count) const {
+    for (int64_t i = 0; i < count; ++i) {
+      T* row = row_of<T>(grid, first + i);
+      for (int64_t j = 0; j < keys_; ++j) row[j * grid.key_stride] += block[i][j];
+    }
+  }
+
+  /// A query that sees no key may hold NaN, which its weights of 0 would not cancel.
+  void clear_blind(const Buffer<T>& q, const Buffer<T>& w, int64_t count) const {
+    if (!p_.mask.data.given() && !p_.keep.data.given()) return;
+    for (int64_t i = 0; i < count; ++i) {
+      if (std::all_of(w[i], w[i] + keys_, [](T weight) { return weight == 0; }))
+        std::fill_n(q[i], p_.query.width, T{0});
+    }
   }
 
   Buffer<T> weights(const Buffer<T>& q, int64_t first, int64_t count) const {
     constexpr T hidden = -std::numeric_limits<T>::infinity();
     Buffer<T> w(count, keys_);
     by_keys_.multiply({q, count, w});
-    const auto scale = static_cast<T>(p_.scale);
-    binary(Binary::Mul, dtype, {{w.data()}}, {{&scale}, true}, {w.data()}, count * keys_);
+    scale(w, count);
     for (int64_t i = 0; i < count; ++i) {
       if (p_.bias.data.given()) {
-        const T* bias = row_of<T>(p_.bias, first + i);
-        for (int64_t j = 0; j < keys_; ++j) w[i][j] += bias[j * p_.bias.strides[3]];
+        const T* bias = row_of<const T>(p_.bias, first + i);
+        for (int64_t j = 0; j < keys_; ++j) w[i][j] += bias[j * p_.bias.key_stride];
       }
-      if (p_.keep.data.given()) {
-        const bool* keep = row_of<bool>(p_.keep, first + i);
+      for (const Grid<In>* mask : {&p_.mask, &p_.keep}) {
+        if (!mask->data.given()) continue;
+        const bool* keeps = row_of<const bool>(*mask, first + i);
         for (int64_t j = 0; j < keys_; ++j)
-          w[i][j] = keep[j * p_.keep.strides[3]] ? w[i][j] : hidden;
+          w[i][j] = keeps[j * mask->key_stride] ? w[i][j] : hidden;
       }
       if (p_.causal) std::fill(w[i] + std::min(first + i + 1, keys_), w[i] + keys_, hidden);
     }
@@ -166,34 +194,64 @@ class Head {
   Panels<T> by_keys_;
 };
 
-/// Heads go outermost, so that threads get equal shares of sequences of any lengths.
+/// Indices into `[batch, heads]` that one thread takes, in this order.
+using Task = std::vector<int64_t>;
+
+/// Heads go outermost, so that threads get equal shares of sequences of any lengths. Those that add
+/// to one matrix of `shared` make one task.
+std::vector<Task> tasks_of(const Attention& p, const Grid<Out>& shared) {
+  std::vector<Task> tasks;
+  std::map<int64_t, size_t> task_at;
+  for (int64_t head = 0; head < p.heads; ++head) {
+    for (int64_t sequence = 0; sequence < std::ssize(p.sequences); ++sequence) {
+      const int64_t i = sequence * p.heads + head;
+      const size_t task = shared.data.given()
+                              ? task_at.try_emplace(shared.starts[i], tasks.size()).first->second
+                              : tasks.size();
+      if (task == tasks.size()) tasks.emplace_back();
+      tasks[task].push_back(i);
+    }
+  }
+  return tasks;
+}
+
 template <class Body>
-void for_each_head(DType dtype, const Attention& p, const Body& body) {
-  const auto batch = std::ssize(p.sequences);
+void for_each_head(DType dtype, const Attention& p, const Grid<Out>& shared, const Body& body) {
+  const std::vector<Task> tasks = tasks_of(p, shared);
   int64_t pairs = 0;
   for (const Attended& s : p.sequences) pairs += std::ssize(s.query_rows) * std::ssize(s.key_rows);
-  parallel_for(p.heads * batch, pairs * p.key.width / std::max<int64_t>(batch, 1),
-               [&](int64_t begin, int64_t end) {
-                 const FlushDenormals flush;
-                 for (int64_t i = begin; i < end; ++i) {
-                   if (dtype == DType::Float32) {
-                     body(Head<float>(p, i % batch, i / batch));
-                   } else {
-                     body(Head<double>(p, i % batch, i / batch));
-                   }
-                 }
-               });
+  const int64_t cost = pairs * p.heads * p.key.width / std::max<int64_t>(std::ssize(tasks), 1);
+  parallel_for(std::ssize(tasks), cost, [&](int64_t begin, int64_t end) {
+    const FlushDenormals flush;
+    for (int64_t task = begin; task < end; ++task) {
+      for (const int64_t i : tasks[task]) {
+        if (dtype == DType::Float32) {
+          body(Head<float>(p, i / p.heads, i % p.heads));
+        } else {
+          body(Head<double>(p, i / p.heads, i % p.heads));
+        }
+      }
+    }
+  });
 }
 
 }  // namespace
 
 void attention_forward(DType dtype, const Attention& problem, const Heads<Out>& output) {
-  for_each_head(dtype, problem, [&](const auto& head) { head.forward(output); });
+  for_each_head(dtype, problem, {}, [&](const auto& head) { head.forward(output); });
 }
 
 void attention_backward(DType dtype, const Attention& problem,
                         const AttentionGradients& gradients) {
-  for_each_head(dtype, problem, [&](const auto& head) { head.backward(gradients); });
+  for_each_head(dtype, problem, gradients.bias,
+                [&](const auto& head) { head.backward(gradients); });
+}
+
+void mark_any(const Axis& axis, const bool* x, bool* flags) {
+  for (int64_t row = 0; row < axis.outer * axis.size; ++row) {
+    bool* marks = flags + row / axis.size * axis.inner;
+    for (int64_t i = 0; i < axis.inner; ++i) marks[i] |= x[row * axis.inner + i];
+  }
 }
 
 }  // namespace spool::kernels

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <array>
 #include <span>
+#include <vector>
 
 #include "kernels/pointers.hpp"
 
@@ -16,10 +16,14 @@ struct Heads {
   int64_t width;
 };
 
-/// `[batch, heads, query steps, key steps]` with any strides, or null.
+/// A `[query steps, key steps]` matrix for each head of each sequence, or null. Several may be one.
+template <class Pointer>
 struct Grid {
-  In data;
-  std::array<int64_t, 4> strides{};
+  Pointer data;
+  /// `[batch, heads]`.
+  std::vector<int64_t> starts;
+  int64_t query_stride = 0;
+  int64_t key_stride = 0;
 };
 
 /// One sequence's tokens.
@@ -39,8 +43,9 @@ struct Attention {
   Heads<In> query;
   Heads<In> key;
   Heads<In> value;
-  Grid keep;
-  Grid bias;
+  Grid<In> mask;
+  Grid<In> bias;
+  Grid<In> keep;
   double scale;
   bool causal;
   double dropout;
@@ -51,10 +56,15 @@ struct AttentionGradients {
   Heads<Out> query;
   Heads<Out> key;
   Heads<Out> value;
+  /// Added to, if it is given.
+  Grid<Out> bias;
 };
 
 void attention_forward(DType dtype, const Attention& problem, const Heads<Out>& output);
 /// Computes the weights again, which costs less than keeping them.
 void attention_backward(DType dtype, const Attention& problem, const AttentionGradients& gradients);
+
+/// Sets each of `[outer, inner]` flags whose line along the axis holds a true.
+void mark_any(const Axis& axis, const bool* x, bool* flags);
 
 }  // namespace spool::kernels

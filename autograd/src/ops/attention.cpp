@@ -9,7 +9,8 @@ namespace spool {
 namespace {
 
 Dims grid_of(const AttentionInputs& in, const AttentionPlan& plan) {
-  return {std::ssize(plan.queries.lengths), in.query.size(1), plan.queries.steps, plan.keys.steps};
+  return plan.leading.value_or(Dims{std::ssize(plan.queries.lengths), in.query.size(1)})
+      .followed_by({plan.queries.steps, plan.keys.steps});
 }
 
 bool describes(const AttentionSide& side, int64_t tokens) {
@@ -28,27 +29,32 @@ bool describes(const AttentionSide& side, int64_t tokens) {
 }
 
 void check(const AttentionInputs& in, const AttentionPlan& plan) {
-  require_one_float_dtype("attention", std::array{in.query, in.key, in.value, in.bias});
+  const char* op = plan.op;
+  require_one_float_dtype(op, std::array{in.query, in.key, in.value, in.bias});
   require(in.query.dim() == 3 && in.key.dim() == 3 && in.value.dim() == 3 &&
               in.query.shape().from(1) == in.key.shape().from(1) &&
               in.key.shape().first(2) == in.value.shape().first(2),
-          "attention: as [tokens, heads, features], queries {} and keys {} must agree in heads and "
+          "{}: as [tokens, heads, features], queries {} and keys {} must agree in heads and "
           "features, and keys and values {} in tokens and heads",
-          in.query.shape(), in.key.shape(), in.value.shape());
+          op, in.query.shape(), in.key.shape(), in.value.shape());
   require(plan.queries.lengths.size() == plan.keys.lengths.size(),
-          "attention: got {} sequences of queries, but {} of keys", plan.queries.lengths.size(),
+          "{}: got {} sequences of queries, but {} of keys", op, plan.queries.lengths.size(),
           plan.keys.lengths.size());
   require(describes(plan.queries, in.query.size(0)) && describes(plan.keys, in.key.size(0)),
-          "attention: each side must name every row once, in sequences that fit its steps");
-  require(plan.dropout >= 0 && plan.dropout <= 1, "attention: dropout must be from 0 to 1, got {}",
+          "{}: each side must name every row once, in sequences that fit its steps", op);
+  require(!plan.leading ||
+              (in.query.size(1) == 1 && plan.leading->product() == std::ssize(plan.keys.lengths)),
+          "{}: leading dims must count the sequences, which have one head", op);
+  require(plan.dropout >= 0 && plan.dropout <= 1, "{}: dropout must be from 0 to 1, got {}", op,
           plan.dropout);
-  require(!in.keep.defined() || in.keep.dtype() == DType::Bool, "attention: keep must be Bool");
-  for (const Tensor& grid : {in.keep, in.bias}) {
+  for (const Tensor& mask : {in.mask, in.keep})
+    require(!mask.defined() || mask.dtype() == DType::Bool, "{}: a mask must be Bool", op);
+  for (const Tensor& grid : {in.mask, in.bias, in.keep}) {
     if (!grid.defined()) continue;
     require(raw::broadcasts_to(grid.shape(), grid_of(in, plan)),
-            "attention: a mask or bias of shape {} does not broadcast to {}, which is "
+            "{}: a mask or bias of shape {} does not broadcast to {}, which is "
             "[batch, heads, query steps, key steps]",
-            grid.shape(), grid_of(in, plan));
+            op, grid.shape(), grid_of(in, plan));
   }
 }
 
@@ -80,30 +86,57 @@ kernels::Heads<kernels::Out> target(const Tensor& x) {
   return {out(x), impl(x).strides[0], x.size(2)};
 }
 
+/// `x`, whose elements are at `data`, as it broadcasts to `shape`.
+template <class Pointer>
+kernels::Grid<Pointer> in_place(const Tensor& x, Pointer data, const Dims& shape) {
+  if (!x.defined()) return {};
+  const Dims strides = impl(raw::expand(x, shape)).strides;
+  const size_t rows = shape.size() - 2;
+  std::vector<int64_t> starts{0};
+  for (size_t dim = 0; dim < rows; ++dim) {
+    for (const int64_t start : std::exchange(starts, {})) {
+      for (int64_t i = 0; i < shape[dim]; ++i) starts.push_back(start + i * strides[dim]);
+    }
+  }
+  return {data, std::move(starts), strides[rows], strides[rows + 1]};
+}
+
 kernels::Attention problem_of(const AttentionInputs& t, const AttentionPlan& plan,
                               std::span<const kernels::Attended> sequences) {
-  const auto grid = [&](const Tensor& x) -> kernels::Grid {
-    if (!x.defined()) return {};
-    const Dims strides = impl(raw::expand(x, grid_of(t, plan))).strides;
-    return {in(x), {strides[0], strides[1], strides[2], strides[3]}};
-  };
-  return {sequences,    t.query.size(1), source(t.query), source(t.key),  source(t.value),
-          grid(t.keep), grid(t.bias),    plan.scale,      plan.is_causal, plan.dropout};
+  const auto grid = [&](const Tensor& x) { return in_place(x, in(x), grid_of(t, plan)); };
+  return {sequences,       t.query.size(1), source(t.query), source(t.key),
+          source(t.value), grid(t.mask),    grid(t.bias),    grid(t.keep),
+          plan.scale,      plan.is_causal,  plan.dropout};
 }
 
 Gradients differentiate(const AttentionPlan& plan, const Backward& b) {
-  if (is_grad_enabled() || b.needs(4)) {
+  if (is_grad_enabled()) {
     return b.through([&](const std::vector<Tensor>& t) {
-      return std::vector{composed::attention_rows({t[0], t[1], t[2], t[3], t[4]}, plan).output};
+      return std::vector{
+          composed::attention_rows({t[0], t[1], t[2], t[3], t[4], t[5]}, plan).output};
     });
   }
-  const AttentionInputs t{b.saved(0), b.saved(1), b.saved(2), b.saved(3), b.saved(4)};
+  const AttentionInputs t{b.saved(0), b.saved(1), b.saved(2), b.saved(3), b.saved(4), b.saved(5)};
   const DType dtype = t.query.dtype();
   const std::array d{empty(b.shape(0), dtype), empty(b.shape(1), dtype), empty(b.shape(2), dtype)};
-  kernels::attention_backward(
-      dtype, problem_of(t, plan, sequences_of(plan, t.query.size(1))),
-      {source(with_dense_tokens(b.grad())), target(d[0]), target(d[1]), target(d[2])});
-  return {d[0], d[1], d[2], Tensor{}, Tensor{}};
+  const Tensor d_bias = b.needs(4) ? zeros(b.shape(4), dtype) : Tensor{};
+  kernels::attention_backward(dtype, problem_of(t, plan, sequences_of(plan, t.query.size(1))),
+                              {source(with_dense_tokens(b.grad())), target(d[0]), target(d[1]),
+                               target(d[2]), in_place(d_bias, out(d_bias), grid_of(t, plan))});
+  return {d[0], d[1], d[2], Tensor{}, d_bias, Tensor{}};
+}
+
+/// The part of a mask or bias that broadcasts to one sequence's `[heads, queries, keys]`.
+Tensor part_of(Tensor grid, const AttentionPlan& plan, int64_t sequence) {
+  const Dims batch = plan.leading.value_or(Dims{std::ssize(plan.keys.lengths)});
+  while (grid.dim() < (plan.leading ? std::ssize(batch) + 2 : 4)) grid = unsqueeze(grid, 0);
+  for (size_t dim = 0; dim < batch.size(); ++dim)
+    grid = grid[sequence / batch.from(dim + 1).product() % grid.size(0)];
+  for (const auto& [dim, side] : {std::pair(-2, &plan.queries), std::pair(-1, &plan.keys)}) {
+    const int64_t first = side->offsets[sequence];
+    if (grid.size(dim) != 1) grid = slice(grid, dim, first, first + side->lengths[sequence]);
+  }
+  return grid;
 }
 
 }  // namespace
@@ -122,16 +155,16 @@ composed::AttentionOutputs composed::attention_rows(const AttentionInputs& in,
   std::vector<Tensor> weights;
   std::vector<Tensor> outputs{transpose(slice(in.value, 0, 0, 0), 0, 1)};
   for (int64_t i = 0; i < std::ssize(q); ++i) {
-    const auto part_of = [&](const Tensor& grid) {
-      const int64_t top = plan.queries.offsets[i];
-      const int64_t left = plan.keys.offsets[i];
-      const Tensor rows = slice(expand(grid, grid_of(in, plan))[i], 1, top, top + q[i].size(1));
-      return slice(rows, 2, left, left + k[i].size(1));
-    };
-    Tensor scores = matmul(q[i], transpose(k[i], 1, 2)) * plan.scale;
-    if (in.bias.defined()) scores = scores + part_of(in.bias);
-    if (in.keep.defined()) scores = where(part_of(in.keep), scores, -infinity);
-    if (plan.is_causal) scores = where(tril(ones(scores.shape(), DType::Bool)), scores, -infinity);
+    Tensor visible = ones({q[i].size(1), k[i].size(1)}, DType::Bool);
+    if (plan.is_causal) visible = tril(visible);
+    for (const Tensor& mask : {in.mask, in.keep}) {
+      if (mask.defined()) visible = visible & part_of(mask, plan, i);
+    }
+    // A query that sees no key may hold NaN.
+    const Tensor asking = where(any(visible, -1, {.keepdim = true}), q[i], 0);
+    Tensor scores = matmul(asking, transpose(k[i], 1, 2)) * plan.scale;
+    if (in.bias.defined()) scores = scores + part_of(in.bias, plan, i);
+    scores = where(visible, scores, -infinity);
     const Tensor blind = all(scores == -infinity, 2, {.keepdim = true});
     weights.push_back(
         dropout(masked_fill(softmax(masked_fill(scores, blind, 0), 2), blind, 0), plan.dropout));
@@ -141,11 +174,27 @@ composed::AttentionOutputs composed::attention_rows(const AttentionInputs& in,
   return {index_copy(zeros_like(rows), 0, tensor(plan.queries.rows), rows), weights};
 }
 
+Tensor any_query(const Tensor& mask) {
+  require(mask.dtype() == DType::Bool && mask.dim() >= 2, "any_query: expected a Bool matrix");
+  Tensor own = mask;
+  for (size_t dim = 0; dim < mask.shape().size(); ++dim) {
+    if (impl(mask).strides[dim] == 0 && mask.numel() > 0) own = raw::slice(own, dim, 0, 1);
+  }
+  const size_t queries = own.shape().size() - 2;
+  Tensor seen = zeros(own.shape().with(queries, 1), DType::Bool);
+  kernels::mark_any(raw::axis_of(own.shape(), queries), in(raw::contiguous(own)), out(seen));
+  return seen;
+}
+
 Tensor attention_rows(const AttentionInputs& inputs, const AttentionPlan& plan) {
   check(inputs, plan);
-  const AttentionInputs t{with_dense_tokens(inputs.query), with_dense_tokens(inputs.key),
-                          with_dense_tokens(inputs.value), inputs.keep, inputs.bias};
-  const std::array flat{t.query, t.key, t.value, t.keep, t.bias};
+  const AttentionInputs t{with_dense_tokens(inputs.query),
+                          with_dense_tokens(inputs.key),
+                          with_dense_tokens(inputs.value),
+                          inputs.mask,
+                          inputs.bias,
+                          inputs.keep};
+  const std::array flat{t.query, t.key, t.value, t.mask, t.bias, t.keep};
   Primitive op("attention", flat);
   for (const Tensor& input : flat) op.save(input);
   Tensor y = empty(t.query.shape().with(2, t.value.size(2)), t.query.dtype());

@@ -9,30 +9,34 @@
 namespace spool::nn {
 namespace {
 
-/// On `[tokens, features]` or `[tokens, heads, features]` rows, with a Bool mask of 4 dims.
-Tensor attend(const Tensor& q, const Tensor& k, const Tensor& v, const AttentionSide& queries,
-              const AttentionSide& keys, const Tensor& mask,
-              const ScaledDotProductOptions& options) {
-  require((q.dim() == 2 || q.dim() == 3) && k.dim() == q.dim() && v.dim() == q.dim(),
-          "attention: tokens must all be [features] or all [heads, features], got {}, {} and {}",
-          q.shape().from(1), k.shape().from(1), v.shape().from(1));
-  const auto heads = [](const Tensor& x) { return x.dim() == 2 ? unsqueeze(x, 1) : x; };
-  const double scale = options.scale.value_or(1 / std::sqrt(std::max<int64_t>(q.size(-1), 1)));
-  const Tensor bias = as_grid(options.bias, std::ssize(queries.lengths), heads(q).size(1));
-  const Tensor y = attention_rows(
-      {heads(q), heads(only_seen(k, keys, mask)), heads(only_seen(v, keys, mask)), mask, bias},
-      plan_of(queries, keys, scale, options.is_causal, options.dropout_p));
-  return q.dim() == 2 ? squeeze(y, 1) : y;
+constexpr const char* dot_product = "scaled_dot_product_attention";
+
+AttentionPlan dot_product_plan(const AttentionSide& queries, const AttentionSide& keys,
+                               int64_t features, const ScaledDotProductOptions& options) {
+  const double scale = options.scale.value_or(1 / std::sqrt(std::max<int64_t>(features, 1)));
+  return plan_of(dot_product, queries, keys, scale, options.is_causal, options.dropout_p);
 }
 
 PackedSequence attend_batches(const AnyInput& query, const AnyInput& key, const AnyInput& value,
                               const ScaledDotProductOptions& options) {
-  const Sequences keys(key, true, options.keep);
-  const Sequences queries = is_same(query, key) ? keys : Sequences(query, true);
+  const Sequences keys(dot_product, key, true, options.keep);
+  const Sequences queries = is_same(query, key) ? keys : Sequences(dot_product, query, true);
   const Tensor q = queries.packed.data();
-  return queries.packed.with_data(
-      attend(q, keys.packed.data(), value_rows(keys, key, value, true), queries.side, keys.side,
-             keys.mask(options.attn_mask, q.dim() == 3 ? q.size(1) : 1), options));
+  const Tensor k = keys.packed.data();
+  const Tensor v = value_rows(dot_product, keys, key, value, true);
+  require((q.dim() == 2 || q.dim() == 3) && k.dim() == q.dim() && v.dim() == q.dim(),
+          "{}: tokens must all be [features] or all [heads, features], got {}, {} and {}",
+          dot_product, q.shape().from(1), k.shape().from(1), v.shape().from(1));
+  const auto heads = [](const Tensor& x) { return x.dim() == 2 ? unsqueeze(x, 1) : x; };
+  const auto grid = [&](const Tensor& x) {
+    return as_grid(x, keys.packed.size(), heads(q).size(1));
+  };
+  const Tensor mask = grid(as_pair_mask(dot_product, options.attn_mask));
+  const auto seen = only_seen({k, v}, keys.side, mask, keys.kept);
+  const Tensor y = attention_rows(
+      {heads(q), heads(seen[0]), heads(seen[1]), mask, grid(options.bias), keys.kept},
+      dot_product_plan(queries.side, keys.side, q.size(-1), options));
+  return queries.packed.with_data(q.dim() == 2 ? squeeze(y, 1) : y);
 }
 
 AttentionSide equal_sequences(int64_t count, int64_t steps) {
@@ -40,48 +44,75 @@ AttentionSide equal_sequences(int64_t count, int64_t steps) {
           std::vector<int64_t>(count), steps};
 }
 
-/// The dims before the last two of all three, broadcast together.
-Dims leading_dims(const std::array<Tensor, 3>& tensors) {
-  Tensor frame = zeros({0});
-  for (const Tensor& x : tensors) {
-    require(x.dim() >= 2, "attention: expected [..., steps, features], got shape {}", x.shape());
-    frame = frame + zeros(x.shape().first(x.dim() - 2).followed_by({0}));
+/// The shape that both broadcast to, if there is one.
+std::optional<Dims> broadcast(Dims a, Dims b) {
+  if (a.size() < b.size()) std::swap(a, b);
+  for (size_t dim = 0; dim < b.size(); ++dim) {
+    int64_t& size = a[a.size() - b.size() + dim];
+    if (size == 1) size = b[dim];
+    if (b[dim] != 1 && b[dim] != size) return std::nullopt;
   }
-  return frame.shape().first(frame.dim() - 1);
+  return a;
+}
+
+/// The dims before the last two of all three, broadcast together.
+Dims leading_dims(const Dims& q, const Dims& k, const Dims& v) {
+  const auto refuse_unless = [&](bool holds, const char* rule) {
+    require(holds, "{}: got query {}, key {} and value {}, but {}", dot_product, q, k, v, rule);
+  };
+  refuse_unless(std::min({q.size(), k.size(), v.size()}) >= 2,
+                "each must be [..., steps, features]");
+  refuse_unless(q[q.size() - 1] == k[k.size() - 1], "queries and keys must agree in features");
+  refuse_unless(k[k.size() - 2] == v[v.size() - 2], "there must be as many keys as values");
+  Dims leading;
+  for (const Dims& shape : {q, k, v}) {
+    const std::optional<Dims> joint = broadcast(leading, shape.first(shape.size() - 2));
+    refuse_unless(
+        joint.has_value(),
+        "the dims before the last two must be equal or 1. To share a key head among a group of "
+        "query heads, pass [batch, key heads, group, ...] and [batch, key heads, 1, ...]");
+    leading = joint.value_or(leading);
+  }
+  return leading;
+}
+
+void require_broadcasts(const char* name, const Tensor& x, const Dims& shape, const char* layout) {
+  if (!x.defined()) return;
+  require(broadcast(x.shape(), shape) == shape,
+          "{}: {} of shape {} does not broadcast to {}, which is {}", dot_product, name, x.shape(),
+          shape, layout);
 }
 
 }  // namespace
 
 Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, const Tensor& value,
                                     const ScaledDotProductOptions& options) {
-  const Dims leading = leading_dims({query, key, value});
+  const Dims leading = leading_dims(query.shape(), key.shape(), value.shape());
   const int64_t count = leading.product();
-  const Dims grid{query.size(-2), key.size(-2)};
-  require(value.size(-2) == grid[1], "attention: got {} keys but {} values", grid[1],
-          value.size(-2));
-  const auto spread = [&](const Tensor& x, const Dims& matrix) {
-    return reshape(expand(x, leading.followed_by(matrix)), Dims{count}.followed_by(matrix));
-  };
-  std::array x{query, key, value};
-  for (Tensor& part : x) part = spread(part, part.shape().from(part.dim() - 2));
+  const int64_t queries = query.size(-2);
+  const int64_t keys = key.size(-2);
+  const Dims pairs = leading.followed_by({queries, keys});
+  require_broadcasts("attn_mask", options.attn_mask, pairs, "[..., queries, keys]");
+  require_broadcasts("bias", options.bias, pairs, "[..., queries, keys]");
+  require_broadcasts("keep", options.keep, leading.followed_by({keys}), "[..., keys]");
 
-  ScaledDotProductOptions flat = options;
-  if (options.bias.defined()) flat.bias = spread(options.bias, grid);
-  Tensor mask =
-      options.attn_mask.defined() ? as_keep_mask("attention", options.attn_mask) : Tensor{};
-  if (options.keep.defined()) {
-    const Tensor kept = unsqueeze(as_keep_mask("attention", options.keep), -2);
-    mask = mask.defined() ? mask & kept : kept;
+  const Tensor mask = as_pair_mask(dot_product, options.attn_mask);
+  Tensor keep = as_pair_mask(dot_product, options.keep);
+  if (keep.defined()) keep = unsqueeze(keep.dim() == 0 ? flatten(keep) : keep, -2);
+  std::array x{query, key, value};
+  if (const Tensor seen = seen_keys(mask, keep); seen.defined() && !all(seen)) {
+    for (const size_t i : {1U, 2U})
+      x[i] = where(transpose(seen, -1, -2), x[i], 0);  // they may hold NaN
   }
-  if (mask.defined()) {
-    mask = spread(mask, {mask.dim() > 1 && mask.size(-2) != 1 ? grid[0] : 1, grid[1]});
-    x[0] =
-        where(any(mask, 2, {.keepdim = true}), x[0], 0);  // a query that sees nothing may hold NaN
+  for (Tensor& part : x) {
+    part = reshape(expand(part, leading.followed_by({part.size(-2), part.size(-1)})),
+                   {count * part.size(-2), 1, part.size(-1)});
   }
-  const Tensor y = attend(flatten(x[0], 0, 1), flatten(x[1], 0, 1), flatten(x[2], 0, 1),
-                          equal_sequences(count, grid[0]), equal_sequences(count, grid[1]),
-                          as_grid(mask, count, 1), flat);
-  return reshape(y, leading.followed_by({grid[0], value.size(-1)}));
+  AttentionPlan plan = dot_product_plan(equal_sequences(count, queries),
+                                        equal_sequences(count, keys), query.size(-1), options);
+  plan.leading = leading;
+  return reshape(attention_rows({x[0], x[1], x[2], mask, options.bias, keep}, plan),
+                 leading.followed_by({queries, value.size(-1)}));
 }
 
 PackedSequence scaled_dot_product_attention(const PackedSequence& query, const AnyInput& key,

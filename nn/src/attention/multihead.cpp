@@ -60,14 +60,23 @@ void MultiheadAttention::visit(Visitor& v) {
   v("out_proj", out_proj);
 }
 
-std::array<Tensor, 3> MultiheadAttention::project(const std::array<Tensor, 3>& rows) const {
+void MultiheadAttention::check_tokens(const char* op, const std::array<Tensor, 3>& rows) const {
   const int64_t width = out_proj.weight.size(0);
+  const DType dtype = out_proj.weight.dtype();
   const std::array features{width, options_.kdim.value_or(width), options_.vdim.value_or(width)};
   for (size_t i = 0; i < 3; ++i) {
+    const char* role = std::array{"query", "key", "value"}[i];
     require(rows[i].shape().from(1) == Dims{features[i]},
-            "MultiheadAttention: expected each {} to be {} features, got tokens of shape {}",
-            std::array{"query", "key", "value"}[i], features[i], rows[i].shape().from(1));
+            "{}: expected each {} to be {} features, got tokens of shape {}", op, role, features[i],
+            rows[i].shape().from(1));
+    require(rows[i].dtype() == dtype,
+            "{}: the {} is {} but the layer is {}; convert the tensor or the module with .to()", op,
+            role, rows[i].dtype(), dtype);
   }
+}
+
+std::array<Tensor, 3> MultiheadAttention::project(const std::array<Tensor, 3>& rows) const {
+  const int64_t width = out_proj.weight.size(0);
   std::vector<Tensor> parts;
   if (in_proj_weight.defined() && rows[0].is(rows[1]) && rows[0].is(rows[2])) {
     parts = chunk(linear(rows[0], in_proj_weight, in_proj_bias), 3, 1);
@@ -82,17 +91,16 @@ std::array<Tensor, 3> MultiheadAttention::project(const std::array<Tensor, 3>& r
   return {parts[0], parts[1], parts[2]};
 }
 
-AttentionResult<Tensor> MultiheadAttention::attend(const std::array<Tensor, 3>& rows,
-                                                   const AttentionSide& queries,
-                                                   const AttentionSide& keys,
-                                                   const AttentionOptions& options,
-                                                   bool with_weights) const {
-  const Tensor& mask = options.attn_mask;
-  const auto [q, k, v] =
-      project({rows[0], only_seen(rows[1], keys, mask), only_seen(rows[2], keys, mask)});
-  const AttentionInputs inputs{q, k, v, mask,
-                               as_grid(options.bias, std::ssize(queries.lengths), heads_)};
-  const AttentionPlan plan = plan_of(queries, keys, 1 / std::sqrt(q.size(2)), options.is_causal,
+AttentionResult<Tensor> MultiheadAttention::attend(
+    const char* op, const std::array<Tensor, 3>& rows, const AttentionSide& queries,
+    const AttentionSide& keys, const AttentionOptions& options, bool with_weights) const {
+  check_tokens(op, rows);
+  const auto batch = std::ssize(keys.lengths);
+  const Tensor mask = as_grid(as_pair_mask(op, options.attn_mask), batch, heads_);
+  const auto seen = only_seen({rows[1], rows[2]}, keys, mask, options.keep);
+  const auto [q, k, v] = project({rows[0], seen[0], seen[1]});
+  const AttentionInputs inputs{q, k, v, mask, as_grid(options.bias, batch, heads_), options.keep};
+  const AttentionPlan plan = plan_of(op, queries, keys, 1 / std::sqrt(q.size(2)), options.is_causal,
                                      is_training() ? options_.dropout : 0);
   if (!with_weights) return {out_proj(flatten(attention_rows(inputs, plan), 1)), {}};
   const auto [output, weights] = composed::attention_rows(inputs, plan);
@@ -104,12 +112,14 @@ AttentionResult<PackedSequence> MultiheadAttention::run(const AnyInput& query, c
                                                         const AnyInput& value,
                                                         const AttentionOptions& options,
                                                         bool with_weights) const {
-  const Sequences keys(key, options_.batch_first, options.keep);
-  const Sequences queries = is_same(query, key) ? keys : Sequences(query, options_.batch_first);
+  const char* op = "MultiheadAttention";
+  const Sequences keys(op, key, options_.batch_first, options.keep);
+  const Sequences queries = is_same(query, key) ? keys : Sequences(op, query, options_.batch_first);
   AttentionOptions masks = options;
-  masks.attn_mask = keys.mask(options.attn_mask, heads_);
-  const auto [output, weights] = attend({queries.packed.data(), keys.packed.data(),
-                                         value_rows(keys, key, value, options_.batch_first)},
+  masks.keep = keys.kept;
+  const auto [output, weights] = attend(op,
+                                        {queries.packed.data(), keys.packed.data(),
+                                         value_rows(op, keys, key, value, options_.batch_first)},
                                         queries.side, keys.side, masks, with_weights);
   return {queries.packed.with_data(output),
           with_weights && is_single_sequence(query) ? weights[0] : weights};

@@ -20,7 +20,7 @@ Tensor cells_of(const AttentionSide& side) {
 
 }  // namespace
 
-Sequences::Sequences(const AnyInput& input, bool batch_first, const Tensor& keep)
+Sequences::Sequences(const char* op, const AnyInput& input, bool batch_first, const Tensor& keep)
     : packed(to_packed(input, {batch_first})) {
   const Packing& packing = Packing::of(packed);
   side = {packing.rows_by_sequence().to_vector<int64_t>(), packing.lengths,
@@ -31,23 +31,18 @@ Sequences::Sequences(const AnyInput& input, bool batch_first, const Tensor& keep
       side.offsets[i] = side.steps - side.lengths[i];
   }
   if (!keep.defined()) return;
-  const Tensor flags = kept_tokens("attention", input, keep, batch_first);
+  const Tensor flags = kept_tokens(op, input, keep, batch_first);
   kept = reshape(
       index_copy(zeros({packing.size() * side.steps}, DType::Bool), 0, cells_of(side), flags),
       {packing.size(), 1, 1, side.steps});
   packed = packed.with_data(where(beside(packed.data(), flags), packed.data(), 0));
 }
 
-Tensor Sequences::mask(const Tensor& given, int64_t heads) const {
-  if (!given.defined()) return kept;
-  const Tensor grid = as_grid(as_keep_mask("attention", given), packed.size(), heads);
-  return kept.defined() ? grid & kept : grid;
-}
-
-Tensor value_rows(const Sequences& keys, const AnyInput& key, const AnyInput& value,
+Tensor value_rows(const char* op, const Sequences& keys, const AnyInput& key, const AnyInput& value,
                   bool batch_first) {
   const PackedSequence values = is_same(key, value) ? keys.packed : to_packed(value, {batch_first});
-  require_same_lengths("attention's keys and values", keys.packed.lengths(), values.lengths());
+  require_same_lengths(fmt::format("{}'s keys and values", op).c_str(), keys.packed.lengths(),
+                       values.lengths());
   return values.data();
 }
 
@@ -59,23 +54,42 @@ Tensor as_grid(const Tensor& grid, int64_t batch, int64_t heads) {
              : unsqueeze(grid, 1);
 }
 
-Tensor only_seen(const Tensor& rows, const AttentionSide& keys, const Tensor& mask) {
+Tensor as_pair_mask(const char* op, const Tensor& mask) {
+  return mask.defined() ? as_keep_mask(op, mask) : mask;
+}
+
+Tensor seen_keys(const Tensor& mask, const Tensor& keep) {
+  if (!mask.defined()) return keep;
+  const Tensor shown = any_query(mask.dim() < 2 ? reshape(mask, {1, mask.numel()}) : mask);
+  return keep.defined() ? shown & keep : shown;
+}
+
+std::array<Tensor, 2> only_seen(std::array<Tensor, 2> rows, const AttentionSide& keys,
+                                const Tensor& mask, const Tensor& keep) {
   const auto fits = [&](int64_t dim, int64_t size) {
     return mask.size(dim) == 1 || mask.size(dim) == size;
   };
   const auto batch = std::ssize(keys.lengths);
-  if (!mask.defined() || mask.dim() != 4 || !fits(0, batch) || !fits(3, keys.steps))
+  if (mask.defined() && (mask.dim() != 4 || !fits(0, batch) || !fits(3, keys.steps)))
     return rows;  // the primitive refuses it
+  const Tensor grid = seen_keys(mask, keep);
+  if (!grid.defined()) return rows;
   const Tensor seen =
-      index_select(flatten(expand(any(mask, {1, 2}), {batch, keys.steps})), 0, cells_of(keys));
-  return all(seen) ? rows : where(beside(rows, seen), rows, 0);
+      index_select(flatten(expand(any(grid, {1, 2}), {batch, keys.steps})), 0, cells_of(keys));
+  if (all(seen)) return rows;
+  for (Tensor& part : rows) part = where(beside(part, seen), part, 0);
+  return rows;
 }
 
-AttentionPlan plan_of(AttentionSide queries, AttentionSide keys, double scale, bool is_causal,
-                      double dropout) {
-  return {
-      std::move(queries), std::move(keys), scale,
-      is_causal,          dropout,         Generator(dropout > 0 ? current_generator().next() : 0)};
+AttentionPlan plan_of(const char* op, AttentionSide queries, AttentionSide keys, double scale,
+                      bool is_causal, double dropout) {
+  return {.queries = std::move(queries),
+          .keys = std::move(keys),
+          .scale = scale,
+          .is_causal = is_causal,
+          .dropout = dropout,
+          .draws = Generator(dropout > 0 ? current_generator().next() : 0),
+          .op = op};
 }
 
 }  // namespace spool::nn

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+
 #include "fused/attention.hpp"
 #include "spool/nn/lift.hpp"
 
@@ -9,10 +11,7 @@ namespace spool::nn {
 /// Any input's real tokens, and where attention finds each sequence among them.
 struct Sequences {
   /// Tokens that `keep` leaves out become zeros.
-  Sequences(const AnyInput& input, bool batch_first, const Tensor& keep = {});
-
-  /// A user's mask for these keys, which also hides those left out.
-  Tensor mask(const Tensor& given, int64_t heads) const;
+  Sequences(const char* op, const AnyInput& input, bool batch_first, const Tensor& keep = {});
 
   PackedSequence packed;
   AttentionSide side;
@@ -21,18 +20,25 @@ struct Sequences {
 };
 
 /// The values' rows, once they are known to go with these keys.
-Tensor value_rows(const Sequences& keys, const AnyInput& key, const AnyInput& value,
+Tensor value_rows(const char* op, const Sequences& keys, const AnyInput& key, const AnyInput& value,
                   bool batch_first);
 
 /// A user's mask or bias with 4 dims. Undefined stays so.
 Tensor as_grid(const Tensor& grid, int64_t batch, int64_t heads);
 
-/// Keys' or values' rows, with zeros for those that `mask` hides from every query. They may hold
-/// NaN, which a weight of 0 would not cancel.
-Tensor only_seen(const Tensor& rows, const AttentionSide& keys, const Tensor& mask);
+/// A user's mask as Bool. Undefined stays so.
+Tensor as_pair_mask(const char* op, const Tensor& mask);
+
+/// `[..., 1, keys]`: those that `keep` keeps and `mask` shows to some query. Undefined means all.
+Tensor seen_keys(const Tensor& mask, const Tensor& keep);
+
+/// Keys' and values' rows, with zeros for those that no query sees. They may hold NaN, which a
+/// weight of 0 would not cancel.
+std::array<Tensor, 2> only_seen(std::array<Tensor, 2> rows, const AttentionSide& keys,
+                                const Tensor& mask, const Tensor& keep);
 
 /// Draws from the current generator only if there is dropout.
-AttentionPlan plan_of(AttentionSide queries, AttentionSide keys, double scale, bool is_causal,
-                      double dropout);
+AttentionPlan plan_of(const char* op, AttentionSide queries, AttentionSide keys, double scale,
+                      bool is_causal, double dropout);
 
 }  // namespace spool::nn

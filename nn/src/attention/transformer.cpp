@@ -60,14 +60,17 @@ Tensor TransformerLayer::feed_forward(const Tensor& x, const LayerNorm& norm) co
 PackedSequence TransformerEncoderLayer::run(std::span<const TransformerEncoderLayer> layers,
                                             const AnyInput& input, const EncoderOptions& options) {
   require(!layers.empty(), "TransformerEncoder: it has no layers");
-  const Sequences own(input, layers[0].options_.batch_first, options.keep);
-  const AttentionOptions masks{.attn_mask = own.mask(options.mask, layers[0].self_attn.heads_),
+  const char* op = "TransformerEncoderLayer";
+  const Sequences own(op, input, layers[0].options_.batch_first, options.keep);
+  const AttentionOptions masks{.attn_mask = as_pair_mask(op, options.mask),
                                .is_causal = options.is_causal,
-                               .bias = options.bias};
+                               .bias = options.bias,
+                               .keep = own.kept};
   Tensor x = own.packed.data();
+  layers[0].self_attn.check_tokens(op, {x, x, x});
   for (const TransformerEncoderLayer& layer : layers) {
     x = layer.residual(x, layer.norm1, [&](const Tensor& rows) {
-      return layer.self_attn.attend({rows, rows, rows}, own.side, own.side, masks).output;
+      return layer.self_attn.attend(op, {rows, rows, rows}, own.side, own.side, masks).output;
     });
     x = layer.feed_forward(x, layer.norm2);
   }
@@ -78,24 +81,27 @@ PackedSequence TransformerDecoderLayer::run(std::span<const TransformerDecoderLa
                                             const AnyInput& tgt, const AnyInput& memory,
                                             const DecoderOptions& options) {
   require(!layers.empty(), "TransformerDecoder: it has no layers");
-  const Sequences own(tgt, layers[0].options_.batch_first, options.tgt_keep);
-  const Sequences other(memory, layers[0].options_.batch_first, options.memory_keep);
-  const int64_t heads = layers[0].self_attn.heads_;
-  const AttentionOptions own_masks{.attn_mask = own.mask(options.tgt_mask, heads),
+  const char* op = "TransformerDecoderLayer";
+  const Sequences own(op, tgt, layers[0].options_.batch_first, options.tgt_keep);
+  const Sequences other(op, memory, layers[0].options_.batch_first, options.memory_keep);
+  const AttentionOptions own_masks{.attn_mask = as_pair_mask(op, options.tgt_mask),
                                    .is_causal = options.tgt_is_causal,
-                                   .bias = options.tgt_bias};
-  const AttentionOptions other_masks{.attn_mask = other.mask(options.memory_mask, heads),
+                                   .bias = options.tgt_bias,
+                                   .keep = own.kept};
+  const AttentionOptions other_masks{.attn_mask = as_pair_mask(op, options.memory_mask),
                                      .is_causal = options.memory_is_causal,
-                                     .bias = options.memory_bias};
+                                     .bias = options.memory_bias,
+                                     .keep = other.kept};
   const Tensor recalled = other.packed.data();
   Tensor x = own.packed.data();
+  layers[0].self_attn.check_tokens(op, {x, x, x});
   for (const TransformerDecoderLayer& layer : layers) {
     x = layer.residual(x, layer.norm1, [&](const Tensor& rows) {
-      return layer.self_attn.attend({rows, rows, rows}, own.side, own.side, own_masks).output;
+      return layer.self_attn.attend(op, {rows, rows, rows}, own.side, own.side, own_masks).output;
     });
     x = layer.residual(x, layer.norm2, [&](const Tensor& rows) {
       return layer.multihead_attn.value()
-          .attend({rows, recalled, recalled}, own.side, other.side, other_masks)
+          .attend(op, {rows, recalled, recalled}, own.side, other.side, other_masks)
           .output;
     });
     x = layer.feed_forward(x, layer.norm3.value());

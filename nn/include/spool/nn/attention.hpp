@@ -114,11 +114,12 @@ class MultiheadAttention : public Module {
   AttentionResult<PackedSequence> run(const AnyInput& query, const AnyInput& key,
                                       const AnyInput& value, const AttentionOptions& options,
                                       bool with_weights) const;
-  /// The same on packed rows, with a Bool mask of 4 dims that has taken in `keep`.
-  AttentionResult<Tensor> attend(const std::array<Tensor, 3>& rows,
+  /// The same on packed rows, with a `keep` of `[batch, 1, 1, keys]`. `op` is the user's call.
+  AttentionResult<Tensor> attend(const char* op, const std::array<Tensor, 3>& rows,
                                  const spool::detail::AttentionSide& queries,
                                  const spool::detail::AttentionSide& keys,
                                  const AttentionOptions& options, bool with_weights = false) const;
+  void check_tokens(const char* op, const std::array<Tensor, 3>& rows) const;
   std::array<Tensor, 3> project(const std::array<Tensor, 3>& rows) const;
 
   int64_t heads_;
