@@ -158,3 +158,31 @@ TEST_CASE("a copy of a confusion matrix has its own counts") {
   scores.update(tensor({1}), tensor({1}));
   CHECK(Ints{scores.total(), copied.total(), assigned.total()} == Ints{1, 0, 0});
 }
+
+TEST_CASE("a confusion matrix counts in place, and a refused batch counts for nothing") {
+  nn::ConfusionMatrix scores(3);
+  const Tensor live = scores.counts();
+  scores.update(tensor({1, 1, 2}), tensor({0, 0, 2}));
+  CHECK_REFUSED("class 3 is out of range", scores.update(tensor({1, 3}), tensor({0, 0})));
+  CHECK(ints(live) == Ints{0, 2, 0, 0, 0, 0, 0, 0, 1});
+  CHECK_REFUSED("ConfusionMatrix: class 3", scores.f1(3));
+}
+
+TEST_CASE("a loss's errors name the loss") {
+  CHECK_REFUSED(
+      "binary_cross_entropy_with_logits: a weight of shape [3]",
+      nn::binary_cross_entropy_with_logits(zeros({2}), zeros({2}), {.weight = ones({3})}));
+  CHECK_REFUSED("cross_entropy: expected Float32",
+                nn::cross_entropy(tensor({{1, 2}}), zeros({1, 2})));
+  CHECK_REFUSED("ctc_loss: expected each frame to be [classes]",
+                nn::ctc_loss(zeros({3}), tensor({1})));
+}
+
+TEST_CASE("masking an op's input keeps NaN out of the gradients, and masking its result does not") {
+  const Tensor x = tensor({3.0, test::nan});
+  const Tensor keep = tensor({true, false});
+  const Tensor w = tensor(2.0).requires_grad_();
+  CHECK_CLOSE(grad(sum(where(keep, x, 0) * w), w)[0], tensor(3));
+  CHECK_CLOSE(grad(sum(where(keep, x * w, 0)), w)[0], tensor(test::nan));
+  CHECK_CLOSE(grad(sum(where(keep, log(where(keep, x, 1) * w), 0)), w)[0], tensor(0.5));
+}

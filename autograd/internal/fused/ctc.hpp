@@ -9,18 +9,25 @@ namespace spool {
 
 /// Frames and labels both lie sequence after sequence.
 struct CtcTargets {
+  /// Each frame's row of the log-probabilities. Other rows are never read.
+  std::vector<int64_t> frames;
   std::vector<int64_t> frame_counts;
   std::vector<int64_t> labels;
   std::vector<int64_t> label_counts;
   int64_t blank;
 };
 
-/// From `[frames, classes]` log-probabilities to each sequence's negative log-likelihood. That is
-/// infinite, with a gradient of 0, where no alignment is possible.
-Tensor ctc_rows(const Tensor& log_probs, const CtcTargets& targets);
+struct CtcLosses {
+  Tensor losses;
+  Tensor impossible;
+};
+
+/// From `[rows, classes]` log-probabilities to each sequence's negative log-likelihood. Where no
+/// alignment is possible that is 0, and `impossible` is true.
+CtcLosses ctc_rows(const Tensor& log_probs, const CtcTargets& targets);
 
 namespace composed {
-Tensor ctc_rows(const Tensor& log_probs, const CtcTargets& targets);
+CtcLosses ctc_rows(const Tensor& log_probs, const CtcTargets& targets);
 }
 
 }  // namespace spool

@@ -19,13 +19,13 @@ double log_add(double a, double b) {
 }  // namespace
 
 double ctc(Rows<const double> log_probs, int64_t frames, std::span<const int64_t> labels,
-           int64_t blank, Rows<double> gradient) {
+           Rows<double> gradient) {
   // An alignment walks through the labels with a blank around each. At a frame it stays, moves on,
   // or skips a blank between two labels that differ.
   const int64_t states = 2 * std::ssize(labels) + 1;
-  const auto label = [&](int64_t s) { return s % 2 == 0 ? blank : labels[s / 2]; };
+  const auto column = [](int64_t s) { return s % 2 == 0 ? 0 : 1 + s / 2; };
   const auto can_skip_to = [&](int64_t s) {
-    return s >= 2 && s < states && label(s) != label(s - 2);
+    return s >= 2 && s < states && s % 2 == 1 && labels[s / 2] != labels[s / 2 - 1];
   };
 
   // Row t: the log-probability of being in each state after t frames.
@@ -36,7 +36,7 @@ double ctc(Rows<const double> log_probs, int64_t frames, std::span<const int64_t
     for (int64_t s = 0; s < states; ++s) {
       double arriving = s > 0 ? log_add(alpha[t][s], alpha[t][s - 1]) : alpha[t][s];
       if (can_skip_to(s)) arriving = log_add(arriving, alpha[t][s - 2]);
-      alpha[t + 1][s] = arriving + log_probs[t][label(s)];
+      alpha[t + 1][s] = arriving + log_probs[t][column(s)];
     }
   }
   const double total =
@@ -48,8 +48,8 @@ double ctc(Rows<const double> log_probs, int64_t frames, std::span<const int64_t
   beta[states - 1] = beta[std::max<int64_t>(states - 2, 0)] = 0;
   for (int64_t t = frames - 1; t >= 0; --t) {
     for (int64_t s = 0; s < states; ++s) {
-      gradient[t][label(s)] -= std::exp(alpha[t + 1][s] + beta[s] - total);
-      beta[s] += log_probs[t][label(s)];
+      gradient[t][column(s)] -= std::exp(alpha[t + 1][s] + beta[s] - total);
+      beta[s] += log_probs[t][column(s)];
     }
     for (int64_t s = 0; s < states; ++s) {
       beta[s] = log_add(beta[s], beta[s + 1]);

@@ -22,9 +22,11 @@ void check(const Tensor& log_probs, const CtcTargets& t) {
                        [&](int64_t n) { return n >= 0 && n <= total; }) &&
            std::reduce(counts.begin(), counts.end()) == total;
   };
-  require(
-      adds_up(t.frame_counts, log_probs.size(0)) && adds_up(t.label_counts, std::ssize(t.labels)),
-      "ctc_loss: the counts do not add up to the frames and the labels");
+  require(adds_up(t.frame_counts, std::ssize(t.frames)) &&
+              adds_up(t.label_counts, std::ssize(t.labels)),
+          "ctc_loss: the counts do not add up to the frames and the labels");
+  for (const int64_t row : t.frames)
+    require(row >= 0 && row < log_probs.size(0), "ctc_loss: there is no frame {}", row);
   const int64_t classes = log_probs.size(1);
   require(t.blank >= 0 && t.blank < classes, "ctc_loss: blank {} is out of range for {} classes",
           t.blank, classes);
@@ -35,65 +37,104 @@ void check(const Tensor& log_probs, const CtcTargets& t) {
   }
 }
 
+/// In the twin, -inf would give its neighbours a gradient of NaN.
+constexpr double unreachable = -1e30;
+
 Tensor sequence_loss(const Tensor& log_probs, const Tensor& labels, int64_t blank) {
-  constexpr double never = -1e30;  // -inf would give its neighbours a gradient of NaN
   const Tensor states = pad(flatten(stack({full_like(labels, blank), labels}, 1)), {0, 1}, {blank});
   const auto shifted = [&](const Tensor& x, int64_t by, Scalar filler) {
     return slice(pad(x, {by, 0}, {filler}), 0, 0, states.size(0));
   };
   const Tensor can_skip = states != shifted(states, 2, blank);
-  Tensor alpha = pad(zeros({1}, log_probs.dtype()), {0, states.size(0) - 1}, {never});
-  for (const Tensor& frame : unbind(clamp(index_select(log_probs, 1, states), {.min = never}))) {
-    const Tensor skipping = where(can_skip, shifted(alpha, 2, never), never);
-    alpha = logsumexp(stack({alpha, shifted(alpha, 1, never), skipping}), 0) + frame;
+  Tensor alpha = pad(zeros({1}, log_probs.dtype()), {0, states.size(0) - 1}, {unreachable});
+  for (const Tensor& frame :
+       unbind(clamp(index_select(log_probs, 1, states), {.min = unreachable}))) {
+    const Tensor skipping = where(can_skip, shifted(alpha, 2, unreachable), unreachable);
+    alpha = logsumexp(stack({alpha, shifted(alpha, 1, unreachable), skipping}), 0) + frame;
   }
-  const Tensor loss = -logsumexp(slice(alpha, 0, -2));
-  return masked_fill(loss, loss > -never / 2, infinity);
+  return -logsumexp(slice(alpha, 0, -2));
+}
+
+/// The only elements that the loss depends on, as positions in the flattened log-probabilities:
+/// for each frame, its blank and then its sequence's labels.
+Tensor positions_read(const CtcTargets& targets, int64_t classes) {
+  std::vector<int64_t> positions;
+  auto frame = targets.frames.begin();
+  std::span labels(targets.labels);
+  for (size_t i = 0; i < targets.frame_counts.size(); ++i) {
+    for (int64_t t = 0; t < targets.frame_counts[i]; ++t, ++frame) {
+      positions.push_back(*frame * classes + targets.blank);
+      for (const int64_t label : labels.first(targets.label_counts[i]))
+        positions.push_back(*frame * classes + label);
+    }
+    labels = labels.subspan(targets.label_counts[i]);
+  }
+  return tensor(positions);
+}
+
+Gradients differentiate(const CtcTargets& targets, const Backward& b) {
+  if (is_grad_enabled()) {
+    return b.through([&](const std::vector<Tensor>& t) {
+      return std::vector{composed::ctc_rows(t[0], targets).losses};
+    });
+  }
+  const Tensor slopes = b.saved(1);
+  const Tensor scaled = empty(slopes.shape(), slopes.dtype());
+  int64_t start = 0;
+  for (int64_t i = 0; i < std::ssize(targets.frame_counts); ++i) {
+    const int64_t count = targets.frame_counts[i] * (1 + targets.label_counts[i]);
+    raw::binary_into(Binary::Mul, raw::slice(slopes, 0, start, count), b.grad()[i],
+                     raw::slice(scaled, 0, start, count));
+    start += count;
+  }
+  Tensor gradient = zeros(b.shape(0), slopes.dtype());
+  raw::add_rows(flatten(gradient), 0, positions_read(targets, gradient.size(1)), scaled);
+  return {std::move(gradient)};
 }
 
 }  // namespace
 
-Tensor composed::ctc_rows(const Tensor& log_probs, const CtcTargets& targets) {
+CtcLosses composed::ctc_rows(const Tensor& log_probs, const CtcTargets& targets) {
   check(log_probs, targets);
-  const std::vector<Tensor> frames = split(log_probs, targets.frame_counts);
+  const std::vector<Tensor> frames =
+      split(index_select(log_probs, 0, tensor(targets.frames)), targets.frame_counts);
   const std::vector<Tensor> labels = split(tensor(targets.labels), targets.label_counts);
   std::vector<Tensor> losses{flatten(slice(log_probs, 0, 0, 0))};
   for (size_t i = 0; i < frames.size(); ++i)
     losses.push_back(flatten(sequence_loss(frames[i], labels[i], targets.blank)));
-  return cat(losses);
+  const Tensor joined = cat(losses);
+  const Tensor impossible = joined > -unreachable / 2;
+  return {masked_fill(joined, impossible, 0), impossible};
 }
 
-Tensor ctc_rows(const Tensor& log_probs, const CtcTargets& targets) {
+CtcLosses ctc_rows(const Tensor& log_probs, const CtcTargets& targets) {
   check(log_probs, targets);
   Primitive op("ctc", {log_probs});
   // Sums over long sequences lose too many digits in Float32.
-  const Tensor wide = log_probs.to(DType::Float64).contiguous();
+  const Tensor wide =
+      raw::take_rows(flatten(log_probs), 0, positions_read(targets, log_probs.size(1)))
+          .to(DType::Float64);
   const Tensor slopes = op.recording() ? zeros_like(wide) : Tensor{};
-  kernels::Rows<const double> frames{in(wide), wide.size(1)};
-  kernels::Rows<double> gradient{out(slopes), wide.size(1)};
+  kernels::Rows<const double> frames{in(wide)};
+  kernels::Rows<double> gradient{out(slopes)};
   std::span labels(targets.labels);
-  std::vector<double> losses;
-  std::vector<int64_t> owners;
-  for (int64_t i = 0; i < std::ssize(targets.frame_counts); ++i) {
+  std::vector<double> values;
+  for (size_t i = 0; i < targets.frame_counts.size(); ++i) {
     const int64_t count = targets.frame_counts[i];
-    losses.push_back(kernels::ctc(frames, count, labels.first(targets.label_counts[i]),
-                                  targets.blank, gradient));
-    owners.insert(owners.end(), count, i);
+    frames.stride = gradient.stride = 1 + targets.label_counts[i];
+    values.push_back(kernels::ctc(frames, count, labels.first(targets.label_counts[i]), gradient));
     frames = frames.from(count);
     gradient = gradient.from(count);
     labels = labels.subspan(targets.label_counts[i]);
   }
+  const Tensor losses = tensor(values).to(log_probs.dtype());
+  const Tensor impossible = isinf(losses);
 
   op.save(log_probs);
   op.save(op.recording() ? slopes.to(log_probs.dtype()) : slopes);
-  op.save(tensor(owners));
-  return op.record(tensor(losses).to(log_probs.dtype()), [targets](const Backward& b) -> Gradients {
-    if (!is_grad_enabled())
-      return {b.saved(1) * unsqueeze(index_select(b.grad(), 0, b.saved(2)), 1)};
-    return b.through([&](const std::vector<Tensor>& t) {
-      return std::vector{composed::ctc_rows(t[0], targets)};
-    });
-  });
+  return {op.record(masked_fill(losses, impossible, 0),
+                    [targets](const Backward& b) { return differentiate(targets, b); }),
+          impossible};
 }
 
 }  // namespace spool

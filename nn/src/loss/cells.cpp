@@ -81,6 +81,11 @@ int64_t Cells::batch_size() const {
 Tensor Cells::weights(const Tensor& given) const {
   const auto* padded = std::get_if<PaddedBatch>(&frame_);
   const Dims shape = padded != nullptr ? padded->data().shape() : shape_;
+  bool fits = given.shape().size() <= shape.size();
+  for (int64_t back = 1; fits && back <= given.dim(); ++back)
+    fits = given.size(-back) == 1 || given.size(-back) == shape[shape.size() - back];
+  require(fits, "{}: a weight of shape {} does not broadcast to the input's {}", op_, given.shape(),
+          shape);
   return pick(real_rows("weight", expand(given.to(input_.dtype()), shape)));
 }
 

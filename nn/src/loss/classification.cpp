@@ -18,6 +18,8 @@ double total_weight(const Cells& cells, const Tensor& weights, int64_t ignore_in
 
 Tensor against_probabilities(const Cells& cells, const Tensor& weights, double smoothing) {
   const Tensor& logits = cells.input();
+  require(is_floating(logits.dtype()), "cross_entropy: expected Float32 or Float64 logits, got {}",
+          logits.dtype());
   require(weights.shape() == Dims{logits.size(1)},
           "cross_entropy: expected a weight for each of {} classes, got shape {}", logits.size(1),
           weights.shape());

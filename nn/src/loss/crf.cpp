@@ -1,21 +1,77 @@
 #include "spool/nn/crf.hpp"
 
+#include <limits>
+
 #include "batch/inputs.hpp"
+#include "fused/crf.hpp"
 #include "layers/parameters.hpp"
 #include "loss/cells.hpp"
+#include "spool/autograd.hpp"
 #include "spool/nn/init.hpp"
-#include "spool/nn/pooling.hpp"
-#include "spool/nn/scan.hpp"
 
 namespace spool::nn {
-namespace {
 
-/// With -inf, a tag that no path reaches would give every score a gradient of NaN.
-Tensor finite(const Tensor& scores) { return clamp(scores, {.min = -1e30}); }
+/// The tokens that count, sequence after sequence.
+struct CRF::Chains {
+  /// `counted` is Bool `[tokens]` in packed order, or undefined for all.
+  Chains(const CRF& crf, const AnyInput& emissions, const Tensor& keep, const Tensor& counted = {})
+      : batch(to_packed(emissions, crf.options_)) {
+    const Tensor x = batch.data();
+    const Tensor& moves = crf.transitions;
+    require(x.shape().from(1) == Dims{moves.size(0)} && x.dtype() == moves.dtype(),
+            "CRF: expected each token to be {} {} scores, got {} {}; convert a dtype with .to()",
+            moves.size(0), moves.dtype(), x.dtype(), x.shape().from(1));
+    Tensor flags = counted.defined() ? counted : ones({x.size(0)}, DType::Bool);
+    if (keep.defined())
+      flags = flags & kept_tokens("CRF", emissions, keep, crf.options_.batch_first);
 
-Tensor has_tokens(const PackedSequence& batch) { return tensor(batch.lengths()) > 0; }
+    const Values<bool> kept = flags.values<bool>();
+    const Packing& packing = Packing::of(batch);
+    std::vector<int64_t> chosen;
+    lengths.resize(packing.size());
+    for (int64_t sequence = 0; sequence < packing.size(); ++sequence) {
+      for (int64_t step = 0; step < packing.lengths[sequence]; ++step) {
+        if (!kept[packing.token(sequence, step)]) continue;
+        chosen.push_back(packing.token(sequence, step));
+        ++lengths[sequence];
+      }
+    }
+    rows = tensor(chosen);
+    scores = {index_select(x, 0, rows).to(DType::Float64), moves.to(DType::Float64),
+              crf.start_transitions.to(DType::Float64), crf.end_transitions.to(DType::Float64)};
+  }
 
-}  // namespace
+  /// Each sequence's score for these `[tokens]` tags.
+  Tensor score(const Tensor& path) const {
+    std::vector<int64_t> owners;
+    std::vector<int64_t> firsts;
+    std::vector<int64_t> lasts;
+    std::vector<int64_t> followers;
+    for (int64_t sequence = 0; sequence < std::ssize(lengths); ++sequence) {
+      for (int64_t step = 0; step < lengths[sequence]; ++step) {
+        (step == 0 ? firsts : followers).push_back(std::ssize(owners));
+        if (step + 1 == lengths[sequence]) lasts.push_back(std::ssize(owners));
+        owners.push_back(sequence);
+      }
+    }
+    const auto tags_at = [&](const Tensor& tokens) { return index_select(path, 0, tokens); };
+    Tensor each = squeeze(gather(scores.emissions, 1, unsqueeze(path, 1)), 1);
+    const auto add = [&](const Tensor& tokens, const Tensor& table, const Tensor& entries) {
+      each = index_add(each, 0, tokens, index_select(flatten(table), 0, entries));
+    };
+    add(tensor(firsts), scores.start, tags_at(tensor(firsts)));
+    add(tensor(lasts), scores.end, tags_at(tensor(lasts)));
+    const Tensor later = tensor(followers);
+    add(later, scores.transitions, tags_at(later - 1) * scores.start.size(0) + tags_at(later));
+    return index_add(zeros({std::ssize(lengths)}, DType::Float64), 0, tensor(owners), each);
+  }
+
+  PackedSequence batch;
+  /// Their rows in `batch`.
+  Tensor rows;
+  std::vector<int64_t> lengths;
+  CrfScores scores;
+};
 
 CRF::CRF(int64_t num_tags, const TimeOptions& options) : options_(options) {
   require_positive("CRF", "num_tags", num_tags);
@@ -33,86 +89,60 @@ void CRF::visit(Visitor& v) {
   v("transitions", transitions);
 }
 
-PackedSequence CRF::packed(const AnyInput& emissions) const {
-  PackedSequence batch = to_packed(emissions, {options_.batch_first});
-  const Tensor x = batch.data();
-  require(x.shape().from(1) == Dims{transitions.size(0)} && x.dtype() == transitions.dtype(),
-          "CRF: expected each token to be {} {} scores, got {} {}; convert a dtype with .to()",
-          transitions.size(0), transitions.dtype(), x.dtype(), x.shape().from(1));
-  return batch;
-}
-
-/// At each token and tag, the score of all the paths that end there, or of the best one.
-PackedSequence CRF::path_scores(const PackedSequence& emissions, bool best_only) const {
-  const Tensor moves = finite(transitions);
-  const auto step = [&](const Tensor& x, const Tensor& arriving) {
-    const Tensor here = arriving + x;
-    const Tensor leaving = unsqueeze(here, 2) + moves;
-    return std::pair(here, best_only ? amax(leaving, 1) : logsumexp(leaving, 1));
-  };
-  return scan(step, emissions.map(finite),
-              expand(finite(start_transitions), {emissions.size(), -1}))
-      .output;
-}
-
-Tensor CRF::log_partition(const AnyInput& emissions) const {
-  const PackedSequence batch = packed(emissions);
-  const Tensor totals =
-      where(has_tokens(batch),
-            logsumexp(last_step(path_scores(batch, false)) + finite(end_transitions), 1), 0);
+Tensor CRF::log_partition(const AnyInput& emissions, const CRFPartitionOptions& options) const {
+  const Chains chains(*this, emissions, options.keep);
+  const Tensor totals = crf_log_partition(chains.scores, chains.lengths).to(transitions.dtype());
   return is_single_sequence(emissions) ? totals[0] : totals;
 }
 
-PackedSequence CRF::best_paths(const PackedSequence& emissions) const {
+PackedSequence CRF::best_paths(const AnyInput& emissions, const CRFDecodeOptions& options) const {
   const NoGrad guard;
-  const Tensor into = transitions.t().contiguous();
-  const auto step = [&](const Tensor& best_so_far, const Tensor& onward) {
-    const Tensor tag = argmax(best_so_far + onward, 1);
-    return std::pair(tag, index_select(into, 0, tag));
-  };
-  return scan(step, path_scores(emissions, true), expand(end_transitions, {emissions.size(), -1}),
-              {.reverse = true})
-      .output;
+  const Chains chains(*this, emissions, options.keep);
+  const Tensor left_out = full({chains.batch.data().size(0)}, options.ignore_index, DType::Int64);
+  return chains.batch.with_data(
+      index_copy(left_out, 0, chains.rows, crf_best_paths(chains.scores, chains.lengths)));
 }
 
-Tensor CRF::sequence_losses(const AnyInput& emissions, const AnyInput& tags) const {
-  const PackedSequence batch = packed(emissions);
+std::pair<Tensor, int64_t> CRF::sequence_losses(const AnyInput& emissions, const AnyInput& tags,
+                                                const CRFLossOptions& options) const {
   const int64_t count = transitions.size(0);
   const Tensor* bare = std::get_if<Tensor>(&emissions);
   const bool bare_batch = bare != nullptr && bare->dim() > 2;
-  const Cells cells("CRF", Cells::Kind::ClassRow,
-                    bare_batch ? AnyInput(without_padding(*bare, options_.batch_first)) : emissions,
-                    tags, {});
-  const Tensor& path = cells.target();
-  require(path.dtype() == DType::Int64 && all((path >= 0) & (path < count)),
-          "CRF: each real token's tag must be an Int64 from 0 to {}", count - 1);
+  require(data_of(tags).dtype() == DType::Int64, "CRF: tags must be Int64, got {}",
+          data_of(tags).dtype());
+  const Tensor given =
+      Cells("CRF", Cells::Kind::ClassRow,
+            bare_batch ? AnyInput(without_padding(*bare, options_.batch_first)) : emissions, tags,
+            {})
+          .target();
+  const Chains chains(*this, emissions, options.keep, given != options.ignore_index);
+  const Tensor path = index_select(given, 0, chains.rows);
+  require(all((path >= 0) & (path < count)).item<bool>(),
+          "CRF: each real token's tag must be from 0 to {}, or ignore_index ({})", count - 1,
+          options.ignore_index);
 
-  // The start is one more row to come from, so that first tokens need no case of their own.
-  const Packing& packing = Packing::of(batch);
-  const Tensor earlier = packing.index([&](int64_t sequence, int64_t step) {
-    return step > 0 ? packing.token(sequence, step - 1) : packing.tokens;
-  });
-  const Tensor previous = index_select(pad(path, {0, 1}, {count}), 0, earlier);
-  const Tensor moves =
-      index_select(cat({flatten(transitions), start_transitions}), 0, previous * count + path);
-  const Tensor emitted = squeeze(gather(batch.data(), 1, unsqueeze(path, 1)), 1);
-  const Tensor ends = where(has_tokens(batch),
-                            index_select(end_transitions, 0, last_step(batch.with_data(path))), 0);
-  return log_partition(batch) - (sum_pool(batch.with_data(emitted + moves)) + ends);
+  // If every path is forbidden so is this one, and its loss is infinite and not NaN.
+  const Tensor totals = crf_log_partition(chains.scores, chains.lengths);
+  const Tensor losses = masked_fill(totals, totals == -std::numeric_limits<double>::infinity(), 0) -
+                        chains.score(path);
+  return {losses.to(transitions.dtype()), sum(tensor(chains.lengths) > 0).item<int64_t>()};
 }
 
-LossParts CRF::parts(const AnyInput& emissions, const AnyInput& tags) const {
-  return {sum(sequence_losses(emissions, tags)), sum(has_tokens(packed(emissions))).item()};
+LossParts CRF::parts(const AnyInput& emissions, const AnyInput& tags,
+                     const CRFLossOptions& options) const {
+  const auto [losses, counted] = sequence_losses(emissions, tags, options);
+  return {sum(losses), static_cast<double>(
+                           options.reduction == Reduction::BatchMean ? losses.numel() : counted)};
 }
 
 Tensor CRF::operator()(const AnyInput& emissions, const AnyInput& tags,
                        const CRFLossOptions& options) const {
-  if (options.reduction == Reduction::Mean) return parts(emissions, tags).mean();
-  const Tensor losses = sequence_losses(emissions, tags);
-  if (options.reduction == Reduction::None)
+  if (options.reduction == Reduction::None) {
+    const Tensor losses = sequence_losses(emissions, tags, options).first;
     return is_single_sequence(emissions) ? losses[0] : losses;
-  return options.reduction == Reduction::Sum ? sum(losses)
-                                             : sum(losses) / std::max<int64_t>(losses.numel(), 1);
+  }
+  const LossParts total = parts(emissions, tags, options);
+  return options.reduction == Reduction::Sum ? total.sum : total.mean();
 }
 
 }  // namespace spool::nn

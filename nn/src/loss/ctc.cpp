@@ -8,20 +8,37 @@
 namespace spool::nn {
 namespace {
 
+/// Each frame's row in the input's data, seen as `[rows, classes]`. Packing these and not the
+/// frames saves a copy of every class.
+PackedSequence frame_rows(const AnyInput& log_probs) {
+  const Dims shape = data_of(log_probs).shape();
+  const bool flat =
+      std::holds_alternative<PackedSequence>(log_probs) || is_single_sequence(log_probs);
+  const size_t leading = flat ? 1 : 2;
+  require(shape.size() == leading + 1,
+          "ctc_loss: expected each frame to be [classes], got frames of shape {}",
+          shape.from(std::min(leading, shape.size())));
+  const Tensor rows = reshape(arange(shape.first(leading).product()), shape.first(leading));
+  if (const auto* packed = std::get_if<PackedSequence>(&log_probs)) return packed->with_data(rows);
+  if (const auto* padded = std::get_if<PaddedBatch>(&log_probs))
+    return to_packed(padded->with_data(rows));
+  return flat ? to_packed(rows) : to_packed(without_padding(rows, false));
+}
+
 /// Each sequence's loss, divided by its number of labels if it is for a mean.
 Tensor sequence_losses(const AnyInput& log_probs, const AnyInput& targets,
                        const CTCOptions& options) {
-  const PackedSequence frames = to_packed(log_probs);
+  const PackedSequence frames = frame_rows(log_probs);
   const auto* bare = std::get_if<Tensor>(&targets);
   const PackedSequence labels =
       bare != nullptr && bare->dim() == 2 ? pack_sequence(unbind(*bare)) : to_packed(targets);
   require(labels.data().dim() == 1 && labels.data().dtype() == DType::Int64,
           "ctc_loss: each target must be one Int64 label, got {} {}", labels.data().dtype(),
           labels.data().shape().from(1));
-  const Tensor losses =
-      ctc_rows(unpack_rows(frames), {frames.lengths(), unpack_rows(labels).to_vector<int64_t>(),
-                                     labels.lengths(), options.blank});
-  const Tensor impossible = isinf(losses);
+  const auto [losses, impossible] =
+      ctc_rows(flatten(data_of(log_probs), 0, -2),
+               {unpack_rows(frames).to_vector<int64_t>(), frames.lengths(),
+                unpack_rows(labels).to_vector<int64_t>(), labels.lengths(), options.blank});
   if (!options.zero_infinity && any(impossible)) {
     const auto row = argmax(impossible).item<int64_t>();
     fail(
@@ -30,9 +47,8 @@ Tensor sequence_losses(const AnyInput& log_probs, const AnyInput& targets,
         "repeats; set .zero_infinity to skip such rows",
         frames.lengths()[row], row, labels.lengths()[row]);
   }
-  const Tensor finite = masked_fill(losses, impossible, 0);
-  return options.reduction == Reduction::Mean ? finite / maximum(tensor(labels.lengths()), 1)
-                                              : finite;
+  return options.reduction == Reduction::Mean ? losses / maximum(tensor(labels.lengths()), 1)
+                                              : losses;
 }
 
 }  // namespace

@@ -10,6 +10,13 @@ double ratio(int64_t part, int64_t whole) {
   return whole == 0 ? 0 : static_cast<double>(part) / static_cast<double>(whole);
 }
 
+/// One class's counts: as a target along dim 0, and as a prediction along dim 1.
+Tensor counts_of(const Tensor& counts, int64_t dim, int64_t label) {
+  require(label >= -counts.size(0) && label < counts.size(0),
+          "ConfusionMatrix: class {} is out of range for {} classes", label, counts.size(0));
+  return select(counts, dim, label);
+}
+
 }  // namespace
 
 ConfusionMatrix::ConfusionMatrix(int64_t classes, const MetricOptions& options)
@@ -34,21 +41,26 @@ void ConfusionMatrix::update(const AnyInput& predictions, const AnyInput& target
   if (strays.numel() > 0)
     fail("ConfusionMatrix: class {} is out of range for {} classes", strays[0].item<int64_t>(),
          classes);
-  counts_.copy_(reshape(index_add(flatten(counts_), 0, truth * classes + guess, ones_like(truth)),
-                        counts_.shape()));
+  const Values<int64_t> pairs = (truth * classes + guess).values<int64_t>();
+  counts_.write<int64_t>([&](std::span<int64_t> counts) {
+    for (const int64_t pair : pairs) ++counts[pair];
+  });
 }
 
 int64_t ConfusionMatrix::total() const { return sum(counts_).item<int64_t>(); }
 int64_t ConfusionMatrix::support(int64_t label) const {
-  return sum(counts_[label]).item<int64_t>();
+  return sum(counts_of(counts_, 0, label)).item<int64_t>();
 }
 int64_t ConfusionMatrix::predicted(int64_t label) const {
-  return sum(select(counts_, 1, label)).item<int64_t>();
+  return sum(counts_of(counts_, 1, label)).item<int64_t>();
 }
-int64_t ConfusionMatrix::hits(int64_t label) const { return counts_[label][label].item<int64_t>(); }
+int64_t ConfusionMatrix::hits(int64_t label) const {
+  return counts_of(counts_, 0, label)[label].item<int64_t>();
+}
 
 double ConfusionMatrix::accuracy() const {
-  return ratio(sum(counts_ * eye(counts_.size(0), DType::Int64)).item<int64_t>(), total());
+  const Tensor diagonal = slice(flatten(counts_), 0, 0, counts_.numel(), counts_.size(0) + 1);
+  return ratio(sum(diagonal).item<int64_t>(), total());
 }
 
 double ConfusionMatrix::precision(int64_t label) const {
