@@ -88,6 +88,9 @@ TEST_CASE("a user's faulty primitive gets a clear error") {
       "custom is differentiable only once",
       derivative(with_derivative(x, [](const Backward& b) { return Gradients{b.grad()}; }), x));
   CHECK(x.is_leaf());
+  Primitive twice("twice", {x});
+  twice.record(x, [](const Backward& b) { return Gradients{b.grad()}; });
+  CHECK_REFUSED("record_all", twice.record(x, {}));
 }
 
 TEST_CASE("hooks see and replace a finished gradient, and retain_grad keeps it") {
@@ -160,6 +163,32 @@ TEST_CASE("a checkpoint gives the same gradients and draws, and keeps only its i
         t);
   };
   CHECK(gradgradcheck(nested, {leaf({2}), leaf({2}, 1)}));
+}
+
+TEST_CASE("a checkpoint refuses to run again on a constant that has changed") {
+  using Block = Tensor (*)(const Tensor&, const Tensor&);
+  for (const Block block : std::initializer_list<Block>{
+           [](const Tensor& v, const Tensor& c) { return v * c; },
+           [](const Tensor& v, const Tensor& c) { return tanh(v + 2 * c); },
+           [](const Tensor& v, const Tensor& c) { return where(c > 4, v, 0); }}) {
+    const Tensor c = tensor(3.0, f64);
+    const Tensor y = checkpoint([&](const Tensor& v) { return block(v, c); }, leaf({}));
+    c.fill_(5);
+    CHECK_REFUSED("has been written to", y.backward());
+  }
+}
+
+TEST_CASE("what a checkpoint's function writes is written once, and read as it was") {
+  const nn::BatchNorm1d normalize(1);
+  const Tensor x = tensor({{2.0}, {4.0}}).requires_grad_();
+  sum(checkpoint([&](const Tensor& v) { return normalize(v); }, x)).backward();
+  CHECK_CLOSE(normalize.running_mean, tensor({0.3}));
+  CHECK(normalize.num_batches_tracked.item() == 1);
+
+  const Tensor calls = zeros({});
+  const auto counting = [&](const Tensor& v) { return v * calls.add_(1).clone(); };
+  CHECK_CLOSE(grad(sum(checkpoint(counting, checkpoint(counting, x))), x)[0], full({2, 1}, 2));
+  CHECK(calls.item() == 2);
 }
 
 TEST_CASE("through refuses an op that did not save its inputs first") {

@@ -67,6 +67,16 @@ TEST_CASE("anomaly mode names the first op to go wrong, forward or backward") {
   CHECK_NOTHROW(sum(nn::GRU(2, 2)(padded).state).backward());
 }
 
+TEST_CASE("anomaly mode lets a mask of -inf pass, but not what goes wrong with it") {
+  const Tensor x = leaf({2});
+  const DetectAnomaly guard;
+  const Tensor masked = masked_fill(x, tensor({true, false}), -inf);
+  CHECK_NOTHROW((softmax(masked * 2, 0)[1] + logsumexp(masked)).backward());
+  CHECK(multinomial(tensor({0.0, 1.0}), 1).item() == 1);
+  CHECK_REFUSED("gave NaN", masked * 0);
+  CHECK_REFUSED("gave an infinity", -masked);
+}
+
 TEST_CASE("the profiler counts calls and bytes by op, and writes a trace") {
   const Tensor x = leaf({10});
   const Profiler profiler;

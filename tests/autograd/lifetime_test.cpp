@@ -103,3 +103,24 @@ TEST_CASE("a tape can cross threads, and grad mode does not") {
   (y * x).backward();
   CHECK(x.grad().item() == 32);
 }
+
+TEST_CASE("of two threads that run backward through one tensor, one gets the usual error") {
+  const nn::LSTM lstm(2, 2);
+  for (int round = 0; round < 100; ++round) {
+    const Tensor x = ones({3, 2}).requires_grad_();
+    Tensor shared = lstm(x).output;
+    for (int i = 0; i < 50; ++i) shared = sin(shared);
+    const Tensor expected = grad(sum(shared), x, {.retain_graph = true})[0];
+    std::array<std::string, 2> outcomes;
+    {
+      std::vector<std::jthread> threads;
+      for (std::string& outcome : outcomes) {
+        threads.emplace_back([&, outcome = &outcome] {
+          *outcome = failure_to_refuse([&] { sum(shared).backward(); }, "retain_graph");
+        });
+      }
+    }
+    CHECK(outcomes[0].empty() != outcomes[1].empty());
+    CHECK_CLOSE(x.grad(), expected);
+  }
+}

@@ -159,7 +159,9 @@ void check_special(const Op& op, const TensorDict& expected) {
         tensor({test::nan, 1, 0.0, -0.0, inf, -inf, 200, 0.5, 1e30, -1e20, -200, -1}, dtype);
     const Tensor y =
         op.run(reshape(x, {3, 4}), reshape(cat({slice(x, 0, 7), slice(x, 0, 0, 7)}), {3, 4}));
-    const Tensor wanted = expected.at(fmt::format("{}/special {}", op.name, dtype));
+    // PyTorch's Float32 norms overflow where spool's do not.
+    const DType exact = std::string_view(op.name).starts_with("norm") ? f64 : dtype;
+    const Tensor wanted = expected.at(fmt::format("{}/special {}", op.name, exact));
     CHECK_CLOSE(y, wanted);
     // The reciprocal tells the two zeros apart.
     const Tensor zero = (y == 0) & (wanted == 0);
@@ -190,10 +192,10 @@ TEST_CASE("ties share a gradient, and corners have finite ones") {
   CHECK_CLOSE(slope(max(x)), full({2}, 0.5));
   CHECK_CLOSE(slope(maximum(x, 0)), full({2}, 0.5));
   CHECK_CLOSE(slope(max(x, 0).values), tensor({1, 0}));
-  CHECK_CLOSE(slope(clamp(x, 0, 1)), ones({2}));
+  CHECK_CLOSE(slope(clamp(x + tensor({0.5, 1.0}), 0, 1)), tensor({1, 0}));
   CHECK_CLOSE(slope(softplus(x + 1000)), ones({2}));
-  for (const Tensor& flat_here :
-       {abs(x), relu(x), norm(x), norm(x, {}, {.p = 3}), pow(x, 0), pow(0, x + 1)})
+  for (const Tensor& flat_here : {abs(x), relu(x), clamp(x, 0, 1), clamp(x, {.min = 0}), norm(x),
+                                  norm(x, {}, {.p = 3}), pow(x, 0), pow(0, x + 1)})
     CHECK_CLOSE(slope(flat_here), zeros({2}));
 }
 
@@ -218,4 +220,57 @@ TEST_CASE("multinomial and randperm draw what they should") {
   CHECK_REFUSED("not negative", multinomial(-weights, 1));
   const Tensor order = randperm(50);
   CHECK((equal(sort(order).values, arange(50)) && !equal(order, arange(50))));
+}
+
+TEST_CASE("no norm overflows or underflows on the way to a result that fits") {
+  for (const auto& [unit, dtype] :
+       {std::pair{1e19, f32}, {1e-25, f32}, {1e160, f64}, {1e-170, f64}}) {
+    const Tensor x = (tensor({3, 4}, dtype) * unit).requires_grad_();
+    CHECK_CLOSE(norm(x) / unit, tensor(5.0));
+    CHECK_CLOSE(grad(norm(x), x)[0], tensor({0.6, 0.8}, f64));
+    CHECK_CLOSE(norm(x, {}, {.p = 3}) / unit, tensor(std::cbrt(91.0), f64));
+    if (unit < 1) continue;
+
+    x.set_grad(x.detach().clone());
+    optim::clip_grad_norm_({x}, 1);
+    CHECK_CLOSE(x.grad(), tensor({0.6, 0.8}, f64));
+    nn::RMSNorm rms(2, {.eps = 0});
+    nn::LayerNorm layer(3, {.eps = 0});
+    rms.to(dtype);
+    layer.to(dtype);
+    CHECK_CLOSE(rms(x), rms(tensor({3, 4}, dtype)));
+    const Tensor small = tensor({1, -20, 40}, dtype).requires_grad_();
+    const Tensor expected = values_and_gradients({layer(small)}, {small});
+    CHECK_CLOSE(values_and_gradients({layer(small * unit)}, {small}), expected);
+    CHECK_CLOSE(grad(mixture({layer(small * unit)}), small, {.create_graph = true})[0],
+                grad(mixture({layer(small)}), small)[0]);
+  }
+  CHECK_CLOSE(nn::BatchNorm1d(1)(tensor({{3e19}, {-5e19}})), tensor({{1.0}, {-1.0}}));
+  const Tensor w = zeros({2}).requires_grad_();
+  w.set_grad(full({2}, 3e38));
+  optim::clip_grad_norm_({w}, 1);
+  CHECK_CLOSE(w.grad(), full({2}, std::sqrt(0.5)));
+}
+
+TEST_CASE("a line of logsumexp that is all -inf leaves the other gradients alone") {
+  const Tensor x = tensor({{-inf, -inf}, {0, 0}}).requires_grad_();
+  CHECK_CLOSE(logsumexp(x, 1), tensor({-inf, std::log(2.0)}));
+  CHECK_CLOSE(grad(logsumexp(x, 1)[1], x)[0], tensor({{0, 0}, {0.5, 0.5}}));
+}
+
+TEST_CASE("tensors with no dims or no elements are joined and indexed as in PyTorch") {
+  CHECK_CLOSE(cat({zeros({0}), ones({2, 2})}, 1), ones({2, 2}));
+  CHECK(cat({zeros({0}), zeros({0})}, 3).shape() == Dims{0});
+  const Tensor three = tensor(3.0);
+  const Tensor first = tensor({0});
+  CHECK_CLOSE(index_select(three, 0, first), three);
+  CHECK_REFUSED("takes one index", index_select(three, 0, tensor({0, 0})));
+  CHECK_CLOSE(gather(three, 0, tensor({0, 0})), tensor({3, 3}));
+  CHECK_CLOSE(gather(tensor({1.0, 2.0}), 0, tensor(1)), tensor(2));
+  CHECK(gather(ones({2, 3}), 0, zeros({0}, DType::Int64)).shape() == Dims{0});
+  CHECK_CLOSE(index_add(three, 0, first, three), tensor(6));
+  CHECK_CLOSE(index_copy(three, 0, first, ones({1})), tensor(1));
+  CHECK_CLOSE(index_copy(ones({2}), 0, first, three), tensor({3, 1}));
+  CHECK_CLOSE(scatter_add(three, 0, tensor({0, 0}), ones({2})), tensor(5));
+  CHECK_CLOSE(scatter_add(ones({3}), 0, tensor(1), three), tensor({1, 4, 1}));
 }

@@ -44,7 +44,7 @@ class Listing {
               fmt::format("{}{}{}", inputs.empty() ? "" : ", ", name_of(input.edge), input.shape);
       }
       text += fmt::format("{}%{} = {}({}) ->", i == 0 ? "" : "\n", i, entry(i).name,
-                          entry(i).is_released() ? "freed by backward" : inputs);
+                          entry(i).is_spent() ? "freed by backward" : inputs);
       for (const Dims& shape : tape_[i].output_shapes()) text += fmt::format(" {}", shape);
       if (tape_[i].saved_bytes() > 0)
         text += fmt::format("   saves {}", format_bytes(tape_[i].saved_bytes()));
@@ -76,7 +76,7 @@ class Listing {
 
   std::vector<std::string> leaves_besides(const std::vector<Tensor>& known) const {
     for (size_t i = 0; i < tape_.size(); ++i) {
-      require(!entry(i).is_released(),
+      require(!entry(i).is_spent(),
               "backward has freed this tape, so its leaves are gone; check before calling it");
     }
     std::vector<std::string> lines;

@@ -1,7 +1,6 @@
 #include <algorithm>
 
-#include "spool/autograd.hpp"
-#include "tensor/impl.hpp"
+#include "ops/support.hpp"
 
 namespace spool {
 namespace {
@@ -21,6 +20,8 @@ const char* anomaly_in(const Tensor& x) {
   return any(isnan(x)) ? "NaN" : "an infinity";
 }
 
+bool holds_mask(const Tensor& x) { return x.defined() && any(x == -infinity); }
+
 }  // namespace
 
 std::string to_string(const BackwardStep& step) {
@@ -38,6 +39,9 @@ void DetectAnomaly::on_forward(const ForwardStep& step) {
     };
     const char* anomaly = anomaly_in(output);
     if (anomaly == nullptr || std::any_of(step.inputs.begin(), step.inputs.end(), is_viewed))
+      continue;
+    if (!any(isnan(output) | (output == infinity)) &&
+        std::any_of(step.inputs.begin(), step.inputs.end(), holds_mask))
       continue;
     const Tape tape = output.tape();
     const auto tainted = std::find_if(step.inputs.begin(), step.inputs.end(), anomaly_in);

@@ -1,6 +1,7 @@
 #include "kernels/normalize.hpp"
 
 #include <cmath>
+#include <limits>
 
 #include "kernels/dispatch.hpp"
 #include "kernels/threads.hpp"
@@ -21,7 +22,7 @@ HWY_INLINE Vec<T> mean_of(Vec<T> totals, int64_t width) {
 
 /// Writes `(x - mean) * scale` to `y`, and returns the scale.
 template <class T>
-HWY_INLINE Vec<T> standardize(const Normalization& p, const T* x, T* y) {
+Vec<T> standardize(const Normalization& p, const T* x, T* y, bool shrunk = false) {
   Vec<T> totals = splat<T>(0);
   for (const auto s : Slots<T>{p.centered ? p.width : 0}) totals += s.load(x);
   const Vec<T> mean = mean_of<T>(totals, p.width);
@@ -30,7 +31,15 @@ HWY_INLINE Vec<T> standardize(const Normalization& p, const T* x, T* y) {
     const Vec<T> deviation = s.or_else(s.load(x) - mean, splat<T>(0));
     squares = hn::MulAdd(deviation, deviation, squares);
   }
-  const Vec<T> scale = splat<T>(1) / hn::Sqrt(mean_of<T>(squares, p.width) + splat<T>(p.eps));
+  const Vec<T> variance = mean_of<T>(squares, p.width);
+  if (!shrunk && !std::isfinite(hn::GetLane(variance))) {
+    // A square has overflowed. A power of two brings it back, and changes no digit.
+    const Vec<T> shrink = splat<T>(sizeof(T) == 4 ? 0x1p-75 : 0x1p-735);
+    for (const auto s : Slots<T>{p.width}) s.store(y, s.load(x) * shrink);
+    return standardize<T>(p, y, y, true) * shrink;
+  }
+  const Vec<T> scale =
+      splat<T>(1) / hn::Sqrt(variance + splat<T>(shrunk ? std::numeric_limits<T>::min() : p.eps));
   for (const auto s : Slots<T>{p.width}) s.store(y, (s.load(x) - mean) * scale);
   return scale;
 }

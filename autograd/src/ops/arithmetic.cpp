@@ -1,5 +1,4 @@
 #include "ops/support.hpp"
-#include "tape/writes.hpp"
 
 namespace spool {
 namespace {
@@ -8,27 +7,6 @@ namespace {
 Gradients share_on_ties(const Backward& b, const Tensor& first_lost, const Tensor& second_lost) {
   const Tensor shared = where(b.saved(0) == b.saved(1), b.grad() / 2, b.grad());
   return {masked_fill(shared, first_lost, 0), masked_fill(shared, second_lost, 0)};
-}
-
-Tensor& assign(const char* name, Binary op, Tensor (*out_of_place)(const Operand&, const Operand&),
-               Tensor& a, const Operand& b) {
-  if (is_grad_enabled() &&
-      (a.requires_grad() || (b.tensor() != nullptr && b.tensor()->requires_grad()))) {
-    a = out_of_place(a, b);
-    return a;
-  }
-  const auto [x, y] = promote(a, b, op == Binary::Div ? DType::Float32 : DType::Bool);
-  require(x.dtype() == a.dtype() || is_floating(a.dtype()),
-          "{}: a {} result does not fit in a {} tensor; convert it with .to()", name, x.dtype(),
-          a.dtype());
-  require(op != Binary::Sub || x.dtype() != DType::Bool, "-=: Bool tensors do not subtract; use ^");
-  require(raw::broadcasts_to(y.shape(), a.shape()),
-          "{}: shape {} does not broadcast to {}, the shape that it writes to", name, y.shape(),
-          a.shape());
-  begin_write(name, a, "the form a = a + b");
-  raw::binary_into(op, x, apart_from(x, y), x);
-  if (!x.is(a)) raw::copy(x, a);
-  return a;
 }
 
 }  // namespace
@@ -99,10 +77,5 @@ Tensor minimum(const Operand& a, const Operand& b) {
     return share_on_ties(back, back.saved(0) > back.saved(1), back.saved(1) > back.saved(0));
   });
 }
-
-Tensor& operator+=(Tensor& a, const Operand& b) { return assign("+=", Binary::Add, add, a, b); }
-Tensor& operator-=(Tensor& a, const Operand& b) { return assign("-=", Binary::Sub, sub, a, b); }
-Tensor& operator*=(Tensor& a, const Operand& b) { return assign("*=", Binary::Mul, mul, a, b); }
-Tensor& operator/=(Tensor& a, const Operand& b) { return assign("/=", Binary::Div, div, a, b); }
 
 }  // namespace spool

@@ -3,10 +3,11 @@
 namespace spool {
 namespace {
 
-Tensor compare(const char* name, raw::Comparison op, const Operand& a, const Operand& b) {
+Tensor compare(OpName name, raw::Comparison comparison, const Operand& a, const Operand& b) {
   const NoGrad guard;
   const auto [x, y] = promote(a, b);
-  return raw::compare(name, op, x, y);
+  Primitive op(name, {x, y});
+  return op.record(raw::compare(name.text, comparison, x, y), {});
 }
 
 Tensor truth(const Tensor& x) { return x.to(DType::Bool); }
@@ -60,8 +61,8 @@ Tensor all(const Tensor& x, const DimList& dims, const ReduceOptions& options) {
 }
 
 Tensor isnan(const Tensor& x) { return ne(x, x); }
-Tensor isinf(const Tensor& x) { return abs(x.detach()) == infinity; }
-Tensor isfinite(const Tensor& x) { return abs(x.detach()) < infinity; }
+Tensor isinf(const Tensor& x) { return (x == infinity) | (x == -infinity); }
+Tensor isfinite(const Tensor& x) { return (x < infinity) & (x > -infinity); }
 
 bool equal(const Tensor& a, const Tensor& b) {
   return a.shape() == b.shape() && all(a == b).item<bool>();

@@ -11,9 +11,7 @@ void check_indices(const char* op, const Tensor& index, int64_t size) {
 }
 
 size_t checked_dim(const char* op, const Tensor& x, int64_t dim, const Tensor& index) {
-  require(x.dim() > 0 && index.dim() <= 1,
-          "{}: expected a tensor with dims and a list of indices, got shapes {} and {}", op,
-          x.shape(), index.shape());
+  require(index.dim() <= 1, "{}: expected a list of indices, got shape {}", op, index.shape());
   const size_t along = wrap_dim(op, dim, x.shape());
   check_indices(op, index, x.shape()[along]);
   return along;
@@ -29,16 +27,20 @@ size_t checked_dim(const char* op, const Tensor& x, int64_t dim, const Tensor& i
   return along;
 }
 
+/// An op that takes a dim treats a tensor with none as having one, of size 1.
+Tensor with_a_dim(const Tensor& x) { return x.dim() == 0 ? unsqueeze(x, 0) : x; }
+
 /// For each element of `index`, the position in flattened `x` that it names.
 Tensor flat_positions(const char* op, const Tensor& x, int64_t dim, const Tensor& index) {
   const Dims shape = x.shape();
   const size_t along = wrap_dim(op, dim, shape);
+  if (index.numel() == 0 && index.dtype() == DType::Int64) return flatten(index);
   require(index.dim() == x.dim(),
           "{}: the index must have as many dims as the tensor, got shapes {} and {}", op,
           index.shape(), shape);
   check_indices(op, index, raw::axis_of(shape, along).size);
   const Dims strides = row_major_strides(shape);
-  Tensor positions = shape.empty() ? index : index * strides[along];
+  Tensor positions = index * strides[along];
   for (size_t d = 0; d < shape.size(); ++d) {
     if (d == along) continue;
     const int64_t size = index.shape()[d];
@@ -53,6 +55,11 @@ Tensor flat_positions(const char* op, const Tensor& x, int64_t dim, const Tensor
 }  // namespace
 
 Tensor index_select(const Tensor& x, int64_t dim, const Tensor& index) {
+  if (x.dim() == 0) {
+    require(index.numel() == 1, "index_select: a 0-dim tensor takes one index, got shape {}",
+            index.shape());
+    return reshape(index_select(with_a_dim(x), dim, index), {});
+  }
   const size_t along = checked_dim("index_select", x, dim, index);
   Primitive op("index_select", {x});
   op.save(index);
@@ -62,6 +69,7 @@ Tensor index_select(const Tensor& x, int64_t dim, const Tensor& index) {
 }
 
 Tensor index_add(const Tensor& x, int64_t dim, const Tensor& index, const Tensor& source) {
+  if (x.dim() == 0) return reshape(index_add(with_a_dim(x), dim, index, with_a_dim(source)), {});
   const size_t along = checked_dim("index_add", x, dim, index, source);
   Primitive op("index_add", {x, source});
   op.save_for(1, index);
@@ -73,6 +81,8 @@ Tensor index_add(const Tensor& x, int64_t dim, const Tensor& index, const Tensor
 }
 
 Tensor index_copy(const Tensor& x, int64_t dim, const Tensor& index, const Tensor& source) {
+  if (x.dim() == 0 || source.dim() == 0)
+    return reshape(index_copy(with_a_dim(x), dim, index, with_a_dim(source)), x.shape());
   const size_t along = checked_dim("index_copy", x, dim, index, source);
   std::vector<bool> taken(static_cast<size_t>(x.size(dim)));
   for (const int64_t at : index.values<int64_t>()) {
@@ -91,11 +101,15 @@ Tensor index_copy(const Tensor& x, int64_t dim, const Tensor& index, const Tenso
 }
 
 Tensor gather(const Tensor& x, int64_t dim, const Tensor& index) {
-  return reshape(index_select(flatten(x), 0, flat_positions("gather", x, dim, index)),
-                 index.shape());
+  return reshape(
+      index_select(flatten(x), 0, flat_positions("gather", with_a_dim(x), dim, with_a_dim(index))),
+      index.shape());
 }
 
 Tensor scatter_add(const Tensor& x, int64_t dim, const Tensor& index, const Tensor& source) {
+  if (x.dim() == 0 || index.dim() == 0 || source.dim() == 0)
+    return reshape(scatter_add(with_a_dim(x), dim, with_a_dim(index), with_a_dim(source)),
+                   x.shape());
   const Tensor positions = flat_positions("scatter_add", x, dim, index);
   Tensor used = source;  // the source may be larger than the index
   for (int64_t d = 0; d < std::min(index.dim(), source.dim()); ++d)

@@ -1,4 +1,4 @@
-#include <numeric>
+#include <algorithm>
 
 #include "ops/support.hpp"
 
@@ -36,7 +36,17 @@ Tensor concatenate(const std::vector<Tensor>& parts, int64_t dim) {
 }  // namespace
 
 Tensor cat(const std::vector<Tensor>& tensors, int64_t dim) {
-  const std::vector<Tensor> parts = in_common_dtype("cat", tensors);
+  std::vector<Tensor> parts = in_common_dtype("cat", tensors);
+  // As in PyTorch, a tensor of shape [0] joins anything, so that a loop can start from one.
+  const auto is_blank = [](const Tensor& part) { return impl(part).shape == Dims{0}; };
+  const auto model = std::find_if_not(parts.begin(), parts.end(), is_blank);
+  if (model == parts.end()) {
+    dim = 0;
+  } else if (const Dims shape = model->shape(); shape.size() > 1) {
+    for (Tensor& part : parts) {
+      if (is_blank(part)) part = reshape(part, shape.with(wrap_dim("cat", dim, shape), 0));
+    }
+  }
   Primitive op("cat", parts);
   return op.record(concatenate(parts, dim), [dim](const Backward& b) {
     const size_t along = wrap_dim("cat", dim, b.shape(0));

@@ -94,12 +94,12 @@ Tensor clamp(const Tensor& x, const ClampOptions& bounds) {
   Primitive op("clamp", {x});
   op.save(x);
   const Tensor raised = bounds.min ? maximum(x, *bounds.min) : x;
-  return op.record(bounds.max ? minimum(raised, *bounds.max) : raised,
-                   [bounds](const Backward& b) -> Gradients {
-                     const Tensor inside = (b.saved(0) >= bounds.min.value_or(-infinity)) &
-                                           (b.saved(0) <= bounds.max.value_or(infinity));
-                     return {where(inside, b.grad(), 0)};
-                   });
+  return op.record(
+      bounds.max ? minimum(raised, *bounds.max) : raised, [bounds](const Backward& b) -> Gradients {
+        const Tensor input = b.saved(0);
+        const Tensor g = bounds.min ? where(input > *bounds.min, b.grad(), 0) : b.grad();
+        return {bounds.max ? where(input < *bounds.max, g, 0) : g};
+      });
 }
 
 }  // namespace spool

@@ -14,7 +14,9 @@ Tensor Tensor::to(DType dtype) const {
 
 Tensor Tensor::clone() const {
   Primitive op("clone", {*this});
-  return op.record(raw::clone(*this), [](const Backward& b) -> Gradients { return {b.grad()}; });
+  Tensor copy = raw::clone(*this);
+  if (impl(*this).storage->holds_weight) impl(copy).storage->holds_weight = true;
+  return op.record(std::move(copy), [](const Backward& b) -> Gradients { return {b.grad()}; });
 }
 
 Tensor Tensor::contiguous() const { return is_contiguous() ? *this : clone(); }

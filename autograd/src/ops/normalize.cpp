@@ -1,5 +1,7 @@
 #include "kernels/normalize.hpp"
 
+#include <cmath>
+
 #include "fused/normalize.hpp"
 #include "ops/support.hpp"
 
@@ -14,9 +16,13 @@ kernels::Normalization problem_of(const Tensor& x, const Tensor& weight, Normali
 
 Tensor composed::normalize_rows(const Tensor& x, const Tensor& weight, const Tensor& bias,
                                 NormalizeRule rule) {
-  const Tensor deviations = rule.centered ? x - mean(x, 1, {.keepdim = true}) : x;
-  const Tensor z =
-      deviations * rsqrt(mean(deviations * deviations, 1, {.keepdim = true}) + rule.eps);
+  // A power of two changes no digit, and keeps huge squares in range.
+  const double huge = x.dtype() == DType::Float32 ? 0x1p50 : 0x1p490;
+  const Tensor unit = where(magnitude(x, 1) > huge, full({}, huge * std::sqrt(huge), x.dtype()), 1);
+  const Tensor u = x / unit;
+  const Tensor deviations = rule.centered ? u - mean(u, 1, {.keepdim = true}) : u;
+  const Tensor variance = mean(deviations * deviations, 1, {.keepdim = true});
+  const Tensor z = deviations * rsqrt(variance + rule.eps / unit / unit);
   const Tensor scaled = weight.defined() ? z * weight : z;
   return bias.defined() ? scaled + bias : scaled;
 }

@@ -97,10 +97,11 @@ Tensor multinomial(const Tensor& weights, int64_t num_samples, const Multinomial
   require(all(sum(w > 0, -1) >= needed).item<bool>(),
           "multinomial: each row needs at least {} weights above 0", needed);
   // Each class waits an exponential time at its weight's rate, and the first to finish are drawn.
-  if (!options.replacement)
-    return topk(where(w > 0, log(w) - log(-log1p(-rand(w.shape(), w.dtype()))), -infinity),
-                num_samples)
+  if (!options.replacement) {
+    const Tensor wait = log(-log1p(-rand(w.shape(), w.dtype())));
+    return topk(where(w > 0, log(masked_fill(w, w == 0, 1)) - wait, -infinity), num_samples)
         .indices;
+  }
 
   const Tensor running = cumsum(w, -1);
   const Tensor bounds =

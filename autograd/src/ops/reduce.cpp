@@ -1,5 +1,7 @@
 #include "kernels/reduce.hpp"
 
+#include <algorithm>
+
 #include "ops/support.hpp"
 
 namespace spool {
@@ -10,9 +12,23 @@ int64_t terms(const char* op, const Tensor& x, const DimList& dims) {
   return x.numel() / std::max<int64_t>(kept_shape(op, x.shape(), dims).product(), 1);
 }
 
-Tensor euclidean_norm(const Tensor& x, const Dims& kept) {
+/// Whether a square has overflowed, or so many have underflowed that digits are lost.
+bool out_of_range(const Tensor& squares) {
+  const double least = squares.dtype() == DType::Float32 ? 1e-30 : 1e-290;
+  const std::vector<double> values = squares.to_vector<double>();
+  return std::any_of(values.begin(), values.end(),
+                     [&](double value) { return value < least || value == infinity; });
+}
+
+Tensor euclidean_norm(const Tensor& x, const DimList& dims) {
+  const Dims kept = kept_shape("norm", x.shape(), dims);
   Primitive op("norm", {x});
-  const Tensor y = sqrt(raw::sum_of_squares_to(x, kept));
+  const Tensor squares = raw::sum_of_squares_to(x, kept);
+  Tensor y = sqrt(squares);
+  if (out_of_range(squares)) {
+    const Tensor unit = magnitude(x, dims);
+    y = sqrt(raw::sum_of_squares_to(x / unit, kept)) * unit;
+  }
   op.save(x);
   op.save(y);
   return op.record(y, [](const Backward& b) -> Gradients {
@@ -57,11 +73,12 @@ Tensor norm(const Tensor& x, const DimList& dims, const NormOptions& options) {
   require(options.p > 0, "norm: p must be positive, got {}", options.p);
   const ReduceOptions reduce{options.keepdim};
   if (options.p == 2)
-    return reshape(euclidean_norm(x, kept_shape("norm", x.shape(), dims)),
-                   reduced_shape("norm", x.shape(), dims, reduce));
+    return reshape(euclidean_norm(x, dims), reduced_shape("norm", x.shape(), dims, reduce));
   if (options.p == 1) return sum(abs(x), dims, reduce);
   if (options.p == infinity) return amax(abs(x), dims, reduce);
-  return power_of_size(sum(power_of_size(abs(x), options.p), dims, reduce), 1 / options.p);
+  const Tensor unit = magnitude(x, dims);
+  const Tensor total = sum(power_of_size(abs(x) / unit, options.p), dims, reduce);
+  return power_of_size(total, 1 / options.p) * reshape(unit, total.shape());
 }
 
 Tensor logsumexp(const Tensor& x, const DimList& dims, const ReduceOptions& options) {
@@ -69,7 +86,10 @@ Tensor logsumexp(const Tensor& x, const DimList& dims, const ReduceOptions& opti
   const Tensor peak = amax(as_float(x.detach()), dims, {.keepdim = true});
   const Tensor shift = masked_fill(peak, isinf(peak), 0);
   const Tensor total = sum(exp(x - shift), dims, options);
-  return log(total) + reshape(shift, total.shape());
+  // A line that is all -inf must get a gradient of 0, not 0 / 0.
+  const Tensor nothing = total == 0;
+  const Tensor y = log(masked_fill(total, nothing, 1)) + reshape(shift, total.shape());
+  return masked_fill(y, nothing, -infinity);
 }
 
 Tensor cumsum(const Tensor& x, int64_t dim) {

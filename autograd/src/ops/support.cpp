@@ -43,6 +43,12 @@ Promoted promote(const Operand& a, const Operand& b, DType at_least) {
   return {.given = {a.tensor(), b.tensor()}, .converted = {convert(a), convert(b)}};
 }
 
+Tensor magnitude(const Tensor& x, const DimList& dims) {
+  if (x.numel() == 0) return ones(kept_shape("norm", x.shape(), dims), x.dtype());
+  const Tensor largest = amax(abs(x.detach()), dims, {.keepdim = true});
+  return where(isfinite(largest) & (largest > 0), largest, 1);
+}
+
 void require_float(const char* op, const Tensor& x) {
   require(is_floating(x.dtype()), "{}: expected Float32 or Float64, got {}; convert with .to()", op,
           x.dtype());

@@ -38,6 +38,10 @@ inline Tensor as_float(const Tensor& x) {
 /// `x.contiguous()`, for a tensor that may be undefined.
 inline Tensor dense(const Tensor& x) { return x.defined() ? x.contiguous() : x; }
 
+/// The largest size along `dims`, as a constant to divide by before taking powers. It is 1 where
+/// that is 0 or not finite.
+Tensor magnitude(const Tensor& x, const DimList& dims);
+
 void require_float(const char* op, const Tensor& x);
 
 /// Throws unless every defined tensor has the first one's dtype, and that is a float.

@@ -43,7 +43,7 @@ void Audience::backward(Observer* first, const BackwardStep& step) {
 
 PassAudience::PassAudience(std::span<const Edge> roots) {
   if (observers == nullptr) return;
-  for (const std::shared_ptr<Entry>& entry : entries_behind(roots)) {
+  for (const Stretch stretch(roots); const auto& [entry, entered] : stretch.stops) {
     if (!entry->is_leaf) positions_.push_back(entry->position);
   }
 }

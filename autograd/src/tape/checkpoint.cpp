@@ -4,51 +4,111 @@
 
 #include "spool/autograd/creation.hpp"
 #include "spool/autograd/grad_mode.hpp"
+#include "spool/autograd/observer.hpp"
 #include "spool/autograd/random.hpp"
 #include "tape/entry.hpp"
+#include "tape/writes.hpp"
 #include "tensor/raw.hpp"
 
 namespace spool {
 namespace {
 
-/// What a stretch of tape takes from outside itself.
-struct Border {
-  /// One for each edge out of the stretch. They have a shape and a history, but no elements to
-  /// speak of.
-  std::vector<Tensor> stand_ins;
-  /// The outside tensors that it saved, which must not change before it runs again.
-  std::vector<Tensor> reads;
+/// Notes the storages that a run of `f` reads.
+class ReadLog : public Observer {
+ public:
+  struct Read {
+    std::weak_ptr<Storage> storage;
+    uint64_t version;
+    Dims shape;
+  };
+
+  void note(const Tensor& tensor) {
+    if (!tensor.defined()) return;
+    const TensorImpl& t = impl(tensor);
+    reads.push_back({t.storage, t.storage->version, t.shape});
+  }
+  std::vector<Read> reads;
+
+ protected:
+  void on_forward(const ForwardStep& step) override {
+    for (const Tensor& input : step.inputs) note(input);
+  }
 };
 
-Border border_of(const std::vector<Tensor>& outputs, uint64_t start) {
-  Border border;
-  const auto is_outside = [&](const Edge& edge) {
-    return edge.entry && (edge.entry->is_leaf || edge.entry->position < start);
-  };
-  const auto among = [](const std::vector<Tensor>& tensors, const Edge& edge) {
-    return std::any_of(tensors.begin(), tensors.end(),
-                       [&](const Tensor& t) { return impl(t).history == edge; });
-  };
+/// A stand-in for each edge out of the tape from `start` on. They have a shape and a history, but
+/// no elements to speak of.
+std::vector<Tensor> border_of(const std::vector<Tensor>& outputs, uint64_t start, ReadLog& log) {
+  std::vector<Tensor> stand_ins;
   const auto cross = [&](const Edge& edge) {
-    if (!is_outside(edge) || among(border.stand_ins, edge)) return;
+    if (!edge.entry || (!edge.entry->is_leaf && edge.entry->position >= start)) return;
+    for (const Tensor& known : stand_ins) {
+      if (impl(known).history == edge) return;
+    }
     const Output& source = edge.entry->outputs[edge.output];
-    set_history(border.stand_ins.emplace_back(raw::expand(empty({}, source.dtype), source.shape)),
-                edge);
+    set_history(stand_ins.emplace_back(raw::expand(empty({}, source.dtype), source.shape)), edge);
   };
 
   std::vector<Edge> roots;
   for (const Tensor& output : outputs) cross(roots.emplace_back(edge_of(output)));
-  for (const std::shared_ptr<Entry>& entry : entries_behind(roots, start)) {
-    if (entry->position < start) continue;
+  for (const Stretch stretch(roots, start); const auto& [entry, entered] : stretch.stops) {
+    if (!entered) continue;
     for (const Input& input : entry->inputs) cross(input.edge);
-    for (const Saved& saved : entry->saved) {
-      if (!saved.tensor.defined()) continue;
-      const Edge& edge = impl(saved.tensor).history;
-      if (is_outside(edge) && !among(border.reads, edge)) border.reads.push_back(saved.tensor);
+    for (const Saved& saved : entry->saved) log.note(saved.tensor);
+  }
+  return stand_ins;
+}
+
+/// What `f` does to tensors that outlast it, such as running statistics.
+struct Effects {
+  std::vector<ReadLog::Read> reads;
+  std::vector<WriteLog::Before> writes;
+
+  /// Forgets what `f` made. What it writes to is put back for its second run, so may change.
+  void keep_outside(const std::vector<Tensor>& outputs) {
+    const auto is_made = [&](const auto& use) {
+      const std::shared_ptr<Storage> storage = use.storage.lock();
+      return !storage || std::any_of(outputs.begin(), outputs.end(),
+                                     [&](const Tensor& y) { return impl(y).storage == storage; });
+    };
+    std::erase_if(writes, is_made);
+    std::erase_if(reads, [&](const ReadLog::Read& read) {
+      return is_made(read) || std::any_of(writes.begin(), writes.end(), [&](const auto& write) {
+               return write.storage.lock() == read.storage.lock();
+             });
+    });
+  }
+
+  void require_unchanged() const {
+    for (const ReadLog::Read& read : reads) {
+      const std::shared_ptr<Storage> storage = read.storage.lock();
+      require(!storage || storage->version == read.version,
+              "backward: a tensor of shape {} that checkpoint's function read has been written to "
+              "since. Call backward() before the write or the optimizer's step",
+              read.shape);
     }
   }
-  return border;
-}
+};
+
+/// While it lives, storages hold what they held before `f` first ran.
+class Rewound {
+ public:
+  explicit Rewound(std::vector<WriteLog::Before> writes) : writes_(std::move(writes)) { swap(); }
+  Rewound(const Rewound&) = delete;
+  Rewound& operator=(const Rewound&) = delete;
+  ~Rewound() { swap(); }
+
+ private:
+  void swap() {
+    for (auto& [weak, bytes] : writes_) {
+      if (const std::shared_ptr<Storage> storage = weak.lock()) {
+        std::swap_ranges(bytes.begin(), bytes.end(), storage->data());
+        ++storage->version;
+      }
+    }
+  }
+
+  std::vector<WriteLog::Before> writes_;
+};
 
 /// Runs `f` on a private copy of `draws`, which no other thread can advance, and returns that copy.
 std::pair<std::vector<Tensor>, Generator> run_with(const Generator& draws, const TensorFunction& f,
@@ -62,18 +122,29 @@ std::pair<std::vector<Tensor>, Generator> run_with(const Generator& draws, const
 
 std::vector<Tensor> detail::checkpoint(const TensorFunction& f, const std::vector<Tensor>& inputs) {
   if (!is_grad_enabled()) return f(inputs);
-  // This run is recorded only to learn what `f` depends on. Its entries go when `outputs` does.
   const Generator draws = current_generator();
-  const uint64_t start = next_position();
-  const auto [outputs, advanced] = run_with(draws, f, inputs);
-  current_generator() = advanced;
-  const Border border = border_of(outputs, start);
+  std::vector<Tensor> stand_ins;
+  std::vector<Tensor> outputs;
+  Effects effects;
+  {
+    // This run is recorded only to learn what `f` depends on.
+    const uint64_t start = next_position();
+    ReadLog read_log;
+    WriteLog write_log;
+    const auto [recorded, advanced] = run_with(draws, f, inputs);
+    current_generator() = advanced;
+    stand_ins = border_of(recorded, start, read_log);
+    for (const Tensor& output : recorded) outputs.push_back(output.detach());
+    effects = {std::move(read_log.reads), std::move(write_log.written)};
+  }
 
-  Primitive op("checkpoint", border.stand_ins);
-  for (size_t i = 0; i < border.stand_ins.size(); ++i) op.save({});  // `through` reads inputs here
+  Primitive op("checkpoint", stand_ins);
+  for (size_t i = 0; i < stand_ins.size(); ++i) op.save({});  // `through` reads inputs here
   for (const Tensor& input : inputs) op.save(input);
-  for (const Tensor& read : border.reads) op.save(read);
-  return op.record_all(outputs, [f, draws, count = inputs.size()](const Backward& b) {
+  effects.keep_outside(outputs);
+  return op.record_all(outputs, [f, draws, effects, count = inputs.size()](const Backward& b) {
+    effects.require_unchanged();
+    const Rewound rewound(effects.writes);
     std::vector<Tensor> saved;
     while (saved.size() < count) saved.push_back(b.saved(b.inputs() + saved.size()));
     return b.through(

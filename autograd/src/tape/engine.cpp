@@ -6,17 +6,24 @@
 #include "tape/accumulate.hpp"
 #include "tape/audience.hpp"
 #include "tape/listeners.hpp"
+#include "tape/thread_state.hpp"
 
 namespace spool {
 namespace {
 
+[[noreturn]] void throw_spent(const Entry& entry) {
+  fail(
+      "backward: an earlier pass has already freed the entry of {}. Give that pass "
+      ".retain_graph = true, or detach() what you carry from one batch to the next",
+      entry.name);
+}
+
 class Replay {
  public:
-  explicit Replay(const Pass& pass)
-      : pass_(pass), entries_(entries_behind(pass.roots, pass.floor)) {
+  explicit Replay(const Pass& pass) : pass_(pass), stretch_(pass.roots, pass.floor) {
     size_t slots = 0;
-    steps_.reserve(entries_.size());
-    for (const auto& entry : entries_) {
+    steps_.reserve(stretch_.stops.size());
+    for (const auto& [entry, entered] : stretch_.stops) {
       steps_.push_back({.position = entry->position, .first_slot = slots});
       slots += entry->outputs.size();
     }
@@ -26,16 +33,17 @@ class Replay {
 
   std::vector<Tensor> run() {
     const GradMode mode(pass_.create_graph);
+    no_grad_scope = 0;  // until `mode` ends
     for (size_t i = 0; i < pass_.roots.size(); ++i) {
       send(pass_.roots[i], pass_.seeds[i], steps_.size());
     }
-    for (size_t i = entries_.size(); i-- > 0 && steps_[i].position >= pass_.floor;) {
-      const std::shared_ptr<Entry> entry = std::move(entries_[i]);
+    for (size_t i = steps_.size(); i-- > 0 && steps_[i].position >= pass_.floor; stretch_.pop()) {
+      const std::shared_ptr<Entry>& entry = stretch_.stops.back().entry;
       const std::span<Tensor> gradients(slots_.data() + steps_[i].first_slot,
                                         entry->outputs.size());
+      if (steps_[i].runs && !pass_.retain_graph && !entry->spend()) throw_spent(*entry);
       notify_listeners(*entry, gradients, pass_.targets.empty());
       if (steps_[i].runs) differentiate(entry, gradients, i);
-      if (steps_[i].runs && !pass_.retain_graph) entry->release();
       if (!steps_[i].is_target) std::fill(gradients.begin(), gradients.end(), Tensor{});
     }
     return results();
@@ -76,13 +84,9 @@ class Replay {
         steps_[i].is_target = true;
     }
     for (size_t i = 0; i < steps_.size(); ++i) {
-      const Entry& entry = *entries_[i];
-      if (entry.position <= pass_.floor) continue;
-      require(!entry.is_released(),
-              "backward: an earlier pass has already freed the entry of {}. Give that pass "
-              ".retain_graph = true, "
-              "or detach() what you carry from one batch to the next",
-              entry.name);
+      const Entry& entry = *stretch_.stops[i].entry;
+      if (entry.position <= pass_.floor || entry.is_leaf) continue;
+      if (!stretch_.stops[i].entered) throw_spent(entry);
       steps_[i].runs = std::any_of(entry.inputs.begin(), entry.inputs.end(),
                                    [&](const Input& input) { return is_needed(input.edge, i); });
       if (steps_[i].runs) check_runnable(entry);
@@ -111,8 +115,8 @@ class Replay {
     for (const Input& input : entry->inputs)
       needed_.push_back(is_needed(input.edge, index) ? 1 : 0);
 
-    Gradients results =
-        audience_.run(*entry, Backward(entry, gradients, needed_, pass_.retain_graph));
+    const bool others_may_read = entry->visitors != Entry::spent + 1;
+    Gradients results = audience_.run(*entry, Backward(entry, gradients, needed_, others_may_read));
     require(results.size() == needed_.size(), "{}: the derivative gave {} gradients for {} inputs",
             entry->name, results.size(), needed_.size());
     // A gradient that was passed straight on can now be added to in place.
@@ -140,7 +144,7 @@ class Replay {
   }
 
   const Pass& pass_;
-  Entries entries_;
+  Stretch stretch_;
   std::vector<Step> steps_;
   /// The gradient so far of each output of each entry. They belong to this call, not to the tape.
   std::vector<Tensor> slots_;

@@ -29,12 +29,19 @@ void Entry::release() {
   outermost = nullptr;
 }
 
+bool Entry::enter() {
+  for (uint32_t seen = visitors; seen < spent;) {
+    if (visitors.compare_exchange_weak(seen, seen + 1)) return true;
+  }
+  return false;
+}
+
 uint64_t next_position() {
   static std::atomic<uint64_t> last = 0;
   return last.fetch_add(1, std::memory_order_relaxed) + 1;
 }
 
-Entries entries_behind(std::span<const Edge> roots, uint64_t floor) {
+Stretch::Stretch(std::span<const Edge> roots, uint64_t floor) {
   // Taking the latest entry first brings all the edges to one entry together, so nothing has to be
   // marked as seen, and threads can walk the same entries at once.
   using Waiting = std::pair<uint64_t, const std::shared_ptr<Entry>*>;
@@ -51,18 +58,17 @@ Entries entries_behind(std::span<const Edge> roots, uint64_t floor) {
     waiting.emplace(position, &edge.entry);
   };
 
-  Entries entries;
   for (const Edge& root : roots) reach(root);
   while (!waiting.empty()) {
     const std::shared_ptr<Entry>& entry = *waiting.top().second;
     waiting.pop();
-    if (!entries.empty() && entries.back() == entry) continue;
-    entries.push_back(entry);
-    if (entry->position < floor) continue;
+    if (!stops.empty() && stops.back().entry == entry) continue;
+    stops.push_back({entry, false});
+    stops.back().entered = !entry->is_leaf && entry->position >= floor && entry->enter();
+    if (!stops.back().entered) continue;
     for (const Input& input : entry->inputs) reach(input.edge);
   }
-  std::reverse(entries.begin(), entries.end());
-  return entries;
+  std::reverse(stops.begin(), stops.end());
 }
 
 }  // namespace spool

@@ -52,7 +52,20 @@ struct detail::Entry {
 
   /// Lets go of everything but the name and the outputs' descriptions.
   void release();
-  bool is_released() const { return !is_leaf && !derivative; }
+
+  /// @name Passes on several threads may meet at an entry, so the last to leave releases it.
+  /// @{
+  /// Keeps the entry whole until `leave`. False if it is spent.
+  bool enter();
+  void leave() {
+    if (visitors.fetch_sub(1) == spent + 1) release();
+  }
+  /// Takes the entry's one run that does not retain it. False if another pass has.
+  bool spend() { return (visitors.fetch_or(spent) & spent) == 0; }
+  bool is_spent() const { return visitors >= spent; }
+  static constexpr uint32_t spent = 1U << 31;
+  std::atomic<uint32_t> visitors = 0;
+  /// @}
 
   const char* name;
   /// Greater than the position of every entry that this one depends on.
@@ -70,9 +83,28 @@ uint64_t next_position();
 
 using Entries = std::vector<std::shared_ptr<Entry>>;
 
-/// The entries that `roots` depend on, leaves included, in recorded order. An entry positioned
-/// before `floor` is listed, but not looked into.
-Entries entries_behind(std::span<const Edge> roots, uint64_t floor = 0);
+/// The entries that `roots` depend on, leaves included, in recorded order. Those that are spent or
+/// positioned before `floor` are listed, but not looked into. The rest stay whole while this lives.
+class Stretch {
+ public:
+  explicit Stretch(std::span<const Edge> roots, uint64_t floor = 0);
+  Stretch(const Stretch&) = delete;
+  Stretch& operator=(const Stretch&) = delete;
+  ~Stretch() {
+    while (!stops.empty()) pop();
+  }
+
+  struct Stop {
+    std::shared_ptr<Entry> entry;
+    bool entered;
+  };
+  /// Lets go of the last entry.
+  void pop() {
+    if (stops.back().entered) stops.back().entry->leave();
+    stops.pop_back();
+  }
+  std::vector<Stop> stops;
+};
 
 /// Where a gradient for `tensor` goes: nowhere, unless it requires one.
 inline Edge edge_of(const Tensor& tensor) {

@@ -77,6 +77,7 @@ Tensor Tensor::requires_grad_(bool on) const {
     leaf->outputs.emplace_back(shape(), dtype());
     set_history(*this, {leaf});
     retain_grad();
+    impl(*this).storage->holds_weight = true;
   }
   impl(*this).requires_grad = on;
   return *this;

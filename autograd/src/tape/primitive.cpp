@@ -3,7 +3,7 @@
 
 #include "tape/audience.hpp"
 #include "tape/entry.hpp"
-#include "tape/thread_state.hpp"
+#include "tape/lineage.hpp"
 #include "tensor/raw.hpp"
 
 namespace spool {
@@ -12,6 +12,8 @@ template <class Inputs>
 void Primitive::begin(const Inputs& inputs) {
   was_enabled_ = grad_enabled;
   observers_ = observers;
+  scope_ = no_grad_scope;
+  if (scope_ != 0) lineage_ = static_cast<uint8_t>(lineage_after(inputs));
   const auto wants_gradient = [](const Tensor& input) {
     return input.defined() && impl(input).requires_grad;
   };
@@ -31,6 +33,7 @@ void Primitive::begin(const Inputs& inputs) {
   }
   grad_enabled = false;
   observers = nullptr;
+  no_grad_scope = 0;
 }
 
 Primitive::Primitive(OpName name, std::span<const Tensor> inputs) : name_(name.text) {
@@ -45,6 +48,7 @@ Primitive::Primitive(OpName name, std::initializer_list<detail::Borrowed> inputs
 Primitive::~Primitive() {
   grad_enabled = was_enabled_;
   observers = observers_;
+  no_grad_scope = scope_;
 }
 
 void Primitive::save(const Tensor& tensor) {
@@ -70,7 +74,10 @@ void Primitive::attach(Tensor& output) {
   }
   const bool has_past = impl(output).history.entry != nullptr;
   if (!entry_) {
-    if (has_past) output = raw::alias(output);
+    if (has_past || (lineage_ != 0 && handle_count(output) > 1)) output = raw::alias(output);
+    if (lineage_ == 0) return;
+    impl(output).lineage = static_cast<Lineage>(lineage_);
+    impl(output).scope = scope_;
     return;
   }
 
@@ -87,6 +94,9 @@ void Primitive::attach(Tensor& output) {
 }
 
 void Primitive::finish(std::span<const Tensor> outputs, Derivative&& derivative) {
+  require(!std::exchange(recorded_, true),
+          "{}: the op has already been recorded; give all its outputs to one call of record_all",
+          name_);
   if (entry_) {
     require(derivative != nullptr, "{}: the derivative is empty", name_);
     entry_->derivative = std::move(derivative);
@@ -96,6 +106,7 @@ void Primitive::finish(std::span<const Tensor> outputs, Derivative&& derivative)
   if (observers_ != nullptr) Audience::forward(observers_, {name_, observed_inputs_, outputs});
   grad_enabled = was_enabled_;
   observers = observers_;
+  no_grad_scope = scope_;
 }
 
 Tensor Primitive::record(Tensor output, Derivative derivative) {

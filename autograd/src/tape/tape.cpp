@@ -7,8 +7,8 @@ namespace spool {
 Tape Tensor::tape() const {
   const Edge root = edge_of(*this);
   std::vector<TapeEntry> ops;
-  for (std::shared_ptr<Entry>& entry : entries_behind({&root, 1})) {
-    if (!entry->is_leaf) ops.emplace_back(std::move(entry));
+  for (const Stretch stretch({&root, 1}); const auto& [entry, entered] : stretch.stops) {
+    if (!entry->is_leaf) ops.emplace_back(entry);
   }
   return Tape(std::move(ops));
 }

@@ -8,6 +8,23 @@
 
 namespace spool {
 
+namespace {
+thread_local WriteLog* write_log = nullptr;
+}
+
+WriteLog::WriteLog() : outer_(std::exchange(write_log, this)) {}
+
+WriteLog::~WriteLog() { write_log = outer_; }
+
+void WriteLog::note(const std::shared_ptr<Storage>& storage) {
+  if (outer_ != nullptr) outer_->note(storage);
+  std::erase_if(written, [](const Before& before) { return before.storage.expired(); });
+  for (const Before& before : written) {
+    if (before.storage.lock() == storage) return;
+  }
+  written.push_back({storage, {storage->data(), storage->data() + storage->bytes()}});
+}
+
 void begin_write(const char* op, const Tensor& target, const char* instead) {
   const TensorImpl& t = impl(target);
   if (!target.is_leaf()) {
@@ -24,6 +41,7 @@ void begin_write(const char* op, const Tensor& target, const char* instead) {
         "{}: the tensor is expanded along dim {}, so its elements share memory; clone() it first",
         op, dim);
   }
+  if (write_log != nullptr) write_log->note(t.storage);
   ++t.storage->version;
 }
 
@@ -71,6 +89,7 @@ void Tensor::to_(DType dtype) const {
   const Tensor gradient = grad();
   TensorImpl converted = impl(raw::convert(*this, dtype));
   converted.storage->version = t.storage->version + 1;
+  converted.storage->holds_weight = t.storage->holds_weight.load();
   converted.requires_grad = t.requires_grad;
   converted.history = t.history;
   t = converted;

@@ -23,6 +23,11 @@ struct Edge {
   bool operator==(const Edge&) const = default;
 };
 
+/// How a tensor that `NoGrad` kept off the tape descends from trainable ones: not at all; as one
+/// of them, or a view or copy of one; elementwise; or in any other way. This folder only carries
+/// it.
+enum class Lineage : uint8_t { None, Weight, Blend, Activation };
+
 /// What a Tensor is a handle to.
 struct detail::TensorImpl {
   /// Row-major, in new storage.
@@ -36,6 +41,9 @@ struct detail::TensorImpl {
   DType dtype;
   bool contiguous;
   bool requires_grad = false;
+  Lineage lineage = Lineage::None;
+  /// The `NoGrad` scope in which `lineage` holds.
+  uint32_t scope = 0;
   std::shared_ptr<Storage> storage;
   std::byte* data;
   Edge history;

@@ -29,6 +29,10 @@ class Storage {
 
   /// Counts the writes, so that the tape can tell when something that it saved has changed.
   std::atomic<uint64_t> version = 0;
+  /// Whether these are a trainable leaf's elements, or a clone of them.
+  std::atomic<bool> holds_weight = false;
+  /// A bit for each compound assignment that has rebound a handle away from these elements.
+  std::atomic<uint8_t> rebound_by = 0;
 
  private:
   static constexpr int64_t inline_bytes = 64;  // saves the smallest tensors an allocation

@@ -101,10 +101,14 @@ Tensor BatchNorm1d::forward(const Tensor& x) const {
         count != 1,
         "BatchNorm1d: batch statistics need more than one real token; in use, call eval() first");
     center = sum(rows, 0) / std::max<int64_t>(count, 1);
-    variance = sum(pow(rows - center, 2), 0) / std::max<int64_t>(count, 1);
+    const auto variance_in = [&](DType dtype) {
+      return sum(pow((rows - center).to(dtype), 2), 0) / std::max<int64_t>(count, 1);
+    };
+    variance = variance_in(x.dtype());
+    if (any(isinf(variance))) variance = variance_in(DType::Float64);  // the squares overflowed
     if (running_mean.defined() && count > 0) track(center, variance.detach() * count / (count - 1));
   }
-  const Tensor z = (x - center) * rsqrt(variance + options_.eps);
+  const Tensor z = (x - center) * rsqrt(variance + options_.eps).to(x.dtype());
   return weight.defined() ? z * weight + bias : z;
 }
 

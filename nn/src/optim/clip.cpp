@@ -10,18 +10,19 @@ double clip_grad_norm_(const std::vector<Tensor>& parameters, double max_norm,
                        const ClipOptions& options) {
   require(max_norm >= 0, "clip_grad_norm_: max_norm must not be negative, got {}", max_norm);
   std::vector<Tensor> gradients;
-  double squares = 0;
+  double total = 0;
   for (const Tensor& parameter : parameters) {
     if (!parameter.grad().defined()) continue;
     gradients.push_back(parameter.grad());
-    squares += std::pow(norm(gradients.back()).item(), 2);
+    double size = norm(gradients.back()).item();
+    if (std::isinf(size)) size = norm(gradients.back().to(DType::Float64)).item();
+    total = std::isnan(total + size) ? total + size : std::hypot(total, size);
   }
-  const double total = std::sqrt(squares);
   require(!options.error_if_nonfinite || std::isfinite(total),
           "clip_grad_norm_: the gradients' norm is {}", total);
   const double scale = max_norm / (total + 1e-6);
   if (scale >= 1) return total;
-  for (Tensor& gradient : gradients) gradient *= scale;
+  for (const Tensor& gradient : gradients) gradient.mul_(scale);
   return total;
 }
 
