@@ -137,3 +137,60 @@ TEST_CASE("an epoch that is left early counts at once") {
   }
   CHECK_EQ(loops, 3);
 }
+
+TEST_CASE("after end_epoch, a run and its resumed twin go on alike") {
+  const auto make = [] {
+    return data::DataLoader(ints(arange(6)), {.batch_size = 2, .shuffle = true, .seed = 1});
+  };
+  auto unbroken = make();
+  epoch(unbroken);
+  const std::vector<Ints> second = epoch(unbroken);
+
+  auto run = make();
+  run.begin();
+  auto resumed = make();
+  resumed.load_state_dict(run.state_dict());
+  CHECK(epoch(resumed).size() == 2);
+  resumed.load_state_dict(run.state_dict());
+  resumed.end_epoch();
+  CHECK(epoch(resumed) == second);
+
+  run.end_epoch();
+  run.end_epoch();
+  resumed.load_state_dict(run.state_dict());
+  CHECK(epoch(resumed) == second);
+  CHECK(warnings_of([&] { CHECK(epoch(run) == second); }).empty());
+
+  int64_t steps = 0;
+  for ([[maybe_unused]] const Tensor& batch : run) {
+    ++steps;
+    run.end_epoch();
+  }
+  CHECK(steps == 1);
+  CHECK(run.epoch() == 3);
+
+  run.begin();
+  run.state_dict();
+  CHECK_WARNS("call end_epoch() before saving", run.begin());
+}
+
+TEST_CASE("size does not plan a running epoch again") {
+  int64_t plans = 0;
+  int64_t count = 5;
+  const auto sampler = [&](int64_t /*size*/) {
+    ++plans;
+    return Ints(count);
+  };
+  data::DataLoader loader(Ints(1), {.batch_size = 2, .sampler = sampler});
+  for ([[maybe_unused]] const Tensor& batch : loader) CHECK(loader.size() == 3);
+  CHECK(plans == 1);
+  count = 8;
+  CHECK(loader.size() == 4);
+
+  struct Vast {
+    size_t size() const { return (size_t{1} << 50) + 1; }
+    int64_t operator[](size_t /*index*/) const { return 0; }
+  };
+  CHECK(data::DataLoader(Vast(), {.batch_size = 2, .shuffle = true}).size() ==
+        (int64_t{1} << 49) + 1);
+}

@@ -1,4 +1,5 @@
 #include <atomic>
+#include <set>
 #include <spool/data.hpp>
 #include <thread>
 
@@ -37,6 +38,13 @@ auto noisy_loader(int64_t workers, uint64_t seed) {
       [](const Ints& samples) { return tensor(samples) + 100'000 * randint(9, {}); });
 }
 
+auto repeating_loader(int64_t workers, uint64_t seed) {
+  return data::DataLoader(Noisy(), {.batch_size = 8,
+                                    .sampler = data::RandomSampler{.replacement = true},
+                                    .num_workers = workers,
+                                    .seed = seed});
+}
+
 auto stream_loader(int64_t workers, uint64_t seed) {
   return data::DataLoader(
       data::shuffle_buffer(data::map(counting_to(23), [](int64_t i) { return Noisy()[i]; }), 5),
@@ -70,9 +78,30 @@ TEST_CASE("batches are the same for any number of workers, and after a resume") 
     }
   };
   check(noisy_loader);
+  check(repeating_loader);
   check(stream_loader);
   CHECK_REFUSED("saved with 23",
                 data::DataLoader(Ints(3), {8}).load_state_dict(noisy_loader(0, 1).state_dict()));
+}
+
+TEST_CASE("a sample that comes again draws anew, in whichever batch and shard") {
+  const auto drawn = [](int64_t batch_size, data::Shard shard) {
+    Ints all;
+    for (const Tensor& batch :
+         data::DataLoader(Noisy(), {.batch_size = batch_size,
+                                    .sampler = [](int64_t) { return Ints(6, 0); },
+                                    .seed = 1,
+                                    .shard = shard})) {
+      for (const int64_t value : ints(batch)) all.push_back(value);
+    }
+    return all;
+  };
+  const Ints six = drawn(6, {});
+  CHECK(std::set(six.begin(), six.end()).size() == 6);
+  CHECK(drawn(1, {}) == six);
+  CHECK(drawn(2, {1, 2}) == Ints{six[1], six[3], six[5]});
+  // Stored runs rely on the stream of a sample's first coming.
+  CHECK(six[0] == Generator(1).fork(0).fork(1).fork(0).below(1000));
 }
 
 TEST_CASE("a worker's exception reaches the loop at its batch, with its own type") {

@@ -1,8 +1,10 @@
+#include <unordered_map>
 #include <utility>
 
 #include "loading/batching.hpp"
 #include "loading/prefetch.hpp"
 #include "spool/autograd.hpp"
+#include "spool/autograd/warning.hpp"
 #include "spool/data/dataset.hpp"
 
 namespace spool::data::detail {
@@ -19,15 +21,12 @@ class CountedLoop : public Loop {
   ~CountedLoop() override { epochs_->last_left_ = std::max(epochs_->last_left_, number_); }
 
   AnyBatch next() override {
-    if (std::exchange(ended_, true)) return nullptr;
+    if (std::exchange(ended_, true) || number_ == epochs_->last_cut_) return nullptr;
     AnyBatch batch = batches_.next();
     ended_ = !batch;
     if (epochs_->current_loop_ != number_) return batch;
     ++epochs_->batches_given_;
-    if (ended_) {
-      ++epochs_->epoch_;
-      epochs_->batches_given_ = epochs_->current_loop_ = 0;
-    }
+    if (ended_) epochs_->move_to(epochs_->epoch_ + 1, 0);
     return batch;
   }
 
@@ -59,34 +58,66 @@ Epochs::Epochs(DataLoaderOptions options, bool has_size)
       "DataLoader: a stream has no indices to shuffle or sample; wrap it in data::shuffle_buffer");
 }
 
-std::vector<Indices> Epochs::plan(int64_t size, const EpochDraws& draws) const {
+std::vector<Indices> Epochs::whole_batches(int64_t size, int64_t epoch) const {
   const DataLoaderOptions& o = options_;
-  const GeneratorScope scope(draws.for_order());
+  const GeneratorScope scope(draws(epoch).for_order());
   const Sampler usual = o.shuffle ? Sampler(RandomSampler()) : SequentialSampler();
   std::vector<Indices> batches =
       o.batch_sampler ? o.batch_sampler(size)
                       : in_batches((o.sampler ? o.sampler : usual)(size), o.batch_size);
   if (o.drop_last && !batches.empty() && std::ssize(batches.back()) < o.batch_size)
     batches.pop_back();
-  for (Indices& batch : batches) {
-    check_indices(batch, size);
-    Indices share;
-    for (int64_t i = o.shard.index; i < std::ssize(batch); i += o.shard.count)
-      share.push_back(batch[i]);
-    batch = std::move(share);
-  }
+  for (const Indices& batch : batches) check_indices(batch, size);
   return batches;
+}
+
+int64_t Epochs::batches(int64_t size) const {
+  const DataLoaderOptions& o = options_;
+  if (planned_ && !was_left()) return *planned_;
+  if (o.sampler || o.batch_sampler) return std::ssize(whole_batches(size, finished()));
+  return size / o.batch_size + (size % o.batch_size != 0 && !o.drop_last ? 1 : 0);
+}
+
+std::vector<std::vector<Pick>> Epochs::plan(int64_t size) {
+  const DataLoaderOptions& o = options_;
+  const bool may_repeat = o.sampler || o.batch_sampler;
+  std::unordered_map<int64_t, int64_t> given;  // by all the shards, so that they draw as one would
+  std::vector<std::vector<Pick>> shares;
+  for (const Indices& batch : whole_batches(size, epoch_)) {
+    std::vector<Pick>& share = shares.emplace_back();
+    for (int64_t i = 0; i < std::ssize(batch); ++i) {
+      const Pick pick{batch[i], may_repeat ? given[batch[i]]++ : 0};
+      if (i % o.shard.count == o.shard.index) share.push_back(pick);
+    }
+  }
+  planned_ = std::ssize(shares);
+  return shares;
+}
+
+void Epochs::move_to(int64_t epoch, int64_t batches_given) {
+  epoch_ = epoch;
+  batches_given_ = batches_given;
+  current_loop_ = 0;
+  planned_.reset();
+  saved_after_leaving_ = false;
+}
+
+void Epochs::end_epoch() {
+  if (current_loop_ != 0) last_cut_ = current_loop_;
+  if (current_loop_ != 0 || batches_given_ > 0) move_to(epoch_ + 1, 0);
 }
 
 std::unique_ptr<Loop> Epochs::begin(
     const std::function<std::function<Job(int64_t)>(const EpochDraws&)>& open) {
-  if (current_loop_ != 0) {  // the last loop was left early
-    ++epoch_;
-    batches_given_ = 0;
+  if (saved_after_leaving_) {
+    warn_once(
+        "DataLoader: its state was taken after a loop was left early, so a resumed run would "
+        "finish the epoch that this run skips; call end_epoch() before saving");
   }
+  if (current_loop_ != 0) move_to(epoch_ + 1, 0);  // the last loop was left early
   current_loop_ = ++loops_;
   // A resumed epoch passes over the jobs that were done, which for a stream reads up to its place.
-  auto take_job = [job_for = open(draws()), skipped = batches_given_,
+  auto take_job = [job_for = open(draws(epoch_)), skipped = batches_given_,
                    number = int64_t{0}]() mutable {
     while (number < skipped) {
       if (!job_for(number++)) return Job();
@@ -96,7 +127,12 @@ std::unique_ptr<Loop> Epochs::begin(
   return std::make_unique<CountedLoop>(shared_from_this(), std::move(take_job));
 }
 
-TensorDict Epochs::state_dict(int64_t size) const {
+TensorDict Epochs::state_dict(int64_t size) {
+  saved_after_leaving_ = was_left() && planned_ != batches_given_;
+  return place(size);
+}
+
+TensorDict Epochs::place(int64_t size) const {
   return {{"generator", generator_.state_dict().at("state")},
           {"epoch", tensor(epoch_)},
           {"batches_given", tensor(batches_given_)},
@@ -105,7 +141,7 @@ TensorDict Epochs::state_dict(int64_t size) const {
 }
 
 void Epochs::load_state_dict(const TensorDict& state, int64_t size) {
-  const TensorDict own = state_dict(size);
+  const TensorDict own = place(size);
   check_state_dict("loader", own, state);
   const auto number = [&](const char* name) { return state.at(name).item<int64_t>(); };
   for (const char* name : {"samples", "batch_size"}) {
@@ -116,9 +152,7 @@ void Epochs::load_state_dict(const TensorDict& state, int64_t size) {
   require(number("epoch") >= 0 && number("batches_given") >= 0,
           "load_state_dict: the loader's place is negative");
   generator_.load_state_dict({{"state", state.at("generator")}});
-  epoch_ = number("epoch");
-  batches_given_ = number("batches_given");
-  current_loop_ = 0;
+  move_to(number("epoch"), number("batches_given"));
 }
 
 }  // namespace spool::data::detail

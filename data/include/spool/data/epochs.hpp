@@ -40,10 +40,19 @@ using AnyBatch = std::shared_ptr<void>;
 /// Makes one batch. An empty job ends the epoch.
 using Job = std::function<AnyBatch()>;
 
+/// A sample's index, and how often the epoch has given it before.
+struct Pick {
+  int64_t index;
+  int64_t repeat = 0;
+};
+
 /// One epoch's random streams. No draw depends on which thread makes it, or when.
 struct EpochDraws {
   Generator for_order() const { return epoch.fork(0); }
-  Generator for_sample(int64_t index) const { return epoch.fork(1).fork(index); }
+  Generator for_sample(Pick pick) const {
+    const Generator first = epoch.fork(1).fork(pick.index);
+    return pick.repeat == 0 ? first : first.fork(pick.repeat);
+  }
   Generator for_collate(int64_t batch, Shard shard) const {
     return epoch.fork(2).fork(batch).fork(shard.index);
   }
@@ -66,23 +75,30 @@ class Epochs : public std::enable_shared_from_this<Epochs> {
   Epochs(DataLoaderOptions options, bool has_size);
 
   const DataLoaderOptions& options() const { return options_; }
-  int64_t finished() const {
-    return epoch_ + (current_loop_ != 0 && current_loop_ == last_left_ ? 1 : 0);
-  }
-  /// This shard's indices for each batch.
-  std::vector<Indices> plan(int64_t size, const EpochDraws& draws) const;
-  EpochDraws draws() const { return {generator_.fork(epoch_)}; }
+  int64_t finished() const { return epoch_ + (was_left() ? 1 : 0); }
+  /// How many batches the epoch has that is running, or that comes next.
+  int64_t batches(int64_t size) const;
+  /// This shard's samples for each batch of the epoch that is beginning.
+  std::vector<std::vector<Pick>> plan(int64_t size);
 
   /// `open(draws)` gives a function from batch numbers, which it is asked for in order from 0, to
   /// jobs.
   std::unique_ptr<Loop> begin(
       const std::function<std::function<Job(int64_t)>(const EpochDraws&)>& open);
 
-  TensorDict state_dict(int64_t size) const;
+  void end_epoch();
+
+  TensorDict state_dict(int64_t size);
   void load_state_dict(const TensorDict& state, int64_t size);
 
  private:
   friend class CountedLoop;
+
+  bool was_left() const { return current_loop_ != 0 && current_loop_ == last_left_; }
+  EpochDraws draws(int64_t epoch) const { return {generator_.fork(epoch)}; }
+  std::vector<Indices> whole_batches(int64_t size, int64_t epoch) const;
+  TensorDict place(int64_t size) const;
+  void move_to(int64_t epoch, int64_t batches_given);
 
   DataLoaderOptions options_;
   Generator generator_;
@@ -93,6 +109,11 @@ class Epochs : public std::enable_shared_from_this<Epochs> {
   /// The newest loop that has been destroyed. If that is the current one, it was left early.
   int64_t last_left_ = 0;
   int64_t loops_ = 0;
+  /// The newest loop that `end_epoch` has cut short.
+  int64_t last_cut_ = 0;
+  /// How many batches the current loop has in all.
+  std::optional<int64_t> planned_;
+  bool saved_after_leaving_ = false;
 };
 
 }  // namespace detail

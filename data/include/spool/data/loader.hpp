@@ -21,7 +21,8 @@ auto first_sample(D& dataset) {
 /// An input range of batches. Each loop over it is the next epoch.
 ///
 /// The batches are the same for any number of workers: a sample's random draws depend only on the
-/// seed, the epoch and its index. An exception reaches the loop at its batch.
+/// seed, the epoch, its index and how often that has come before. An exception reaches the loop at
+/// its batch.
 template <class D, class Collate = StackCollate>
   requires Dataset<D> || Streaming<D>
 class DataLoader {
@@ -66,10 +67,13 @@ class DataLoader {
   int64_t size() const
     requires Dataset<D>
   {
-    return std::ssize(epochs_->plan(samples(), epochs_->draws()));
+    return epochs_->batches(samples());
   }
   /// How many epochs lie before the one that is running, or that comes next.
   int64_t epoch() const { return epochs_->finished(); }
+  /// Gives up the rest of an epoch that has begun, so that a state taken from now on resumes with
+  /// the next. A loop that is still running gets no more batches. Between epochs it does nothing.
+  void end_epoch() { epochs_->end_epoch(); }
 
   /// After a load, the next loop gives the rest of the epoch in which the state was taken.
   TensorDict state_dict() const { return epochs_->state_dict(samples()); }
@@ -93,14 +97,14 @@ class DataLoader {
   std::function<detail::Job(int64_t)> jobs(const detail::EpochDraws& draws) const
     requires Dataset<D>
   {
-    return [plan = epochs_->plan(samples(), draws), dataset = dataset_, draws,
+    return [plan = epochs_->plan(samples()), dataset = dataset_, draws,
             collate = collator(draws)](int64_t number) -> detail::Job {
       if (number >= std::ssize(plan)) return {};
-      return [=, indices = plan[number]] {
+      return [=, picks = plan[number]] {
         std::vector<Sample> samples;
-        for (const int64_t index : indices) {
-          const GeneratorScope scope(draws.for_sample(index));
-          samples.push_back((*dataset)[static_cast<size_t>(index)]);
+        for (const detail::Pick pick : picks) {
+          const GeneratorScope scope(draws.for_sample(pick));
+          samples.push_back((*dataset)[static_cast<size_t>(pick.index)]);
         }
         return collate(number, std::move(samples));
       };
@@ -116,7 +120,7 @@ class DataLoader {
       const auto samples = std::make_shared<std::vector<Sample>>();
       int64_t count = 0;
       for (; count < o.batch_size; ++count) {
-        const GeneratorScope scope(draws.for_sample(number * o.batch_size + count));
+        const GeneratorScope scope(draws.for_sample({number * o.batch_size + count}));
         std::optional<Sample> sample = next();
         if (!sample) break;
         if (count % o.shard.count == o.shard.index) samples->push_back(std::move(*sample));
