@@ -44,3 +44,20 @@ TEST_CASE("what is not CoNLL-U is refused with its line") {
   for (int id = 1; id <= 10'001; ++id) endless += row(std::to_string(id), "a", "X");
   CHECK_REFUSED("limit of 10000 words", read(endless));
 }
+
+TEST_CASE("CoNLL-U Plus is read by the names of its columns") {
+  const std::string swapped =
+      "# global.columns = ID FORM UPOS LEMMA XPOS FEATS HEAD DEPREL DEPS MISC\n"
+      "1\tdogs\tNOUN\tdog\t_\t_\t_\t_\t_\t_\n\n";
+  const std::string narrow = "#global.columns=FORM  PARSEME:MWE UPOS\r\n# text = #\r\n#\t*\t";
+  const auto sentences = read(swapped + narrow + "SYM\r\n");
+  REQUIRE(sentences.size() == 2);
+  CHECK(sentences[0].words().at(0).upos == "NOUN");
+  CHECK(sentences[1].words().at(0).form == "#");
+  CHECK(sentences[1].with_upos({"X"}) == narrow + "X\r\n");
+  CHECK(read("# global.columns = UPOS FORM ID\n_\tab\t1-2\nX\ta\t1\n")[0].words().size() == 1);
+  CHECK_REFUSED("file:1: global.columns must name UPOS once", read("# global.columns = ID FORM\n"));
+  CHECK_REFUSED("must name FORM once", read("# global.columns = FORM FORM UPOS\n"));
+  CHECK_REFUSED("file:2: expected 3 fields",
+                read("# global.columns = ID FORM UPOS\n" + row("1", "a", "X")));
+}

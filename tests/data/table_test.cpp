@@ -30,6 +30,22 @@ TEST_CASE("a table reads the same however it was saved") {
   }
 }
 
+TEST_CASE("a header or a title may have line breaks in quotes") {
+  for (const char* text : {
+           "\"Entry\n(page, line)\",name,language,count\n1,Smith,English,7\n",
+           "name;language;\"count\r\n\r\n(all)\"\r\nSmith;English;7\r\n",
+           "\"a\nb\",\"name\n\",language\n\"a\nb\",\"name\n\",language\n1,Smith,English\n",
+           "\"It has\nlanguage, name\nand no more\"\nname,language\nSmith,English\n",
+           "\"An open title\nname,language\nSmith,English\n",
+           "\"An open title\nname,language\n\"Smith\",English\n",
+       }) {
+    CAPTURE(text);
+    CHECK(read(text) == Rows{{"Smith", "English"}});
+  }
+  CHECK_REFUSED("file:3: the row has 1", read("\"a\nb\",name,language\nSmith\n"));
+  CHECK_REFUSED("file:3: the row has 1", read("\"open\nname,language\nSmith\nLee,Korean\n"));
+}
+
 TEST_CASE("an ambiguous table is refused with the line and the cause") {
   CHECK_REFUSED("likeliest line has \"surname\", \"language\"", read("surname,language\na,b\n"));
   CHECK_REFUSED("no header", read(""));

@@ -33,6 +33,28 @@ TEST_CASE("folding keeps accents, however they were typed") {
   CHECK(data::characters("añ中") == Strings{"a", "ñ", "中"});
 }
 
+TEST_CASE("accents are put in order, however many there are") {
+  const auto times = [](int count, const std::string& text) {
+    std::string all;
+    while (count-- > 0) all += text;
+    return all;
+  };
+  const bool ordered = data::normalize("a" + times(50'000, "\u0301") + times(50'000, "\u0316")) ==
+                       "á" + times(50'000, "\u0316") + times(49'999, "\u0301");
+  CHECK(ordered);
+  CHECK(data::normalize("\u0301\u0316q\u0307\u0300\u0323") == "\u0316\u0301q\u0323\u0307\u0300");
+  CHECK(data::normalize("\u1112\u1161\u11AB") == "한");
+  CHECK(data::characters(data::fold_case("\uFDFA")).size() == 18);
+}
+
+TEST_CASE("a read error is not the end of the text") {
+  const TemporaryFolder folder;
+  std::ifstream unreadable(folder / "");
+  CHECK_REFUSED("cannot read it: Is a directory", data::LineReader(unreadable, "it").next());
+  std::ifstream missing(folder / "missing");
+  CHECK_REFUSED("cannot read it: it is not open", data::LineReader(missing, "it").next());
+}
+
 TEST_CASE("a vocabulary numbers tokens and survives JSON") {
   data::Vocabulary words({.unknown = "?"});
   words.add_all({"a", "\"b\\", "a"});

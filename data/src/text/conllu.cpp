@@ -7,14 +7,15 @@
 namespace spool::data {
 namespace {
 
-constexpr size_t columns = 10;
-constexpr size_t form_column = 1;
-constexpr size_t upos_column = 3;
+std::vector<std::string_view> separated(std::string_view text, char separator) {
+  std::vector<std::string_view> parts;
+  for (size_t start = 0; start <= text.size(); start += parts.back().size() + 1)
+    parts.push_back(text.substr(start, text.find(separator, start) - start));
+  return parts;
+}
 
-std::vector<std::string_view> fields_of(std::string_view line) {
-  std::vector<std::string_view> fields;
-  for (size_t start = 0; start <= line.size(); start += fields.back().size() + 1)
-    fields.push_back(line.substr(start, line.find('\t', start) - start));
+std::vector<std::string_view> fields_of(std::string_view line, size_t columns) {
+  std::vector<std::string_view> fields = separated(line, '\t');
   while (fields.size() > columns && trim(fields.back()).empty()) fields.pop_back();
   return fields;
 }
@@ -47,29 +48,58 @@ std::string ConlluSentence::with_upos(const std::vector<std::string>& tags) cons
   return result.append(text_, copied);
 }
 
+bool ConlluReader::is_comment(std::string_view line) const {
+  if (!trim(line).starts_with('#')) return false;
+  if (columns_.id == 0U) return true;
+  const std::vector<std::string_view> fields = fields_of(line, columns_.count);
+  return fields.size() != columns_.count || trim(fields.back()).empty();  // "#" can be a word
+}
+
+void ConlluReader::read_comment(std::string_view line) {
+  const size_t key = line.find('#') + 1;
+  const size_t equals = line.find('=');
+  if (equals == std::string_view::npos ||
+      fold_case(trim(line.substr(key, equals - key))) != "global.columns")
+    return;
+  const std::string list = collapse_spaces(line.substr(equals + 1));
+  std::vector<std::string> names;
+  for (const std::string_view name : separated(list, ' ')) names.push_back(fold_case(name));
+  std::replace(names.begin(), names.end(), std::string("upostag"), std::string("upos"));
+  const auto column = [&](std::string_view name) -> size_t {
+    const std::string folded = fold_case(name);
+    require(std::count(names.begin(), names.end(), folded) == 1,
+            "{}: global.columns must name {} once, but has \"{:.300}\"", lines_.place(), name,
+            list);
+    return std::find(names.begin(), names.end(), folded) - names.begin();
+  };
+  const bool numbered = std::count(names.begin(), names.end(), "id") > 0;
+  columns_ = {names.size(), numbered ? std::optional(column("ID")) : std::nullopt, column("FORM"),
+              column("UPOS")};
+}
+
 void ConlluReader::add_token(ConlluSentence& sentence, std::string_view line) const {
-  const std::vector<std::string_view> fields = fields_of(line);
+  const std::vector<std::string_view> fields = fields_of(line, columns_.count);
   const std::string place = lines_.place();
-  require(fields.size() == columns,
+  require(fields.size() == columns_.count,
           "{}: expected {} fields with tabs between them, or a comment that starts with #; got {}",
-          place, columns, fields.size());
-  const std::string id = trim(fields[0]);
-  if (is_pair_of_numbers(id)) return;
+          place, columns_.count, fields.size());
   const size_t expected = sentence.words_.size() + 1;
+  const std::string id = columns_.id ? trim(fields[*columns_.id]) : std::to_string(expected);
+  if (is_pair_of_numbers(id)) return;
   require(id == std::to_string(expected),
           "{}: expected word {} of a sentence, got the ID \"{}\"; an empty line goes between "
           "sentences, and nowhere else",
           place, expected, id);
   require(expected <= max_sentence_words, "{}: the sentence is longer than the limit of {} words",
           place, max_sentence_words);
-  ConlluWord word{normalize(collapse_spaces(fields[form_column])),
-                  normalize(trim(fields[upos_column])), place};
-  if (word.form.empty()) word.form = fields[form_column];  // a space can be a word
+  ConlluWord word{normalize(collapse_spaces(fields[columns_.form])),
+                  normalize(trim(fields[columns_.upos])), place};
+  if (word.form.empty()) word.form = fields[columns_.form];  // a space can be a word
   require(!word.form.empty(), "{}: the word's FORM is empty", place);
   sentence.words_.push_back(std::move(word));
   const size_t start =
-      sentence.text_.size() + static_cast<size_t>(fields[upos_column].data() - line.data());
-  sentence.upos_spans_.emplace_back(start, start + fields[upos_column].size());
+      sentence.text_.size() + static_cast<size_t>(fields[columns_.upos].data() - line.data());
+  sentence.upos_spans_.emplace_back(start, start + fields[columns_.upos].size());
 }
 
 std::optional<ConlluSentence> ConlluReader::next() {
@@ -77,7 +107,11 @@ std::optional<ConlluSentence> ConlluReader::next() {
   while (const std::optional<std::string> line = lines_.next()) {
     const std::string content = trim(*line);
     sentence.text_ += lines_.mark();
-    if (!content.empty() && !content.starts_with('#')) add_token(sentence, *line);
+    if (is_comment(*line)) {
+      read_comment(*line);
+    } else if (!content.empty()) {
+      add_token(sentence, *line);
+    }
     sentence.text_.append(*line).append(lines_.ending());
     if (content.empty()) break;
     if (sentence.text_.size() > max_sentence_bytes)

@@ -1,4 +1,7 @@
-#include <istream>
+#include <cerrno>
+#include <cstdio>
+#include <iostream>
+#include <system_error>
 
 #include "spool/autograd/error.hpp"
 #include "spool/data/files.hpp"
@@ -7,21 +10,35 @@
 
 namespace spool::data {
 
-std::optional<std::string> LineReader::next() {
-  constexpr int end = std::char_traits<char>::eof();
+namespace {
+
+constexpr int end_of_input = std::char_traits<char>::eof();
+
+/// A file's buffer throws at a read error. That of `std::cin` only tells C's `stdin`.
+int take_byte(std::streambuf& bytes) {
+  const int byte = bytes.sbumpc();
+  if (byte == end_of_input && &bytes == std::cin.rdbuf() && std::ferror(stdin) != 0)
+    throw std::system_error(errno, std::generic_category());
+  return byte;
+}
+
+}  // namespace
+
+std::optional<std::string> LineReader::next() try {
+  require(!input_->fail() || input_->eof(), "cannot read {}: it is not open, or has failed", name_);
   constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
   std::streambuf& bytes = *input_->rdbuf();
-  int byte = bytes.sbumpc();
-  if (byte == end) return std::nullopt;
+  int byte = take_byte(bytes);
+  if (byte == end_of_input) return std::nullopt;
   ++number_;
 
   std::string line;
-  for (; byte != end && byte != '\n' && byte != '\r'; byte = bytes.sbumpc()) {
+  for (; byte != end_of_input && byte != '\n' && byte != '\r'; byte = take_byte(bytes)) {
     if (line.size() == max_line_bytes)
       fail("{}: the line is longer than the limit of {} bytes", place(), max_line_bytes);
     line.push_back(static_cast<char>(byte));
   }
-  ending_ = byte == end ? "" : byte == '\n' ? "\n" : "\r";
+  ending_ = byte == end_of_input ? "" : byte == '\n' ? "\n" : "\r";
   if (byte == '\r' && bytes.sgetc() == '\n') {
     bytes.sbumpc();
     ending_ = "\r\n";
@@ -31,6 +48,8 @@ std::optional<std::string> LineReader::next() {
   line.erase(0, mark_.size());
   if (!is_utf8(line)) fail("{}: this is not UTF-8 text; save it as UTF-8", place());
   return line;
+} catch (const std::system_error& error) {
+  fail("cannot read {}: {}", name_, error.code().message());
 }
 
 std::string LineReader::place() const { return fmt::format("{}:{}", name_, number_); }

@@ -75,9 +75,8 @@ TableReader::TableReader(std::istream& input, std::string name, const Fields& co
     : lines_(input, name) {
   const Fields names = folded(columns);
   Fields widest;
-  for (int64_t above = 0; !parser_; ++above) {
-    const std::optional<std::string> line = above <= max_title_lines ? lines_.next() : std::nullopt;
-    if (!line) {
+  for (int64_t above = 0; !parser_;) {
+    if (above > max_title_lines || peek(0) == nullptr) {
       widest.resize(std::min<size_t>(widest.size(), 20));
       fail(
           "{}: no header names the columns \"{}\" within the limit of {} lines above it; the "
@@ -85,9 +84,13 @@ TableReader::TableReader(std::istream& input, std::string name, const Fields& co
           name, fmt::format("{}", fmt::join(columns, "\" and \"")), max_title_lines,
           fmt::format("{}", fmt::join(widest, "\", \"")));
     }
+    size_t title_lines = 1;  // all that one quote spans, so that no header is found inside it
+    size_t header_lines = 0;
     for (const char separator : {',', ';', '\t'}) {
       auto parser = std::make_unique<Parser>(separator);
-      if (parser->feed(*line) != Parser::Status::Complete) continue;
+      const size_t lines = try_row(*parser);
+      if (lines == 0) continue;
+      title_lines = std::max(title_lines, lines);
       const Fields found = folded(parser->take());
       const auto is_found = [&](const std::string& column) {
         return std::count(found.begin(), found.end(), column) > 0;
@@ -96,10 +99,13 @@ TableReader::TableReader(std::istream& input, std::string name, const Fields& co
       if (found.size() <= header_.size() || !std::all_of(names.begin(), names.end(), is_found))
         continue;
       header_ = found;
+      header_lines = lines;
       parser_ = std::move(parser);
     }
+    place_ = ahead_.front().place;
+    for (size_t left = parser_ ? header_lines : title_lines; left > 0; --left, ++above)
+      ahead_.pop_front();
   }
-  place_ = lines_.place();
   for (const std::string& column : names) {
     require(std::count(header_.begin(), header_.end(), column) == 1,
             "{}: two columns are named \"{}\"; rename one", place_, column);
@@ -111,16 +117,37 @@ TableReader::TableReader(TableReader&&) noexcept = default;
 TableReader& TableReader::operator=(TableReader&&) noexcept = default;
 TableReader::~TableReader() = default;
 
+const TableReader::Line* TableReader::peek(size_t skipped) {
+  while (ahead_.size() <= skipped) {
+    std::optional<std::string> text = lines_.next();
+    if (!text) return nullptr;
+    ahead_.push_back({std::move(*text), lines_.place()});
+  }
+  return &ahead_[skipped];
+}
+
+size_t TableReader::try_row(Parser& parser) {
+  size_t bytes = 0;
+  for (size_t i = 0; i <= max_title_lines && bytes <= max_line_bytes && peek(i) != nullptr; ++i) {
+    const Parser::Status status = parser.feed(ahead_[i].text);
+    if (status == Parser::Status::Complete) return i + 1;
+    if (status == Parser::Status::Malformed) break;
+    bytes += ahead_[i].text.size();
+  }
+  return 0;
+}
+
 std::optional<Fields> TableReader::next_record() {
-  std::optional<std::string> line = lines_.next();
-  if (!line) return std::nullopt;
-  place_ = lines_.place();
-  for (size_t bytes = 0; line; line = lines_.next()) {
-    bytes += line->size() + 1;
+  if (peek(0) == nullptr) return std::nullopt;
+  place_ = ahead_.front().place;
+  for (size_t bytes = 0; peek(0) != nullptr;) {
+    std::string line = std::move(ahead_.front().text);
+    ahead_.pop_front();
+    bytes += line.size() + 1;
     require(bytes <= max_line_bytes + 1,
             "{}: the row is longer than the limit of {} bytes; is a quote left open?", place_,
             max_line_bytes);
-    const Parser::Status status = parser_->feed(*line);
+    const Parser::Status status = parser_->feed(std::move(line));
     if (status == Parser::Status::Complete) return parser_->take();
     if (status == Parser::Status::Malformed) break;
   }
@@ -151,7 +178,7 @@ std::optional<Fields> TableReader::next() {
               "{}: the row has {} fields, but the header has {}{}", place_, fields->size(),
               header_.size(), spills ? "; put a field that holds the separator in quotes" : "");
       row.push_back((*fields)[column]);
-      repeats_header = repeats_header && fold_case(row.back()) == header_[column];
+      repeats_header = repeats_header && collapse_spaces(fold_case(row.back())) == header_[column];
     }
     if (!repeats_header || folded(*fields) != header_) return row;
   }

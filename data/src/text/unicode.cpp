@@ -1,7 +1,9 @@
 #include <utf8proc.h>
 
-#include <cstdlib>
-#include <memory>
+#include <algorithm>
+#include <array>
+#include <map>
+#include <span>
 
 #include "spool/autograd/error.hpp"
 #include "spool/data/text.hpp"
@@ -28,15 +30,36 @@ bool for_each_character(std::string_view text, const F& f) {
   return true;
 }
 
-std::string compose(std::string_view text, int options) {
-  if (text.empty()) return "";
-  utf8proc_uint8_t* result = nullptr;
-  const utf8proc_ssize_t size =
-      utf8proc_map(bytes_of(text), std::ssize(text), &result,
-                   static_cast<utf8proc_option_t>(options | UTF8PROC_STABLE | UTF8PROC_COMPOSE));
-  const std::unique_ptr<void, void (*)(void*)> owner(result, std::free);
-  require(size >= 0, not_utf8);
-  return {reinterpret_cast<const char*>(result), static_cast<size_t>(size)};
+int combining_class(utf8proc_int32_t code) { return utf8proc_get_property(code)->combining_class; }
+
+/// The steps of `utf8proc_map`, whose own ordering of a run of accents takes quadratic time.
+std::string compose(std::string_view text, int extra_options) {
+  const auto options =
+      static_cast<utf8proc_option_t>(extra_options | UTF8PROC_STABLE | UTF8PROC_COMPOSE);
+  std::vector<utf8proc_int32_t> codes;
+  std::array<utf8proc_int32_t, 32> parts{};  // Unicode's longest decomposition has 18
+  const auto decompose = [&](utf8proc_int32_t code, std::string_view /*bytes*/) {
+    const utf8proc_ssize_t count =
+        utf8proc_decompose_char(code, parts.data(), parts.size(), options, nullptr);
+    require(count >= 0 && count <= std::ssize(parts), "cannot normalize U+{:04X}", code);
+    codes.insert(codes.end(), parts.begin(), parts.begin() + count);
+  };
+  codes.reserve(text.size() + 1);
+  require(for_each_character(text, decompose), not_utf8);
+
+  for (auto run = codes.begin(); run != codes.end();) {
+    const auto end =
+        std::find_if(run + 1, codes.end(), [](auto code) { return combining_class(code) == 0; });
+    if (end - run > 1) {
+      std::multimap<int, utf8proc_int32_t> ordered;  // those of one class keep their order
+      for (const auto code : std::span(run, end)) ordered.emplace(combining_class(code), code);
+      for (const auto& [rank, code] : ordered) *run++ = code;
+    }
+    run = end;
+  }
+  codes.push_back(0);  // room for the NUL that it writes
+  const utf8proc_ssize_t size = utf8proc_reencode(codes.data(), std::ssize(codes) - 1, options);
+  return {reinterpret_cast<const char*>(codes.data()), static_cast<size_t>(size)};
 }
 
 bool is_space(utf8proc_int32_t code) {

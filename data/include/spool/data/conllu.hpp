@@ -3,7 +3,8 @@
 #include "spool/data/text.hpp"
 
 /// @file
-/// CoNLL-U, the format of the Universal Dependencies treebanks.
+/// CoNLL-U, the format of the Universal Dependencies treebanks, and CoNLL-U Plus, whose
+/// `# global.columns` line names the columns.
 
 namespace spool::data {
 
@@ -43,9 +44,19 @@ class ConlluReader {
   std::optional<ConlluSentence> next();
 
  private:
+  struct Columns {
+    size_t count = 10;
+    std::optional<size_t> id = 0;
+    size_t form = 1;
+    size_t upos = 3;
+  };
+
+  bool is_comment(std::string_view line) const;
+  void read_comment(std::string_view line);
   void add_token(ConlluSentence& sentence, std::string_view line) const;
 
   LineReader lines_;
+  Columns columns_;
 };
 
 }  // namespace spool::data

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <memory>
 
 #include "spool/data/text.hpp"
@@ -11,7 +12,7 @@ inline constexpr int64_t max_title_lines = 100;
 
 /// Reads some columns of a CSV or TSV file.
 ///
-/// The header is the first line that names all of them, in any case and order, and it shows whether
+/// The header is the first row that names all of them, in any case and order, and it shows whether
 /// commas, semicolons or tabs separate the fields. Empty rows and repeats of the header are
 /// skipped.
 class TableReader {
@@ -29,9 +30,20 @@ class TableReader {
 
  private:
   class Parser;
+  struct Line {
+    std::string text;
+    std::string place;
+  };
+
+  /// The line that comes after `skipped` more, or null past the end.
+  const Line* peek(size_t skipped);
+  /// Feeds `parser` the next row without taking it. Returns its number of lines, or 0 if a quote
+  /// is left open.
+  size_t try_row(Parser& parser);
   std::optional<std::vector<std::string>> next_record();
 
   LineReader lines_;
+  std::deque<Line> ahead_;
   std::string place_;
   std::unique_ptr<Parser> parser_;
   /// Case-folded.

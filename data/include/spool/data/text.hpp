@@ -21,7 +21,7 @@ class LineReader {
   /// Borrows `input`. `name` is what errors call it.
   LineReader(std::istream& input, std::string name) : input_(&input), name_(std::move(name)) {}
 
-  /// The next line without its ending, or nothing at the end.
+  /// The next line without its ending, or nothing at the end. A read error is an Error.
   std::optional<std::string> next();
 
   /// "name:number" of the last line, for messages.
