@@ -1,10 +1,14 @@
 #include "common/command_line.hpp"
 
+#include <fcntl.h>
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <CLI/CLI.hpp>
 #include <charconv>
 #include <cstdio>
+
+#include "common/outputs.hpp"
 
 namespace examples {
 namespace {
@@ -44,7 +48,17 @@ Command& Command::required(const std::string& name, std::string& value, const st
 
 Command& Command::texts(const std::string& name, std::vector<std::string>& values,
                         const std::string& help) {
-  app_->add_option(name, values, help);
+  // An option that takes "extra" arguments splits [a,b] in two, so this one expects them all.
+  constexpr int all = CLI::detail::expected_max_vector_size;
+  const CLI::callback_t keep = [&values](const CLI::results_t& given) {
+    values = given;
+    return true;
+  };
+  app_->add_option(name, keep, help)
+      ->type_name("TEXT")
+      ->expected(all, all)
+      ->allow_extra_args(false)
+      ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
   return *this;
 }
 
@@ -88,12 +102,15 @@ Command Program::command(const std::string& name, const std::string& about,
 
 int Program::run(int argc, char** argv) {
   try {
-    app_->parse(argc, argv);
-    if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0)
-      throw std::runtime_error("cannot write the output");
+    // The next file to be opened would take its place, and get all that is printed.
+    if (fcntl(STDOUT_FILENO, F_GETFD) < 0) throw std::runtime_error("standard output is closed");
+    try {
+      app_->parse(argc, argv);
+    } catch (const CLI::ParseError& error) {
+      if (app_->exit(error) != 0) return 2;
+    }
+    flush_output();
     return 0;
-  } catch (const CLI::ParseError& error) {
-    return app_->exit(error) == 0 ? 0 : 2;
   } catch (const std::exception& error) {
     std::fflush(stdout);
     fmt::print(stderr, "{}: {}\n", app_->get_name(), error.what());

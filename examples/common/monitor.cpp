@@ -1,6 +1,7 @@
 #include "common/monitor.hpp"
 
 #include <atomic>
+#include <cerrno>
 #include <cmath>
 #include <csignal>
 #include <utility>
@@ -42,7 +43,7 @@ Monitor::Monitor(TrainingOptions options, data::Metadata settings, std::vector<d
   }
   if (options_.log.empty() || !team_.leads()) return;
   log_.open(options_.log);
-  require(log_.is_open(), "cannot write {}", options_.log);
+  check_log();
   for (size_t epoch = 0; epoch < history_.epochs.size(); ++epoch) log(epoch);
 }
 
@@ -109,7 +110,11 @@ void Monitor::log(size_t epoch) {
                       json_number(record.loss), json_number(record.accuracy),
                       json_number(record.macro_f1))
        << std::endl;
-  require(log_.good(), "cannot write {}", options_.log);
+  check_log();
+}
+
+void Monitor::check_log() const {
+  if (!log_) fail("cannot write {}: {}", options_.log, std::generic_category().message(errno));
 }
 
 }  // namespace examples

@@ -34,6 +34,7 @@ class Monitor {
   void resume();
   void save();
   void log(size_t epoch);
+  void check_log() const;
 
   TrainingOptions options_;
   spool::data::Metadata settings_;

@@ -1,13 +1,13 @@
 #include "common/training_options.hpp"
 
-#include <set>
 #include <spool/autograd/random.hpp>
 #include <spool/data/files.hpp>
+
+#include "common/outputs.hpp"
 
 namespace examples {
 
 using namespace spool;
-namespace fs = std::filesystem;
 
 void TrainingOptions::add_to(Command& command) {
   command.text("--out", out, "The model file to write")
@@ -24,19 +24,11 @@ void TrainingOptions::add_to(Command& command) {
 }
 
 void TrainingOptions::apply(const std::vector<std::string>& inputs, const Team& team) const {
-  std::set<fs::path> taken;
-  const auto take = [&](const std::string& path) {
-    std::error_code error;
-    const fs::path real = fs::weakly_canonical(fs::absolute(path), error);
-    return error || taken.insert(real).second;
-  };
-  for (const std::string& input : inputs) {
-    if (!input.empty()) take(input);
-  }
-  for (const std::string& output : {out, checkpoint, log, report}) {
-    if (output.empty() || !team.leads()) continue;
-    require(take(output), "{} is given twice; each output needs a file of its own", output);
-    if (output != log) data::require_writable(output);  // a log may be a pipe
+  if (team.leads()) {
+    require_separate(inputs, outputs());
+    for (const std::string& output : {out, checkpoint, report}) {  // a log may be a pipe
+      if (!output.empty()) data::require_writable(output);
+    }
   }
   set_num_threads(threads);
   manual_seed(seed);

@@ -22,6 +22,8 @@ struct TrainingOptions {
   std::string report{};
 
   void add_to(Command& command);
+  /// One that was not asked for is empty.
+  std::vector<std::string> outputs() const { return {out, checkpoint, log, report}; }
   /// Checks that the outputs can be written and would replace no input, then sets the threads and
   /// seed.
   void apply(const std::vector<std::string>& inputs, const Team& team = alone) const;

@@ -55,22 +55,23 @@ class CorpusBuilder {
   std::map<std::string, Class> classes_;
 };
 
-void read_folder(const std::string& path, CorpusBuilder& corpus) {
-  for (const fs::directory_entry& entry : fs::directory_iterator(path)) {
-    const fs::path& file = entry.path();
-    const std::string stem = file.stem().string();
-    const std::string extension = file.extension().string();
-    const bool hidden =
-        stem.starts_with('.') || stem.starts_with("~$");  // the second is Word's lock file
-    if (hidden || entry.is_directory() || !data::is_utf8(extension) ||
-        data::fold_case(extension) != ".txt")
-      continue;
-    require(data::is_utf8(stem), "{}: the file's name is not UTF-8", file.string());
-    if (std::set<std::string>{"readme", "license", "licence", "notes"}.contains(
-            data::fold_case(stem)))
-      continue;
+bool names_a_language(const fs::path& file) {
+  const auto folded = [](const std::string& text) {
+    return data::is_utf8(text) ? data::fold_case(text) : text;
+  };
+  const std::string stem = file.stem().string();
+  const bool hidden =
+      stem.starts_with('.') || stem.starts_with("~$");  // the second is Word's lock file
+  return !hidden && folded(file.extension().string()) == ".txt" &&
+         !std::set<std::string>{"readme", "license", "licence", "notes"}.contains(folded(stem));
+}
+
+void read_folder(const DataOptions& source, CorpusBuilder& corpus) {
+  for (const std::string& file : source.files()) {
+    const std::string stem = fs::path(file).stem().string();
+    require(data::is_utf8(stem), "{}: the file's name is not UTF-8", file);
     std::ifstream input = data::open_file(file);
-    corpus.add_lines(stem, input, file.string());
+    corpus.add_lines(stem, input, file);
   }
 }
 
@@ -90,6 +91,21 @@ void read_table(const DataOptions& source, CorpusBuilder& corpus) {
 
 }  // namespace
 
+std::vector<std::string> DataOptions::files() const {
+  if (!fs::is_directory(path)) return {path};
+  std::vector<std::string> found;
+  for (const fs::directory_entry& entry : fs::directory_iterator(path)) {
+    if (names_a_language(entry.path()) && !entry.is_directory())
+      found.push_back(entry.path().string());
+  }
+  return found;
+}
+
+bool DataOptions::would_read(const fs::path& file) const {
+  std::error_code error;
+  return names_a_language(file) && fs::equivalent(fs::absolute(file).parent_path(), path, error);
+}
+
 std::string canonical(const std::string& name, const std::string& place) {
   require(data::is_utf8(name), "{}: this is not UTF-8 text", place);
   std::string folded = data::collapse_spaces(data::fold_case(name));
@@ -107,7 +123,7 @@ Corpus read_corpus(const DataOptions& source) {
       builder.add_lines(language, input, language);
     }
   } else if (fs::is_directory(source.path)) {
-    read_folder(source.path, builder);
+    read_folder(source, builder);
   } else {
     read_table(source, builder);
   }

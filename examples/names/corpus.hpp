@@ -22,6 +22,10 @@ struct DataOptions {
   std::string path;
   std::string name_column = "name";
   std::string label_column = "language";
+
+  std::vector<std::string> files() const;
+  /// Whether a file of this name would count as a language, once it is there.
+  bool would_read(const std::filesystem::path& file) const;
 };
 
 Corpus read_corpus(const DataOptions& source);

@@ -52,9 +52,10 @@ struct Classifier : nn::Module {
 
   static Encoder encoder(const Sizes& s) {
     const auto make = [&]<class Layer>(std::type_identity<Layer>) -> Encoder {
-      return Layer(
-          s.embedding, s.hidden,
-          {.num_layers = s.layers, .dropout = s.dropout, .bidirectional = s.bidirectional});
+      return Layer(s.embedding, s.hidden,
+                   {.num_layers = s.layers,
+                    .dropout = s.layers > 1 ? s.dropout : 0,
+                    .bidirectional = s.bidirectional});
     };
     if (s.cell == "lstm") return make(std::type_identity<nn::LSTM>());
     return s.cell == "gru" ? make(std::type_identity<nn::GRU>())

@@ -1,3 +1,4 @@
+#include "common/outputs.hpp"
 #include "names/saved_model.hpp"
 #include "names/train.hpp"
 
@@ -17,6 +18,16 @@ void TrainOptions::add_to(examples::Command command) {
             "Read names both ways (the default), or not")
       .real("--dropout", sizes.dropout, 0, 0.99, "The share of features dropped in training");
   run.add_to(command);
+}
+
+void TrainOptions::apply(const examples::Team& team) const {
+  for (const std::string& output : run.outputs()) {
+    if (output.empty()) continue;
+    require(!data.would_read(output) && !data.would_read(examples::destination(output)),
+            "{} would be read as a language of {}; write it outside that folder", output,
+            data.path);
+  }
+  run.apply(data.files(), team);
 }
 
 data::Metadata TrainOptions::settings(const Split& split) const {

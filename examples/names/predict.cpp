@@ -4,6 +4,7 @@
 #include <iostream>
 #include <nlohmann/json.hpp>
 
+#include "common/outputs.hpp"
 #include "names/saved_model.hpp"
 
 namespace names {
@@ -52,7 +53,7 @@ void predict(const PredictOptions& options) {
   const auto answer = [&](const std::string& typed, const std::string& name) {
     const auto ranked = rank_languages(model, name, options.top);
     fmt::print("{}\n", (options.json ? as_json : as_text)(data::trim(typed), ranked));
-    std::fflush(stdout);  // another program may be waiting for this line before it sends the next
+    examples::flush_output();  // another program may wait for this line before it sends the next
   };
 
   for (size_t i = 0; i < options.names.size(); ++i) {
@@ -61,6 +62,7 @@ void predict(const PredictOptions& options) {
     answer(options.names[i], name);
   }
   if (!options.names.empty()) return;
+  examples::require_not_standard_output("/dev/stdin");
   data::LineReader reader(std::cin, "standard input");
   while (const auto line = reader.next()) {
     if (const std::string name = canonical(*line, reader.place()); !name.empty())

@@ -20,7 +20,7 @@ nn::ConfusionMatrix evaluate(Classifier& model, const Split& split) {
 }  // namespace
 
 void train(const TrainOptions& options) {
-  options.run.apply({options.data.path});
+  options.apply();
   const Split split = split_corpus(read_corpus(options.data));
   print_counts(split, options.data);
 

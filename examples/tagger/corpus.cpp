@@ -76,10 +76,22 @@ std::vector<Sample> encode_tagged(const std::vector<Sentence>& sentences, const 
 }
 
 Batch batch_of(const std::vector<Sample>& samples) {
-  std::vector<Tensor> spellings;
-  for (const Sample& sample : samples)
-    spellings.insert(spellings.end(), sample.spellings.begin(), sample.spellings.end());
-  return {pack_field(samples, &Sample::words), nn::pack_sequence(spellings)};
+  Batch batch{pack_field(samples, &Sample::words), {}};
+  std::vector<Tensor> group;
+  size_t letters = 0;
+  for (const Sample& sample : samples) {
+    for (const Tensor& spelling : sample.spellings) {
+      letters += spelling.numel();
+      if (letters > max_word_characters) {
+        batch.spellings.push_back(nn::pack_sequence(group));
+        group.clear();
+        letters = spelling.numel();
+      }
+      group.push_back(spelling);
+    }
+  }
+  batch.spellings.push_back(nn::pack_sequence(group));
+  return batch;
 }
 
 std::pair<Batch, nn::PackedSequence> collate(const std::vector<Sample>& samples) {

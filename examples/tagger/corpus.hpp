@@ -40,8 +40,9 @@ std::vector<Sample> encode_tagged(const std::vector<Sentence>& sentences, const 
 
 struct Batch {
   nn::PackedSequence words;
-  /// A sequence of letters for each word, sentence after sentence.
-  nn::PackedSequence spellings;
+  /// A sequence of letters for each word, sentence after sentence. They come in groups of at most
+  /// `max_word_characters` letters, since reading one takes 3 KB for each letter.
+  std::vector<nn::PackedSequence> spellings;
 };
 
 Batch batch_of(const std::vector<Sample>& samples);

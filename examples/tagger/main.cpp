@@ -1,6 +1,7 @@
 #include <iostream>
 
 #include "common/command_line.hpp"
+#include "common/outputs.hpp"
 #include "tagger/saved_model.hpp"
 #include "tagger/train.hpp"
 
@@ -15,13 +16,14 @@ void tag(const SavedModel& model, std::istream& input, const std::string& name) 
       tags = model.lexicon.tags.decode(
           model.tagger.predict(batch_of({model.lexicon.encode(words)})).data());
     fmt::print("{}", sentence->with_upos(tags));
-    std::fflush(
-        stdout);  // another program may be waiting for this sentence before it sends the next
+    examples::flush_output();  // another program may wait for this before it sends the next
   }
 }
 
 void tag(const std::string& model, const std::string& path) {
-  if (path.empty() || path == "-") return tag(load(model), std::cin, "standard input");
+  const bool piped = path.empty() || path == "-";
+  examples::require_not_standard_output(piped ? "/dev/stdin" : path);
+  if (piped) return tag(load(model), std::cin, "standard input");
   std::ifstream input = data::open_file(path);
   tag(load(model), input, path);
 }

@@ -66,7 +66,10 @@ struct Tagger : nn::Module {
   /// Each word's score for each tag.
   nn::PackedSequence operator()(const Batch& batch) const {
     // One row comes out for each word, and `pack_rows` regroups those into sentences.
-    const Tensor spelled = speller(embed_letter(batch.spellings)).last_hidden();
+    std::vector<Tensor> rows;
+    for (const nn::PackedSequence& group : batch.spellings)
+      rows.push_back(speller(embed_letter(group)).last_hidden());
+    const Tensor spelled = cat(rows);
     const nn::PackedSequence words = drop(
         nn::cat_features(embed_word(batch.words), nn::pack_rows(spelled, batch.words.lengths())));
     return head(drop(lstm ? (*lstm)(words).output : (*transformer)(words)));

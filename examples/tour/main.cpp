@@ -1,4 +1,5 @@
 #include "common/command_line.hpp"
+#include "common/outputs.hpp"
 #include "tour/tour.hpp"
 
 int main(int argc, char** argv) {
@@ -6,6 +7,7 @@ int main(int argc, char** argv) {
                             "Shows autograd at work, from one number to a packed LSTM.");
   tour::Exports exports;
   const auto run = [&] {
+    examples::require_separate({}, {exports.dot, exports.trace});
     tour::scalars();
     tour::control_flow();
     tour::names_in_an_lstm(exports);

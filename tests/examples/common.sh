@@ -25,6 +25,9 @@ refuses() {
   grep -Fq -- "$1" output || fail "${*:2} said: $(cat output)"
 }
 
+# into FILE COMMAND...: appends the command's output to the file.
+into() { "${@:2}" >>"$1"; }
+
 same() { cmp "$1" "$2" || fail "$1 and $2 differ"; }
 
 # Under the sanitizers, a run that is long enough to learn would take minutes.

@@ -62,6 +62,32 @@ refuses 'Spanish.txt:2: this is not UTF-8 text; save it as UTF-8' train --data m
 prints 'Spanish.txt, which has no names' train --data messy --out second
 [[ ! -e never ]] || fail "a failed run left a file"
 refuses 'limit of 10000 characters' spool-names predict --model model "$(printf 'a%.0s' {1..10001})"
+{ printf a && printf '\xCC\x81%.0s' {1..50000} && printf '\xCC\x96%.0s' {1..50000}; } >accents
+refuses 'limit of 10000 characters' spool-names predict --model model <accents
+
+# Each argument is one name.
+spool-names predict --model model '[Smith,Jones]' '[]' --top 1 train -- -x >listed
+same <(cut -d ' ' -f 1 listed) <(printf '%s\n' '[Smith,Jones]' '[]' train -x)
+
+# No failure to read or write passes in silence.
+closed() { "$@" >&-; }
+refuses 'cannot read standard input: Is a directory' spool-names predict --model model <clean
+refuses 'cannot write the output: No space' into /dev/full spool-names predict --model model < <(yes Rossi)
+refuses 'cannot write the output' into /dev/full spool-names --help
+refuses 'cannot write /dev/full: No space' train --data clean --log /dev/full --out never
+refuses 'standard output is closed' closed train --data clean --log log --out never
+
+# No output may replace the data, or become data.
+for option in --log --out --report --checkpoint; do
+  refuses 'would be read as a language' train --data clean "$option" clean/log.txt
+done
+ln -s clean/log.txt soft
+ln clean/Italian.txt hard
+refuses 'would be read as a language' train --data clean/ --log soft
+refuses 'given twice' train --data clean --log hard
+refuses 'both the input and the output' into hard spool-names predict --model model <clean/Italian.txt
+same clean/Italian.txt messy/Italian.txt
+prints 'in 2 languages' train --data clean --log clean/log.jsonl --out clean/model
 
 head -c 2000 model >damaged
 refuses 'damaged' spool-names predict --model damaged Rossi

@@ -21,6 +21,23 @@ messy() { printf '\xEF\xBB\xBF\r\n' && sed 's/$/\r/; s/^\r$/\r\n \r/' "$1" | hea
 messy "$sample/untagged.conllu" | spool-tagger tag --model model >from-input
 same from-input <(messy tagged)
 
+plus() { echo '# global.columns = ID FORM UPOS' && cut -f 1,2,4 "$1"; }
+same <(plus "$sample/untagged.conllu" | spool-tagger tag --model model) <(plus tagged)
+
+refuses 'cannot read standard input' spool-tagger tag --model model <.
+refuses 'cannot write the output' into /dev/full spool-tagger tag --model model tagged
+refuses 'both the input and the output' into tagged spool-tagger tag --model model tagged
+
+# Long words are read a few at a time: these took 1.3 GB at once.
+if ! small_runs_only; then
+  word=$(printf 'ab%.0s' {1..5000})
+  for id in {1..40}; do printf '%s\t%s\t_\t_\t_\t_\t_\t_\t_\t_\n' "$id" "$word"; done >long
+  (
+    ulimit -d 800000
+    OMP_NUM_THREADS=1 prints '^40\s' spool-tagger tag --model model long
+  )
+fi
+
 printf '1\tOne\t_\t_\t_\t_\t_\t_\t_\t_\n' >untagged
 refuses 'untagged:1: the word has no UPOS tag' spool-tagger train --train untagged --out never
 refuses 'has no sentences' spool-tagger train --train /dev/null --out never

@@ -9,3 +9,4 @@ prints 'dy/dx = 14, dy/dw = 4' spool-tour
 prints 'lstm' cat tape.dot
 prints '"lstm backward"' cat trace.json
 refuses 'cannot write' spool-tour --dot nowhere/tape.dot
+refuses 'given twice' spool-tour --dot both --trace ./both
