@@ -21,8 +21,12 @@ nn::ConfusionMatrix evaluate(const mpi::World& world, Classifier& model, const S
 
 void train_across(const mpi::World& world, const TrainOptions& options) {
   const Ranks ranks(world);
-  options.run.apply({options.data.path}, ranks);
+  options.apply(ranks);
   const Split split = split_corpus(read_corpus(options.data));
+  // Each rank has read its own machine's copy of the data.
+  for (const data::Metadata& settings : {options.settings(split), options.run.settings()}) {
+    for (const auto& [name, value] : settings) world.require_same(name, value);
+  }
   if (world.is_root()) print_counts(split, options.data);
 
   Classifier model(split.alphabet.size(), split.languages.size(), options.sizes);

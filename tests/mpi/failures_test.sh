@@ -11,9 +11,14 @@ ends_with() {
 }
 
 ends_with throw 'the last rank threw'
-ends_with die 'signal 9'
+ends_with die '[Ss]ignal 9'
 ends_with return 'rank 2 has stopped'
+ends_with exit 'rank 2 has stopped'
+ends_with thread 'rank 2 has stopped'
+ends_with hide 'rank 2 has stopped'
 ends_with stray 'rank 2 is summing 3 Float32 elements'
 ends_with data 'give every rank the same data'
 ends_with split 'another subset than the root'
 ends_with own 'the last rank threw'
+
+"$MPIEXEC" -n 3 spool-mpi-tests --go-wrong not || fail "ranks that all exit with 0 gave $?"

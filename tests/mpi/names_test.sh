@@ -14,6 +14,10 @@ prints 'held-out accuracy' job 2 --out unbroken --log unbroken.log --report page
 [[ $(grep -c '^saved' output) == 1 ]] || fail "more than one rank printed: $(cat output)"
 prints '^Nakamura' spool-names predict --model unbroken Nakamura
 refuses 'no-such-folder' job 2 --data no-such-folder
+printf 'name,language\nab,A\nba,A\naa,B\nbb,B\n' >here.csv
+printf 'name,language\nab,B\nba,B\naa,A\nbb,A\n' >there.csv
+refuses "rank 1 differs from the root in the data's digest" \
+  job 1 --data here.csv : -n 1 spool-names-mpi "${options[@]}" --data there.csv
 if small_runs_only; then exit; fi
 
 # stop_rank SIGNAL: signals one rank once the job has saved. The job must then fail.

@@ -30,6 +30,15 @@ TEST_CASE("a broadcast brings names, shapes and dtypes") {
   }
 }
 
+TEST_CASE("every rank learns that one differs") {
+  world().require_same("its data", "alike");
+  const int64_t last = world().size() - 1;
+  if (last == 0) return;
+  CHECK_REFUSED(fmt::format("rank {} differs from the root in its data", last),
+                world().require_same("its data", world().rank() == last ? "b" : "a"));
+  CHECK_REFUSED("shuffle", mpi::data_loader(world(), Ints(4), {.shuffle = world().is_root()}));
+}
+
 TEST_CASE("ranks on one machine share its CPUs") {
   const auto cpus = static_cast<int64_t>(std::thread::hardware_concurrency());
   CHECK_LE(world().sum(static_cast<double>(get_num_threads())), std::max(cpus, world().size()));

@@ -21,6 +21,9 @@ data::DataLoaderOptions detail::sharded(const World& world, data::DataLoaderOpti
           "mpi::data_loader: rank {} has another subset than the root; give the split a Generator "
           "with one seed",
           world.rank());
+  world.require_same("its loader's shuffle, drop_last or sampler",
+                     fmt::format("{} {} {} {}", options.shuffle, options.drop_last,
+                                 options.sampler != nullptr, options.batch_sampler != nullptr));
   options.seed = static_cast<uint64_t>(root[0]);
   options.shard = {world.rank(), world.size()};
   return options;

@@ -2,17 +2,30 @@
 #include "spool/mpi/world.hpp"
 
 #include <mpi.h>
+#include <unistd.h>
 
 #include <cstdio>
+#include <cstdlib>
+#include <optional>
 
 #include "cores.hpp"
 #include "spool/autograd.hpp"
 
 namespace spool::mpi {
-
-enum class World::Call : uint8_t { AllReduce, Broadcast, Barrier, Leave };
-
 namespace {
+
+enum class Call : uint8_t { AllReduce, Broadcast, Barrier, Leave };
+
+/// What outlasts a World, since `exit` passes over its destructor.
+struct Process {
+  pid_t id = 0;
+  int rank = 0;
+  int ranks = 1;
+  int worlds = 0;
+  bool started_mpi = false;
+  bool out_of_step = false;
+  std::optional<int> stopped_rank{};
+} process;
 
 /// A Call, a count of elements and their dtype.
 using Intent = std::array<int64_t, 3>;
@@ -48,54 +61,92 @@ Sequence roots(Sequence values) {
   return values;
 }
 
+std::string reason_to_end() {
+  if (!process.stopped_rank) return "mpi: the ranks have fallen out of step, so the job must end";
+  return fmt::format("mpi: rank {} has stopped, so the job ends", *process.stopped_rank);
+}
+
+/// Throws unless every rank is making this call, with these sizes.
+void agree(Call call, int64_t count = 0, DType dtype = DType::Bool) {
+  if (process.out_of_step) throw Error(reason_to_end());
+  const Intent own{static_cast<int64_t>(call), count, static_cast<int64_t>(dtype)};
+  std::vector<Intent> all(process.ranks);
+  MPI_Allgather(own.data(), 3, MPI_INT64_T, all.data(), 3, MPI_INT64_T, MPI_COMM_WORLD);
+  for (int rank = 0; rank < process.ranks; ++rank) {
+    if (all[rank] == own) continue;
+    process.out_of_step = true;
+    if (call == Call::Leave) process.stopped_rank = process.rank;
+    if (all[rank][0] == static_cast<int64_t>(Call::Leave)) process.stopped_rank = rank;
+    if (process.stopped_rank) throw Error(reason_to_end());
+    fail("mpi: rank {} {}, but rank {} {}; every rank must make the same calls", process.rank,
+         describe(own), rank, describe(all[rank]));
+  }
+}
+
+bool is_finalized() {
+  int finished = 0;
+  MPI_Finalized(&finished);
+  return finished != 0;
+}
+
+/// Any rank may be the first to end the job, and its program may have hidden the error, so each
+/// gives the reason.
+void announce_leaving() {
+  try {
+    agree(Call::Leave);
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "%s\n", error.what());
+  }
+}
+
+void leave(bool finalize) {
+  announce_leaving();
+  std::fflush(nullptr);
+  if (process.out_of_step) std::_Exit(1);  // MPICH's MPI_Abort may drop what was just printed
+  if (finalize) MPI_Finalize();
+}
+
+/// MPICH's launcher takes a rank that exits with 0 for a success, and stops the others in silence.
+void leave_at_exit(int status, void* /*unused*/) {
+  const bool in_a_job = process.worlds > 0 || process.started_mpi;
+  if (status != 0 || getpid() != process.id || !in_a_job || is_finalized()) return;
+  int may_call_mpi = 0;
+  MPI_Is_thread_main(&may_call_mpi);
+  if (may_call_mpi != 0) return leave(process.started_mpi);
+  std::fprintf(stderr, "mpi: rank %d has stopped, so the job ends\n", process.rank);
+  std::fflush(nullptr);
+  std::_Exit(1);
+}
+
 }  // namespace
 
 World::World() {
-  int started = 0;
-  int finished = 0;
-  MPI_Initialized(&started);
-  MPI_Finalized(&finished);
-  require(finished == 0,
+  require(!is_finalized(),
           "mpi::World: MPI can start only once, so keep one World for the whole program");
+  int started = 0;
+  MPI_Initialized(&started);
   started_mpi_ = started == 0;
   int provided = 0;
   if (started_mpi_) MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
   MPI_Comm_rank(MPI_COMM_WORLD, &rank_);
   MPI_Comm_size(MPI_COMM_WORLD, &size_);
+  if (process.id == 0) {
+    process = {.id = getpid(), .rank = rank_, .ranks = size_, .started_mpi = started_mpi_};
+    if (size_ > 1) on_exit(leave_at_exit, nullptr);
+  }
   set_num_threads(std::min(get_num_threads(), share_of_cpus()));
+  ++process.worlds;
 }
 
 World::~World() {
-  int finished = 0;
-  MPI_Finalized(&finished);
+  --process.worlds;
+  if (is_finalized()) return;
   // An exception must reach its handler to be shown. After that, to exit without finalising ends
   // the job; but a program that started MPI will finalise it, so then the others must be told.
-  const bool unwinding = std::uncaught_exceptions() > exceptions_at_start_;
-  if (finished != 0 || (unwinding && started_mpi_)) return;
-  try {
-    if (!out_of_step_) agree(Call::Leave);
-  } catch (const std::exception& error) {
-    std::fprintf(stderr, "%s\n", error.what());
-  }
-  if (unwinding) return;
-  std::fflush(nullptr);
-  if (out_of_step_) MPI_Abort(MPI_COMM_WORLD, 1);
-  if (started_mpi_) MPI_Finalize();
-}
-
-void World::agree(Call call, int64_t count, DType dtype) const {
-  require(!out_of_step_, "mpi: the ranks have fallen out of step, so the job must end");
-  const Intent own{static_cast<int64_t>(call), count, static_cast<int64_t>(dtype)};
-  std::vector<Intent> all(size_);
-  MPI_Allgather(own.data(), 3, MPI_INT64_T, all.data(), 3, MPI_INT64_T, MPI_COMM_WORLD);
-  for (int rank = 0; rank < size_; ++rank) {
-    if (all[rank] == own) continue;
-    out_of_step_ = true;
-    const bool stopped = all[rank][0] == static_cast<int64_t>(Call::Leave);
-    require(call != Call::Leave && !stopped, "mpi: rank {} has stopped, so the job ends",
-            stopped ? rank : rank_);
-    fail("mpi: rank {} {}, but rank {} {}; every rank must make the same calls", rank_,
-         describe(own), rank, describe(all[rank]));
+  if (std::uncaught_exceptions() <= exceptions_at_start_) {
+    leave(started_mpi_);
+  } else if (!started_mpi_) {
+    announce_leaving();
   }
 }
 
@@ -143,5 +194,16 @@ TensorDict World::broadcast(const TensorDict& tensors) const {
 }
 
 void World::barrier() const { agree(Call::Barrier); }
+
+void World::require_same(std::string_view what, std::string_view value) const {
+  agree(Call::Broadcast);
+  const std::string expected = roots(std::string(value));
+  const Tensor differs = zeros({size_}, DType::Int64);
+  differs[rank_].fill_(value == expected ? 0 : 1);
+  all_reduce(differs);
+  require(!spool::any(differs != 0).item<bool>(),
+          "mpi: rank {} differs from the root in {}; give every rank the same data and settings",
+          argmax(differs).item<int64_t>(), what);
+}
 
 }  // namespace spool::mpi

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <exception>
+#include <string_view>
 
 #include "spool/autograd/tensor.hpp"
 
@@ -10,7 +11,8 @@ namespace spool::mpi {
 /// it from that thread.
 ///
 /// Whatever takes a World is collective: every rank must make the same calls in the same order.
-/// If one does not, or leaves early, the job ends with a message instead of waiting for ever.
+/// If one does not, or returns or exits early, the job ends with a message instead of waiting for
+/// ever.
 class World {
  public:
   /// Starts MPI, unless the program has. Lowers the thread count to this rank's share of the CPUs.
@@ -32,17 +34,15 @@ class World {
   /// A copy of the root's tensors. Those of the other ranks are not read.
   TensorDict broadcast(const TensorDict& tensors) const;
   void barrier() const;
+  /// Throws on every rank unless all have the same `value`, such as a digest of their data. `what`
+  /// names it in the message.
+  void require_same(std::string_view what, std::string_view value) const;
 
  private:
-  enum class Call : uint8_t;
-  /// Throws unless every rank is making this call, with these sizes.
-  void agree(Call call, int64_t count = 0, DType dtype = DType::Bool) const;
-
   int rank_ = 0;
   int size_ = 1;
   bool started_mpi_ = false;
   int exceptions_at_start_ = std::uncaught_exceptions();
-  mutable bool out_of_step_ = false;
 };
 
 }  // namespace spool::mpi
