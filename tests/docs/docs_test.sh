@@ -9,7 +9,10 @@ for program in "${@:2}"; do "$program" || fail "$program exited with $?"; done >
 
 awk -v part=printed -v out=shown -f "$here/extract.awk" "${pages[@]}"
 [[ -s shown ]] || fail "the manual shows no output"
-if grep -Fxv -f printed shown; then fail "the manual shows those lines, but its code does not print them"; fi
+under() { awk -v heading="$1" '/^== / { inside = $0 == heading; next } inside' "$2"; }
+while read -r heading; do
+  diff <(under "$heading" shown) <(under "$heading" printed) || fail "$heading prints (>) other than it shows (<)"
+done < <(grep '^== ' shown)
 
 for page in "${pages[@]}"; do
   while read -r link; do
