@@ -4,6 +4,7 @@ target_include_directories(spool_fused INTERFACE internal)
 
 spool_library(autograd)
 target_link_libraries(spool_autograd PUBLIC fmt::fmt Threads::Threads
-                                     PRIVATE PkgConfig::spool_highway PkgConfig::spool_openblas
+                                     PRIVATE PkgConfig::spool_highway ${CMAKE_DL_LIBS}
                                              $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>
                                              $<BUILD_INTERFACE:spool_fused>)
+target_include_directories(spool_autograd SYSTEM PRIVATE ${spool_openblas_INCLUDE_DIRS})

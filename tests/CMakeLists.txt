@@ -37,6 +37,7 @@ if(SPOOL_BUILD_EXAMPLES)
 endif()
 
 add_subdirectory(docs)
+add_subdirectory(machine)
 if(TARGET spool::mpi)
   add_subdirectory(mpi)
 endif()

@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "kernels/panels.hpp"
+#include "kernels/product.hpp"
 #include "support.hpp"
 
 namespace {
@@ -32,6 +33,22 @@ void check_against_libm(const char* name, Tensor (*op)(const Tensor&), double (*
         FAIL_CHECK(fmt::format("{} {}({}) is {}, not {}", dtype, name, x[i], y[i], wanted));
     }
   }
+}
+
+Tensor product_by_loops(const Tensor& a, const Tensor& b) {
+  const std::vector<double> left = a.to_vector<double>();
+  const std::vector<double> right = b.to_vector<double>();
+  const int64_t rows = a.size(0);
+  const int64_t depth = a.size(1);
+  const int64_t columns = b.size(1);
+  std::vector<double> sums(rows * columns);
+  for (int64_t i = 0; i < rows; ++i) {
+    for (int64_t j = 0; j < columns; ++j) {
+      for (int64_t k = 0; k < depth; ++k)
+        sums[i * columns + j] += left[i * depth + k] * right[k * columns + j];
+    }
+  }
+  return tensor(sums, {rows, columns}).to(a.dtype());
 }
 
 }  // namespace
@@ -74,7 +91,7 @@ TEST_CASE("sums and softmax agree with scalar loops at every length") {
   });
 }
 
-TEST_CASE("the packed product agrees with BLAS at every tile size") {
+TEST_CASE("the packed product agrees with a triple loop at every tile size") {
   on_every_simd_target([] {
     for (const int64_t rows : {1, 2, 5, 6, 7, 11, 13}) {
       for (const int64_t columns : {1, 16, 17, 47, 64, 85}) {
@@ -94,7 +111,7 @@ TEST_CASE("the packed product agrees with BLAS at every tile size") {
                            true,
                            transposed});
         });
-        CHECK_CLOSE(result, matmul(a, b) + 1);
+        CHECK_CLOSE(result, product_by_loops(a, b) + 1);
       }
     }
   });
@@ -112,12 +129,12 @@ TEST_CASE("threads do not change a result") {
   CHECK_REFUSED("1 to 1024", set_num_threads(0));
 }
 
-TEST_CASE("products agree with sums of terms, whether panels or OpenBLAS take them") {
+TEST_CASE("products agree with a triple loop, whether panels or OpenBLAS take them") {
   for (const Ints& sizes :
        {Ints{200, 9, 17}, Ints{1, 5, 150}, Ints{2, 5, 150}, Ints{7, 1030, 3}, Ints{3, 300, 500}}) {
     const Tensor a = wave({sizes[0], sizes[1]}, 1);
     const Tensor b = wave({sizes[1], sizes[2]}, 2);
-    const Tensor expected = sum(unsqueeze(a, 2) * b, 1);
+    const Tensor expected = product_by_loops(a, b);
     const auto by_columns = [](const Tensor& m) { return m.t().contiguous().t(); };
     on_every_simd_target([&] {
       for (const Tensor& left : {a, by_columns(a)}) {
@@ -125,4 +142,34 @@ TEST_CASE("products agree with sums of terms, whether panels or OpenBLAS take th
       }
     });
   }
+}
+
+TEST_CASE("the product in blocks agrees with a triple loop across every kind of edge") {
+  const auto check = []<class T>(T, DType dtype, int64_t rows, int64_t depth, int64_t columns) {
+    const Tensor a = wave({rows, depth}, 1, dtype);
+    const Tensor b = wave({depth, columns}, 2, dtype);
+    const Tensor expected = product_by_loops(a, b);
+    for (const int way : {0, 1, 2, 3}) {
+      const Tensor left = (way & 1 ? a.t() : a).contiguous();
+      const Tensor right = (way & 2 ? b.t() : b).contiguous();
+      const bool accumulate = way == 1 || way == 2;
+      const Tensor result = ones({rows, columns + 1}, dtype);  // the last column must stay
+      result.write([&](std::span<T> c) {
+        kernels::multiply_with_panels(dtype,
+                                      {rows,
+                                       columns,
+                                       depth,
+                                       {{left.values<T>().data()}, left.size(1), (way & 1) != 0},
+                                       {{right.values<T>().data()}, right.size(1), (way & 2) != 0},
+                                       {c.data()},
+                                       columns + 1,
+                                       accumulate});
+      });
+      CHECK_CLOSE(result, cat({accumulate ? expected + 1 : expected, ones({rows, 1}, dtype)}, 1));
+    }
+  };
+  check(float{}, f32, 3, 0, 5);
+  check(float{}, f32, 2, 1027, 261);
+  check(double{}, f64, 1, 515, 131);
+  on_every_simd_target([&] { check(float{}, f32, 295, 3, 67); });
 }

@@ -1,10 +1,12 @@
 #include "kernels/memory.hpp"
 
 #include <bit>
-#include <mutex>
+#include <cstdint>
 #include <new>
 #include <vector>
 
+#include "kernels/fork.hpp"
+#include "kernels/limits.hpp"
 #include "kernels/poison.hpp"
 #include "spool/autograd/error.hpp"
 
@@ -20,6 +22,7 @@ size_t size_class(size_t bytes) {
   return (bytes + step - 1) / step * step;
 }
 
+/// Its callers hold `process_mutex()`.
 class Pool {
  public:
   struct Spare {
@@ -28,7 +31,6 @@ class Pool {
   };
 
   Spare take(size_t bytes) {
-    const std::scoped_lock lock(mutex_);
     // The newest block that wastes at most half of what is asked: it is the likeliest to be cached.
     const auto found = std::find_if(spares_.rbegin(), spares_.rend(), [&](const Spare& spare) {
       return spare.capacity >= bytes && spare.capacity <= bytes + bytes / 2;
@@ -41,10 +43,21 @@ class Pool {
   }
 
   void give_back(Spare block) {
-    const std::scoped_lock lock(mutex_);
     live_bytes_ -= block.capacity;
     spare_bytes_ += block.capacity;
     spares_.push_back(block);
+    shrink_to(ceiling_);
+  }
+
+  /// Tries again without the spares. If that fails too, the blocks that the exception releases go
+  /// back to the system, so that the program has them for whatever it tries next.
+  template <class... Alignment>
+  void* allocate_or_fail(size_t bytes, Alignment... alignment) {
+    if (void* address = operator new(bytes, alignment..., std::nothrow)) return address;
+    shrink_to(0);
+    if (void* address = operator new(bytes, alignment..., std::nothrow)) return address;
+    ceiling_ = 0;
+    fail("out of memory: cannot allocate {} bytes", bytes);
   }
 
  private:
@@ -55,23 +68,31 @@ class Pool {
     return block;
   }
 
-  /// Frees the oldest spares first, to keep the total near the most that was ever live.
+  /// Frees spares, the oldest first, until the live and spare blocks fit in `bytes`.
+  void shrink_to(size_t bytes) {
+    for (; !spares_.empty() && live_bytes_ + spare_bytes_ > bytes; --blocks_)
+      operator delete(remove(spares_.begin()).address, cache_line);
+  }
+
+  /// Keeps the total near the most that was ever live.
   Spare allocate(size_t capacity) {
     const size_t peak = std::max(peak_bytes_, live_bytes_ + capacity);
-    const size_t budget = peak + peak / 4 + (size_t{16} << 20);
-    while (!spares_.empty() && live_bytes_ + spare_bytes_ + capacity > budget) {
-      operator delete(remove(spares_.begin()).address, cache_line);
-    }
-    void* address = operator new(capacity, cache_line, std::nothrow);
-    require(address != nullptr, "out of memory: cannot allocate {} bytes", capacity);
+    shrink_to(peak + peak / 4 + (size_t{16} << 20) - capacity);
+    spares_.reserve(std::bit_ceil(blocks_ + 1));  // so that giving back never allocates
+    void* address = allocate_or_fail(capacity, cache_line);
+    ++blocks_;
+    // The rest of the program cannot ask for the spares, so they leave it half of any limit.
+    ceiling_ = memory_limit().value_or(SIZE_MAX) / 2;
     return {address, capacity};
   }
 
-  std::mutex mutex_;
   std::vector<Spare> spares_;  // oldest first
   size_t live_bytes_ = 0;
   size_t spare_bytes_ = 0;
   size_t peak_bytes_ = 0;
+  size_t blocks_ = 0;
+  /// No spare is kept while live and spare blocks come to more than this.
+  size_t ceiling_ = 0;
 };
 
 Pool& pool() {
@@ -83,10 +104,15 @@ Pool& pool() {
 
 Block::Block(int64_t bytes) : capacity_(static_cast<size_t>(bytes)) {
   if (capacity_ < smallest_pooled) {
-    address_ = operator new(capacity_);
+    address_ = operator new(capacity_, std::nothrow);
+    if (address_ != nullptr) return;
+    const std::scoped_lock lock(process_mutex());
+    address_ = pool().allocate_or_fail(capacity_);
     return;
   }
+  std::unique_lock lock(process_mutex());
   const Pool::Spare block = pool().take(capacity_);
+  lock.unlock();
   ASAN_POISON_MEMORY_REGION(block.address, block.capacity);
   ASAN_UNPOISON_MEMORY_REGION(block.address, capacity_);
   address_ = block.address;
@@ -99,6 +125,7 @@ void Block::release() {
     return;
   }
   ASAN_POISON_MEMORY_REGION(address_, capacity_);
+  const std::scoped_lock lock(process_mutex());
   pool().give_back({address_, capacity_});
 }
 

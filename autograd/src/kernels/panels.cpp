@@ -1,6 +1,9 @@
 #include "kernels/panels.hpp"
 
+#include <optional>
+
 #include "kernels/dispatch.hpp"
+#include "kernels/fork.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/panels.cpp"
@@ -166,15 +169,26 @@ void multiply_block(const typename Panels<T>::Use& use, const T* packed, int64_t
 }
 
 template <class T>
-void multiply(typename Panels<T>::Use use, const T* packed, int64_t depth, int64_t columns) {
+void multiply(const typename Panels<T>::Use& use, const T* packed, int64_t depth, int64_t columns) {
   constexpr int64_t block =
       16 * int64_t{tile_rows};  // rows that stay cached while the panels go by
-  for (int64_t left = use.rows; left > 0; left -= use.rows) {
-    use.rows = left < 2 * block ? left : block;
-    multiply_block<T>(use, packed, depth, columns);
-    if (use.rows == left) return;
-    use.a.data += use.rows * (use.transposed ? 1 : use.a.stride);
-    use.result = use.result.from(use.rows);
+  // A transposed left side has a cache line for each step in depth. If they are far apart they
+  // evict each other, so a block that several panels will read is copied together first.
+  std::optional<Scratch<T>> gathered;
+  if (use.transposed && use.a.stride >= 2 * block && columns > panel_columns<T>)
+    gathered.emplace(depth * 2 * block);
+  for (int64_t row = 0; row < use.rows;) {
+    typename Panels<T>::Use part = use;
+    part.rows = use.rows - row < 2 * block ? use.rows - row : block;
+    part.a.data += row * (use.transposed ? 1 : use.a.stride);
+    part.result = use.result.from(row);
+    if (gathered) {
+      const Rows<T> copy{gathered->data(), part.rows};
+      copy_rows(part.a, copy, depth, part.rows);
+      part.a = copy;
+    }
+    multiply_block<T>(part, packed, depth, columns);
+    row += part.rows;
   }
 }
 
@@ -200,14 +214,20 @@ void Panels<T>::multiply(const Use& use) const {
 template <class T>
 std::shared_ptr<const Panels<T>> PanelCache::get(const T* weight, int64_t out, int64_t in,
                                                  uint64_t version) {
-  const std::scoped_lock lock(mutex_);
   const decltype(made_from_) wanted{weight, out, in, version, simd_target()};
-  if (!panels_ || made_from_ != wanted) {
-    panels_.reset();  // first, so that the new ones get the same memory
-    panels_ = std::make_shared<Panels<T>>(Rows<const T>{weight, in}, in, out, true);
-    made_from_ = wanted;
+  // Panels are made and freed outside the lock, which their memory needs too.
+  std::shared_ptr<const void> stale;
+  {
+    const std::scoped_lock lock(process_mutex());
+    if (panels_ && made_from_ == wanted) return std::static_pointer_cast<const Panels<T>>(panels_);
+    stale = std::move(panels_);
   }
-  return std::static_pointer_cast<const Panels<T>>(panels_);
+  stale.reset();  // first, so that the new ones get the same memory
+  auto made = std::make_shared<const Panels<T>>(Rows<const T>{weight, in}, in, out, true);
+  const std::scoped_lock lock(process_mutex());
+  stale = std::exchange(panels_, made);
+  made_from_ = wanted;
+  return made;
 }
 
 template class Panels<float>;

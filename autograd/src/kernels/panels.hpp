@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 #include <tuple>
 
 #include "kernels/memory.hpp"
@@ -44,7 +43,6 @@ class PanelCache {
   std::shared_ptr<const Panels<T>> get(const T* weight, int64_t out, int64_t in, uint64_t version);
 
  private:
-  std::mutex mutex_;
   /// The arguments, and the SIMD target.
   std::tuple<const void*, int64_t, int64_t, uint64_t, int64_t> made_from_;
   std::shared_ptr<const void> panels_;

@@ -1,51 +1,67 @@
 #include "kernels/product.hpp"
 
-#include <cblas.h>
-
-#include <limits>
-
+#include "kernels/openblas.hpp"
 #include "kernels/panels.hpp"
 #include "kernels/threads.hpp"
-#include "spool/autograd/error.hpp"
 
 namespace spool::kernels {
 namespace {
 
-blasint narrow(int64_t size) {
-  require(size <= std::numeric_limits<blasint>::max(), "matmul: a size of {} is too large for BLAS",
-          size);
-  return static_cast<blasint>(size);
+/// Whether the whole right side can stay in the second cache.
+bool fits_in_cache(DType dtype, const Product& p) {
+  return p.depth <= 1024 && p.depth * p.columns * element_size(dtype) <= 512 << 10;
 }
 
-/// OpenBLAS copies both sides and clears the result first. While the right side fits in the second
-/// cache, it is a tenth faster to copy only that.
+/// OpenBLAS copies both sides and clears the result first, where the tile copies only the right
+/// side, and a long transposed left one.
+bool is_small(DType dtype, const Product& p) {
+  return fits_in_cache(dtype, p) && (!p.a.transposed || p.rows * p.columns * p.depth < 1 << 20);
+}
+
+/// The size of the parts, if `count` is cut evenly into parts of at most `most`.
+int64_t even_part(int64_t count, int64_t most) {
+  const int64_t parts = (count + most - 1) / most;
+  return (count + parts - 1) / parts;
+}
+
+/// `[rows, columns]` of `m` as it is read, from `row` and `column` on.
 template <class T>
-bool suits_panels(const Product& p) {
-  return !p.a.transposed && p.depth <= 1024 &&
-         p.depth * p.columns * int64_t{sizeof(T)} <= 512 << 10;
+Rows<const T> corner(const Matrix& m, int64_t row, int64_t column) {
+  const Rows<const T> stored{m.data, m.stride};
+  return {m.transposed ? stored[column] + row : stored[row] + column, m.stride};
 }
 
-void gemm(DType dtype, const Product& p) {
-  const auto call = [&]<class T>(auto routine, T) {
-    if (suits_panels<T>(p)) {
-      return Panels<T>({p.b.data, p.b.stride}, p.depth, p.columns, p.b.transposed)
-          .multiply({{p.a.data, p.a.stride}, p.rows, {p.result, p.stride}, p.accumulate});
-    }
-    const auto order = [](const Matrix& m) { return m.transposed ? CblasTrans : CblasNoTrans; };
-    const auto stride = [](int64_t value) { return narrow(std::max<int64_t>(value, 1)); };
-    routine(CblasRowMajor, order(p.a), order(p.b), narrow(p.rows), narrow(p.columns),
-            narrow(p.depth), T{1}, p.a.data, stride(p.a.stride), p.b.data, stride(p.b.stride),
-            p.accumulate ? T{1} : T{0}, p.result, stride(p.stride));
-  };
-  if (dtype == DType::Float32) return call(cblas_sgemm, float{});
-  call(cblas_dgemm, double{});
+/// Packs the right side a block at a time, and multiplies by each while it is still cached.
+template <class T>
+void multiply_in_blocks(const Product& p, int64_t block_depth, int64_t block_columns) {
+  T* const result = p.result;
+  for (int64_t column = 0; column < p.columns; column += block_columns) {
+    const int64_t columns = std::min(block_columns, p.columns - column);
+    int64_t k = 0;
+    do {  // even with no depth, to write the zeros
+      const int64_t depth = std::min(block_depth, p.depth - k);
+      Panels<T>(corner<T>(p.b, k, column), depth, columns, p.b.transposed)
+          .multiply({corner<T>(p.a, 0, k),
+                     p.rows,
+                     {result + column, p.stride},
+                     p.accumulate || k > 0,
+                     p.a.transposed});
+      k += depth;
+    } while (k < p.depth);
+  }
 }
 
 }  // namespace
 
+void multiply_with_panels(DType dtype, const Product& p) {
+  const auto run = dtype == DType::Float32 ? multiply_in_blocks<float> : multiply_in_blocks<double>;
+  if (fits_in_cache(dtype, p)) return run(p, p.depth, p.columns);
+  // With few rows packing is most of the work, so the block stays in the second cache. With many,
+  // a wider one saves passes over the left side.
+  run(p, even_part(p.depth, 256), (p.rows < 128 ? 1024 : 4096) / element_size(dtype));
+}
+
 void multiply(DType dtype, const Product& product) {
-  // spool's pool owns the cores: OpenBLAS's threads would spin against it.
-  [[maybe_unused]] static const bool single_threaded = (openblas_set_num_threads(1), true);
   if (product.rows == 0 || product.columns == 0) return;
 
   const bool by_rows = product.rows >= product.columns;
@@ -62,7 +78,8 @@ void multiply(DType dtype, const Product& product) {
           part.b.data = part.b.data.plus(begin * (part.b.transposed ? part.b.stride : 1), dtype);
           part.result = part.result.plus(begin, dtype);
         }
-        gemm(dtype, part);
+        if (is_small(dtype, part) || !multiply_with_openblas(dtype, part))
+          multiply_with_panels(dtype, part);
       });
 }
 

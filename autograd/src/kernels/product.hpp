@@ -23,7 +23,10 @@ struct Product {
   bool accumulate = false;
 };
 
-/// Floats only. All but the small ones go through OpenBLAS.
+/// Floats only. Shares the work among threads, and gives large parts to OpenBLAS where it can.
 void multiply(DType dtype, const Product& product);
+
+/// The same with spool's own tile, on the calling thread.
+void multiply_with_panels(DType dtype, const Product& product);
 
 }  // namespace spool::kernels

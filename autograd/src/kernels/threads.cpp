@@ -2,7 +2,7 @@
 // process, and whose barriers wait for threads that the system has put to sleep.
 #include "kernels/threads.hpp"
 
-#include <sched.h>
+#include <pthread.h>
 
 #include <atomic>
 #include <chrono>
@@ -10,9 +10,12 @@
 #include <exception>
 #include <memory>
 #include <mutex>
+#include <system_error>
 #include <thread>
 #include <utility>
 
+#include "kernels/fork.hpp"
+#include "kernels/limits.hpp"
 #include "spool/autograd/error.hpp"
 #include "spool/autograd/runtime.hpp"
 
@@ -21,18 +24,8 @@ namespace {
 
 thread_local bool inside_task = false;
 
-int64_t usable_cpus() {
-#ifdef __linux__
-  cpu_set_t cpus;
-  if (sched_getaffinity(0, sizeof cpus, &cpus) == 0) return CPU_COUNT(&cpus);
-#endif
-  return std::max(1U, std::thread::hardware_concurrency());
-}
-
-std::atomic<int64_t>& thread_count() {
-  static std::atomic<int64_t> count = usable_cpus();
-  return count;
-}
+constexpr int64_t most_threads = 1024;
+std::atomic<int64_t> thread_count = 0;  // until it is set or first read
 
 /// Threads claim tasks one at a time, so the caller never waits for a worker that has not begun.
 class Job {
@@ -71,7 +64,7 @@ class Pool {
   void offer(std::shared_ptr<Job> job, int64_t helpers) {
     {
       const std::scoped_lock lock(mutex_);
-      for (; workers_ < helpers; ++workers_) std::thread(&Pool::work, this, workers_).detach();
+      hire(helpers);
       job_ = std::move(job);
       helpers_ = helpers;
     }
@@ -81,6 +74,19 @@ class Pool {
   }
 
  private:
+  void hire(int64_t helpers) {
+    if (workers_ >= helpers) return;
+    // A thread maps a stack and a heap of its own. Together they get half of any limit on memory.
+    constexpr size_t thread_bytes = size_t{8 + 64} << 20;
+    if (const auto limit = memory_limit())
+      helpers = std::min(helpers, static_cast<int64_t>(*limit / 2 / thread_bytes));
+    try {
+      for (; workers_ < helpers; ++workers_) std::thread(&Pool::work, this, workers_).detach();
+    } catch (const std::system_error&) {
+      return;  // the system has no more threads to give, so those that there are claim every task
+    }
+  }
+
   [[noreturn]] void work(int64_t id) {
     std::shared_ptr<Job> job;
     while (true) {
@@ -109,9 +115,21 @@ class Pool {
   std::atomic<uint64_t> offers_ = 0;
 };
 
+Pool* current_pool = nullptr;  // never destroyed: its workers last as long as the process
+
+/// A child has none of the workers, and they may have held the pool's lock.
+[[maybe_unused]] const int abandoned_in_child =
+    pthread_atfork(nullptr, nullptr, [] { current_pool = nullptr; });
+
+Pool& pool() {
+  const std::scoped_lock lock(process_mutex());
+  if (current_pool == nullptr) current_pool = new Pool;
+  return *current_pool;
+}
+
 }  // namespace
 
-int64_t available_threads() { return inside_task ? 1 : thread_count().load(); }
+int64_t available_threads() { return inside_task ? 1 : get_num_threads(); }
 
 void run_tasks(int64_t count, const std::function<void(int64_t)>& task) {
   const int64_t helpers = std::min(count, available_threads()) - 1;
@@ -119,9 +137,8 @@ void run_tasks(int64_t count, const std::function<void(int64_t)>& task) {
     for (int64_t i = 0; i < count; ++i) task(i);
     return;
   }
-  static Pool* const pool = new Pool;  // never destroyed: its workers last as long as the process
   const auto job = std::make_shared<Job>(count, task);
-  pool->offer(job, helpers);
+  pool().offer(job, helpers);
   job->help();
   job->wait();
 }
@@ -131,11 +148,17 @@ void run_tasks(int64_t count, const std::function<void(int64_t)>& task) {
 namespace spool {
 
 void set_num_threads(int64_t count) {
-  require(count >= 1 && count <= 1024, "set_num_threads: expected 1 to 1024 threads, got {}",
-          count);
-  kernels::thread_count() = count;
+  require(count >= 1 && count <= kernels::most_threads,
+          "set_num_threads: expected 1 to {} threads, got {}", kernels::most_threads, count);
+  kernels::thread_count = count;
 }
 
-int64_t get_num_threads() { return kernels::thread_count(); }
+int64_t get_num_threads() {
+  if (int64_t unset = 0; kernels::thread_count == unset) {
+    kernels::thread_count.compare_exchange_strong(
+        unset, std::min(kernels::default_threads(), kernels::most_threads));
+  }
+  return kernels::thread_count;
+}
 
 }  // namespace spool

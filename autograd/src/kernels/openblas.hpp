@@ -1,0 +1,10 @@
+#pragma once
+
+#include "kernels/product.hpp"
+
+namespace spool::kernels {
+
+/// Multiplies on the calling thread and returns true, or does nothing where OpenBLAS is not safe.
+bool multiply_with_openblas(DType dtype, const Product& product);
+
+}  // namespace spool::kernels
