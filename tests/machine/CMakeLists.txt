@@ -1,5 +1,6 @@
 add_library(mock_openblas SHARED mock_openblas.cpp)
 spool_test_settings(mock_openblas)
+target_compile_options(mock_openblas PRIVATE -fno-sanitize=all) # its routines leave out their parameters
 set_target_properties(mock_openblas PROPERTIES OUTPUT_NAME openblas SOVERSION 0
                                                LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/mock)
 

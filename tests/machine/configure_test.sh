@@ -1,13 +1,13 @@
 #!/usr/bin/env bash
-# usage: configure_test.sh SOURCE; what CMake says when a library is missing or is the wrong one.
+# usage: configure_test.sh SOURCE; missing libraries, a wrong fmt, and a parent project's flags.
 # shellcheck source=tests/examples/common.sh
 source "$(dirname "$0")/../examples/common.sh"
 root=$1
 
-prints 'tests are left out' cmake -S "$root" -B plain -G Ninja -DCMAKE_DISABLE_FIND_PACKAGE_MPI=ON \
+prints 'tests are left out' cmake -S "$root" -B plain -DCMAKE_DISABLE_FIND_PACKAGE_MPI=ON \
   -DCMAKE_DISABLE_FIND_PACKAGE_doctest=ON -DCMAKE_DISABLE_FIND_PACKAGE_CLI11=ON
 grep -q 'examples are left out' output || fail "nothing was said of the examples"
-grep -q spool_autograd plain/build.ninja || fail "the libraries were left out too"
+[[ -d plain/autograd && ! -d plain/tests ]] || fail "the wrong parts were left out"
 
 mkdir -p prefix/lib/cmake/fmt user
 echo 'add_library(fmt::fmt INTERFACE IMPORTED)' >prefix/lib/cmake/fmt/fmt-config.cmake
@@ -18,5 +18,28 @@ cmake_minimum_required(VERSION 3.22)
 project(user CXX)
 find_package(spool REQUIRED)
 END
-refuses 'this project has fmt 99' cmake -S user -B built -G Ninja -DCMAKE_PREFIX_PATH="$PWD/prefix" \
+refuses 'this project has fmt 99' cmake -S user -B built -DCMAKE_PREFIX_PATH="$PWD/prefix" \
   -Dspool_DIR="$PWD/prefix/lib/cmake"
+
+# The kernels round by adding and subtracting a large number, and they look for NaN.
+mkdir parent
+cat >parent/probe.cpp <<'END'
+#include <cmath>
+#include <cstdio>
+#include <cstdlib>
+int main(int, char** arguments) {
+  const float rounded = (std::strtof(arguments[1], nullptr) + 0x1.8p23F) - 0x1.8p23F;
+  std::printf("%g %d\n", rounded, std::isnan(std::strtof(arguments[2], nullptr)));
+}
+END
+cat >parent/CMakeLists.txt <<'END'
+cmake_minimum_required(VERSION 3.22)
+project(parent CXX)
+add_compile_options(-O2 -ffast-math)
+add_subdirectory(${SPOOL} spool)
+add_executable(probe probe.cpp)
+spool_settings(probe)
+END
+prints 'Generating done' cmake -S parent -B parent/built -DSPOOL="$root" -DCMAKE_DISABLE_FIND_PACKAGE_MPI=ON
+prints 'Linking' cmake --build parent/built --target probe
+prints '^2 1$' parent/built/probe 2.3 nan
