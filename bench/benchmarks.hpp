@@ -28,4 +28,8 @@ void sharing(const Options& options);
 /// NAME".
 void serve(const Options& options);
 
+/// The table that `growth` ends with, and what it runs in a fresh process for each peak.
+void costs();
+void serve_peak(const Options& options);
+
 }  // namespace bench

@@ -23,5 +23,6 @@ int main(int argc, char** argv) {
   add("memory", "The long workload's peak memory, against PyTorch", bench::peak_memory);
   add("sharing", "Two trainings at once", bench::sharing);
   add("serve", "The other end of memory and sharing", bench::serve);
+  add("peak", "The other end of growth", bench::serve_peak);
   return program.run(argc, argv);
 }
