@@ -166,3 +166,28 @@ TEST_CASE("a CRF holds a few numbers for each token and tag, and CTC none for ea
   };
   CHECK(ctc(100) == ctc(3));
 }
+
+TEST_CASE("legal uses of -inf are no anomaly") {
+  const nn::CRF crf = crf_with_all_scores(0);
+  select(crf.transitions.detach(), 1, 0).fill_(-inf);
+  const Tensor scores = tensor({{0.0, -inf}, {-1.0, -2.0}, {-inf, 0.0}}).requires_grad_();
+  const Tensor x = leaf({3, 2}, 0, f32);
+  const Tensor bias = tensor({0.0, -inf, 1.0}).requires_grad_();
+  const Tensor blinding = tensor({{true}, {false}, {true}});
+  const nn::MultiheadAttention attention(2, 1);
+
+  const DetectAnomaly watch;
+  const auto runs_clean = [](const Tensor& result) { CHECK_NOTHROW(sum(result).backward()); };
+  runs_clean(crf(scores, tensor({0, 1, 1})));
+  runs_clean(crf.log_partition(scores));
+  CHECK(ints(crf.decode(scores)) == Ints{0, 1, 1});
+  runs_clean(nn::ctc_loss(scores, tensor({1})));
+  runs_clean(nn::ctc_loss(scores, tensor({1, 1, 1}), {.zero_infinity = true}));
+  runs_clean(attention.with_weights(x, {.is_causal = true}).weights);
+  runs_clean(attention.with_weights(x, {.attn_mask = blinding, .bias = bias}).output);
+  runs_clean(attention(x, {.is_causal = true, .bias = bias}));
+  runs_clean(nn::cross_entropy(scores, tensor({0, 1, 1})));
+  runs_clean(nn::cross_entropy(scores, tensor({{1.0, 0.0}, {0.5, 0.5}, {0.0, 1.0}})));
+  runs_clean(nn::nll_loss(scores, tensor({0, 1, -100})));
+  runs_clean(nn::kl_div(scores, tensor({{1.0, 0.0}, {0.5, 0.5}, {0.0, 1.0}})));
+}

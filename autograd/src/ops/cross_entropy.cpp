@@ -38,9 +38,9 @@ Tensor nll_rows(const Tensor& log_probs, const Tensor& targets, const Tensor& cl
   check("nll_loss", log_probs, targets, class_weights, ignore_index);
   const Tensor ignored = targets == ignore_index;
   const Tensor classes = masked_fill(targets, ignored, 0);
-  const Tensor surprise =
-      masked_fill(-squeeze(gather(log_probs, 1, unsqueeze(classes, 1)), 1), ignored, 0);
-  return surprise * index_select(class_weights, 0, classes);
+  const Tensor at_target =
+      masked_fill(squeeze(gather(log_probs, 1, unsqueeze(classes, 1)), 1), ignored, 0);
+  return (0 - at_target) * index_select(class_weights, 0, classes);
 }
 
 Tensor composed::cross_entropy_rows(const Tensor& logits, const Tensor& targets,

@@ -25,7 +25,7 @@ Tensor against_probabilities(const Cells& cells, const Tensor& weights, double s
           weights.shape());
   const Tensor wanted =
       (1 - smoothing) * cells.target() + smoothing / static_cast<double>(logits.size(1));
-  return sum(weighted(wanted * weights, -log_softmax(logits, 1)), 1);
+  return sum(weighted(-wanted * weights, log_softmax(logits, 1)), 1);
 }
 
 CellLosses losses(const AnyInput& logits, const AnyInput& target,
