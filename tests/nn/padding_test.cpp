@@ -20,6 +20,8 @@ struct Subject {
   Tensors parameters;
   std::function<Tensors(const nn::PaddedBatch&)> padded;
   std::function<Tensors(const nn::PackedSequence&)> packed;
+  /// Random draws and batch statistics depend on the other sequences, though never on the padding.
+  bool depends_on_batch = false;
 };
 
 std::string violation(const Subject& subject, const Ints& lengths) {
@@ -27,7 +29,12 @@ std::string violation(const Subject& subject, const Ints& lengths) {
   Tensors alone;
   for (const int64_t length : lengths) {
     xs.push_back(leaf({length, width}, std::ssize(xs)));
-    alone.push_back(subject.packed(nn::pack_sequence({xs.back()}))[0]);
+    if (!subject.depends_on_batch)
+      alone.push_back(subject.packed(nn::pack_sequence({xs.back()}))[0]);
+  }
+  if (subject.depends_on_batch) {
+    xs.push_back(leaf({2, width}, std::ssize(xs)));  // statistics need more than one token
+    alone = subject.packed(nn::pack_sequence(xs));
   }
   Tensors inputs = xs;
   inputs.insert(inputs.end(), subject.parameters.begin(), subject.parameters.end());
@@ -55,11 +62,23 @@ std::string violation(const Subject& subject, const Ints& lengths) {
 /// `apply(layer, batch)` gives a batch, or a row for each sequence.
 template <class Layer, class Apply>
 void check(const std::string& name, Layer layer, const Apply& apply) {
-  layer.eval();
-  const auto run = [&](const auto& batch) { return by_sequence(apply(layer, batch)); };
-  const Subject subject{fill(layer), run, run};
+  const auto run = [&](const auto& batch) {
+    const GeneratorScope same_draws(Generator(1));
+    return by_sequence(apply(layer, batch));
+  };
+  Subject subject{fill(layer), run, run};
+  const auto property = [&](const Ints& lengths) { return violation(subject, lengths); };
   CAPTURE(name);
-  CHECK_EQ(counterexample([&](const Ints& lengths) { return violation(subject, lengths); }), "");
+  layer.eval();
+  CHECK_EQ(counterexample(property), "");
+  if (std::same_as<Layer, nn::Identity>) return;  // stands for a function, which has no mode
+
+  layer.train();
+  const uint64_t draws_before = current_generator().reserve(0);
+  apply(layer, nn::pack_sequence({leaf({4, width})}));
+  subject.depends_on_batch =
+      current_generator().reserve(0) != draws_before || std::same_as<Layer, nn::BatchNorm>;
+  CHECK_EQ(counterexample(property, subject.depends_on_batch ? 15 : 5), "");
 }
 
 template <class Layer>
@@ -119,6 +138,8 @@ TEST_CASE("padding never leaks through a layer") {
   check("GRU", nn::GRU(width, 3, {.bidirectional = true}), outputs);
   check("LSTM", nn::LSTM(width, 3, {.num_layers = 2, .bidirectional = true, .proj_size = 2}),
         outputs);
+  check("LSTM with dropout",
+        nn::LSTM(width, 3, {.num_layers = 2, .dropout = 0.3, .recurrent_dropout = 0.3}), outputs);
   check("GRU state", nn::GRU(width, 3), last_hidden);
   check("LSTM state", nn::LSTM(width, 3, {.bidirectional = true}), last_hidden);
   check("Sequential", nn::Sequential{nn::LSTM(width, 3), nn::LastTimeStep(), nn::Linear(3, 2)});
@@ -134,6 +155,7 @@ TEST_CASE("padding never leaks through a layer") {
   check("LearnedPositions", nn::LearnedPositions(8, width));
   check("AttentionPool", nn::AttentionPool(width));
   check("MultiheadAttention", nn::MultiheadAttention(width, 2));
+  check("attention with dropout", nn::MultiheadAttention(width, 2, {.dropout = 0.3}));
   check("with_weights", nn::MultiheadAttention(width, 2),
         [](const auto& f, const auto& x) { return f.with_weights(x).output; });
   check("encoder layer", nn::TransformerEncoderLayer(width, 2, {6}));

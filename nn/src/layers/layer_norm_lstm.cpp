@@ -5,6 +5,7 @@ namespace spool::nn {
 
 LayerNormLSTM::LayerNormLSTM(int64_t input_size, int64_t hidden_size, const LSTMOptions& options)
     : LSTM(input_size, hidden_size, options), norms(weights.size()) {
+  mark_own_cell();
   for (std::vector<Norms>& layer : norms) {
     while (layer.size() < weights[0].size()) {
       layer.push_back({LayerNorm(4 * hidden_size, {.bias = false}),

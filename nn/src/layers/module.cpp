@@ -1,7 +1,9 @@
 #include "spool/nn/module.hpp"
 
 #include <algorithm>
+#include <atomic>
 
+#include "layers/evaluations.hpp"
 #include "spool/autograd.hpp"
 
 namespace spool::nn {
@@ -9,7 +11,12 @@ namespace spool::nn {
 void Visitor::operator()(std::string_view name, Module& child) {
   const size_t before = prefix_.size();
   if (!name.empty()) prefix_.append(name).push_back('.');
-  if (training_) child.training_ = *training_;
+  if (training_) {
+    child.training_ = *training_;
+    child.evaluation_.reset();
+  }
+  std::atomic_ref(child.visited_).store(true);  // threads may list one module's parameters at once
+  newest_ = std::max(newest_, child.number_);
   child.visit(*this);
   prefix_.resize(before);
 }
@@ -23,11 +30,19 @@ void Visitor::buffer(std::string_view name, Tensor& tensor) {
 }
 
 void Module::for_each_tensor(const Visitor::OnTensor& f) const {
-  // `visit` only names members, and a visitor with no mode to set changes none of them.
+  // `visit` only names members, and a visitor with no mode to set only marks them as seen.
   Visitor(f, std::nullopt)("", const_cast<Module&>(*this));
 }
 
-void Module::train(bool on) { Visitor(nullptr, on)("", *this); }
+void Module::train(bool on) {
+  Visitor visitor(nullptr, on);
+  visitor("", *this);
+  if (!on) evaluation_ = begin_evaluation({number_, visitor.newest_});
+}
+
+bool Module::missed_by_eval() const {
+  return !std::atomic_ref(const_cast<bool&>(visited_)).load() && seems_evaluated(number_);
+}
 
 std::vector<std::pair<std::string, Tensor>> Module::named_parameters() const {
   std::vector<std::pair<std::string, Tensor>> found;
@@ -37,7 +52,8 @@ std::vector<std::pair<std::string, Tensor>> Module::named_parameters() const {
       return;
     found.emplace_back(name, tensor);
     // A child's own name for a parameter must not replace its parent's fuller one.
-    if (tensor.requires_grad() && !tensor.name().ends_with(name)) tensor.named(name);
+    const bool nameable = tensor.requires_grad() || !tensor.name().empty();  // perhaps frozen since
+    if (nameable && !tensor.name().ends_with(name)) tensor.named(name);
   });
   return found;
 }

@@ -3,6 +3,7 @@
 #include "batch/inputs.hpp"
 #include "fused/recurrent.hpp"
 #include "layers/parameters.hpp"
+#include "spool/autograd/warning.hpp"
 
 namespace spool::nn {
 namespace {
@@ -64,6 +65,12 @@ Recurrent<State>::Recurrent(CellType cell, int64_t input_size, int64_t hidden_si
   require_positive(layer_name(cell), "num_layers", options.num_layers);
   require_probability(layer_name(cell), "dropout", options.dropout);
   require_probability(layer_name(cell), "recurrent_dropout", options.recurrent_dropout);
+  if (options.dropout > 0 && options.num_layers == 1) {
+    warn_once(
+        fmt::format("{}: dropout acts between layers, so with one layer it does nothing; put "
+                    "a Dropout after it, or set recurrent_dropout",
+                    layer_name(cell)));
+  }
   const int64_t directions = options.bidirectional ? 2 : 1;
   for (int64_t features = input_size; std::ssize(weights) < options.num_layers;) {
     std::vector<RecurrentWeights>& layer = weights.emplace_back();
@@ -130,6 +137,11 @@ typename Recurrent<State>::Run Recurrent<State>::run(const AnyInput& input,
 template <class State>
 RecurrentOutputs Recurrent<State>::run_layer(size_t /*layer*/,
                                              const RecurrentInputs& inputs) const {
+  if (needs_own_cell_) {
+    warn_once(
+        "LSTM: this was a LayerNormLSTM, and lost its norms when it was moved into an LSTM; "
+        "hold it as a LayerNormLSTM, or through a pointer");
+  }
   return recurrent_layer(inputs);
 }
 

@@ -61,7 +61,7 @@ class Dropout : public TokenLayer {
  public:
   Dropout() = default;
   explicit Dropout(double p);
-  Tensor forward(const Tensor& x) const override { return dropout(x, p_, is_training()); }
+  Tensor forward(const Tensor& x) const override;
 
  private:
   double p_ = 0.5;

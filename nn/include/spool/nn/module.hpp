@@ -2,6 +2,7 @@
 
 #include <concepts>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -13,6 +14,11 @@
 namespace spool::nn {
 
 class Module;
+namespace detail {
+struct Evaluation;
+/// Counts the modules made.
+uint64_t next_module_number();
+}  // namespace detail
 
 /// What a module names its members to. An undefined tensor or an empty optional is passed over.
 class Visitor {
@@ -48,6 +54,8 @@ class Visitor {
   /// The mode to put each module in, if any.
   std::optional<bool> training_;
   std::string prefix_;
+  /// The highest number of any module visited.
+  uint64_t newest_ = 0;
 };
 
 struct LoadOptions {
@@ -68,7 +76,7 @@ class Module {
   /// Names each child, parameter and buffer. Everything below works by walking it.
   virtual void visit(Visitor& /*visitor*/) {}
 
-  /// Each parameter once, in the order visited. Printed tapes then call them by their names here.
+  /// Each parameter once, in the order visited. Tapes and optimizers then use their names here.
   std::vector<Tensor> parameters() const;
   std::vector<std::pair<std::string, Tensor>> named_parameters() const;
   std::vector<std::pair<std::string, Tensor>> named_buffers() const;
@@ -88,11 +96,19 @@ class Module {
   void eval() { train(false); }
   bool is_training() const { return training_; }
 
+ protected:
+  /// Whether no `visit` has named this module, though it seems to belong to one under `eval()`.
+  bool missed_by_eval() const;
+
  private:
   friend class Visitor;
   void for_each_tensor(const Visitor::OnTensor& f) const;
 
   bool training_ = true;
+  bool visited_ = false;
+  uint64_t number_ = detail::next_module_number();
+  /// Set by this module's own `eval()`, until it next trains.
+  std::shared_ptr<const detail::Evaluation> evaluation_;
 };
 
 /// A vector of modules that is itself one, with children named "0", "1", ….

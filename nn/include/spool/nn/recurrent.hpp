@@ -110,6 +110,8 @@ class Recurrent : public Module {
   };
   Run run(const AnyInput& input, const State& state) const;
   bool batch_first() const { return options_.batch_first; }
+  /// For a layer that overrides `run_layer`, so that it is noticed if a move slices that off.
+  void mark_own_cell() { needs_own_cell_ = true; }
 
  private:
   virtual spool::detail::RecurrentOutputs run_layer(
@@ -119,6 +121,7 @@ class Recurrent : public Module {
   int64_t input_size_;
   int64_t hidden_size_;
   LSTMOptions options_;
+  bool needs_own_cell_ = false;
 };
 
 extern template class Recurrent<Tensor>;
