@@ -1,0 +1,31 @@
+#!/usr/bin/env bash
+# What an earlier release stored still gives what it gave then.
+fixtures=$(cd "$(dirname "$0")/../fixtures" && pwd)
+# shellcheck source=tests/examples/common.sh
+source "$(dirname "$0")/common.sh"
+
+# close_to ALLOWED FILE FILE: the words are the same, and the numbers differ by at most that much.
+close_to() {
+  words() { tr -cs '[:alnum:].' '\n' <"$1"; }
+  paste <(words "$2") <(words "$3") |
+    awk -F '\t' -v allowed="$1" '$1 != $2 && !($1 $2 ~ /^[0-9.]+$/ && ($1 - $2) ^ 2 <= allowed ^ 2) { exit 1 }' ||
+    fail "$2 is not close to $3: $(cat "$2")"
+}
+
+predicts_as_before() {
+  spool-names predict --model "$1" Rossi Tanaka Müller Ivanov Papadopoulos >predicted
+  close_to 0.11 predicted "$fixtures/names-1.txt" # percentages have one decimal
+}
+
+predicts_as_before "$fixtures/names-1.safetensors"
+
+gzip -dc "$fixtures/tagger-1.safetensors.gz" >tagger
+awk -F '\t' -v OFS='\t' 'NF == 10 { $4 = "_" } 1' "$fixtures/tagger-1.conllu" >untagged
+spool-tagger tag --model tagger untagged >tagged
+same tagged "$fixtures/tagger-1.conllu"
+
+cp "$fixtures/checkpoint-1.safetensors" run
+prints '^resuming from run after 1 epochs and 11 steps' spool-names train --embedding 4 --hidden 6 \
+  --layers 2 --epochs 4 --lr 0.02 --threads 1 --checkpoint run --out model --log log
+close_to 0.0001 log "$fixtures/names-1.log"
+predicts_as_before model
