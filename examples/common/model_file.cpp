@@ -76,10 +76,11 @@ void ModelFile::load_into(nn::Module& model) const {
     if (!all(isfinite(weight))) damaged(fmt::format("{} holds NaN or infinity", name));
   }
   try {
-    model.load_state_dict(file_.tensors);
+    check_state_dict("module", model.state_dict(), file_.tensors);
   } catch (const Error& error) {
     damaged(error.what());
   }
+  model.load_state_dict(file_.tensors);
   model.eval();
 }
 

@@ -46,6 +46,13 @@ struct Run {
   TensorDict own;
 };
 
+/// A part that only looks on, whenever it is loaded.
+struct Onlooker {
+  static TensorDict state_dict() { return {}; }
+  void load_state_dict(const TensorDict& /*state*/) const { look(); }
+  std::function<void()> look;
+};
+
 }  // namespace
 
 TEST_CASE_TEMPLATE("a restored run goes on exactly", Optimizer, optim::SGD, optim::AdamW,
@@ -79,6 +86,71 @@ TEST_CASE("a checkpoint that does not fit changes nothing") {
   CHECK_REFUSED("data was not set, and is now b",
                 data::load_checkpoint(folder / "run", saved.parts(), {{"data", "b"}}));
   data::save_safetensors(folder / "run", {},
-                         {{"format", "spool-checkpoint"}, {"format_version", "2"}});
-  CHECK_REFUSED("format version 2", data::load_checkpoint(folder / "run", saved.parts()));
+                         {{"format", "spool-checkpoint"}, {"format_version", "3"}});
+  CHECK_REFUSED("format version 3", data::load_checkpoint(folder / "run", saved.parts()));
+}
+
+TEST_CASE("a checkpoint that the last part refuses, or that is damaged, changes nothing") {
+  const TemporaryFolder folder;
+  Run<optim::Adam> run;
+  run.own["best"] = tensor(0.5);
+  run.steps(1);
+  data::save_checkpoint(folder / "run", run.parts());
+  run.steps(2);
+  const Tensor before = run.everything();
+  const Tensor best = run.own["best"];
+
+  Onlooker refuser{[] { fail("not today"); }};
+  std::vector<data::Part> parts = run.parts();
+  parts.emplace_back("refuser", refuser);
+  CHECK_REFUSED("not today", data::load_checkpoint(folder / "run", parts));
+  std::fstream(folder / "run").seekp(-4, std::ios::end) << "junk";
+  CHECK_REFUSED("does not match its checksum", data::load_checkpoint(folder / "run", run.parts()));
+  CHECK_CLOSE(run.everything(), before, 0);
+  CHECK(run.own["best"].is(best));
+}
+
+TEST_CASE("a load makes no copy of the weights or of the optimizer's state") {
+  const TemporaryFolder folder;
+  nn::Linear model(100, 100, {.bias = false});
+  optim::Adam saved(model.parameters());
+  model.weight.set_grad(ones({100, 100}));
+  saved.step();
+  data::save_checkpoint(folder / "run", {{"model", model}, {"optimizer", saved}});
+  const Tensor weight = model.weight.detach().clone();
+  nn::init::zeros_(model.weight);
+
+  optim::Adam optimizer(model.parameters());
+  const int64_t before = memory_in_use();
+  int64_t most = 0;
+  bool saw_weights = false;
+  Onlooker onlooker{[&] {
+    most = std::max(most, memory_in_use() - before);
+    saw_weights = equal(model.weight, weight);
+  }};
+  data::load_checkpoint(folder / "run",
+                        {{"model", model}, {"optimizer", optimizer}, {"onlooker", onlooker}});
+  CHECK(most < 2 * 40'000 + 1000);  // Adam's two averages
+  CHECK(saw_weights);
+}
+
+TEST_CASE("a checkpoint loads into another dtype, and through a module's own load_state_dict") {
+  struct Counting : nn::Linear {
+    using Linear::Linear;
+    void load_state_dict(const TensorDict& state) {
+      loaded += std::ssize(state);
+      Linear::load_state_dict(state);
+    }
+    int64_t loaded = 0;
+  };
+  const TemporaryFolder folder;
+  nn::Linear saved(2, 3);
+  data::save_checkpoint(folder / "run", {{"model", saved}});
+  nn::Linear wide(2, 3);
+  wide.to(f64);
+  data::load_checkpoint(folder / "run", {{"model", wide}});
+  CHECK_CLOSE(wide.weight, saved.weight.to(f64), 0);
+  Counting counting(2, 3);
+  data::load_checkpoint(folder / "run", {{"model", counting}});
+  CHECK(counting.loaded == 2);
 }

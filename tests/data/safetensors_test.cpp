@@ -1,6 +1,5 @@
 #include <sys/resource.h>
 
-#include <csignal>
 #include <spool/data.hpp>
 #include <sstream>
 
@@ -52,7 +51,6 @@ TEST_CASE("a header that does not describe the file is refused") {
   CHECK_REFUSED("starts at byte 4",
                 one(entry("a", "2", "0, 8") + "," + entry("b", "1", "4, 8"), 8));
   CHECK_REFUSED("twice", one(entry("a", "1", "0, 4") + "," + entry("a", "1", "0, 4"), 4));
-  CHECK_REFUSED("does not load", one(entry("a", "1", "0, 8", "C64"), 8));
   CHECK_REFUSED("not a string", one(R"("__metadata__": {"a": 1})", 0));
   CHECK_REFUSED("nested too deeply", load(std::string(100'000, '['), 0));
   CHECK_REFUSED("not a JSON object", load("{", 0));
@@ -69,12 +67,10 @@ TEST_CASE("a save that fails leaves the previous file, and nothing else") {
   rlimit before{};
   getrlimit(RLIMIT_FSIZE, &before);
   const rlimit full_disk{1000, before.rlim_max};
-  const auto handler = std::signal(SIGXFSZ, SIG_IGN);
   setrlimit(RLIMIT_FSIZE, &full_disk);
   const std::string failure = failure_to_refuse(
       [&] { data::save_safetensors(folder / "t", {{"a", zeros({1000})}}); }, "cannot write");
   setrlimit(RLIMIT_FSIZE, &before);
-  std::signal(SIGXFSZ, handler);
 
   CHECK_EQ(failure, "");
   CHECK_REFUSED("not UTF-8", data::save_safetensors(folder / "t", {}, {{"a", "\xFF"}}));
@@ -92,4 +88,38 @@ TEST_CASE("the narrow types that Python writes load by widening") {
     CHECK(tensor.dtype() == file.at(name + " widened").dtype());
     CHECK_CLOSE(tensor, file.at(name + " widened"), 0);
   }
+}
+
+TEST_CASE("a change to any byte of a saved file is refused") {
+  const TemporaryFolder folder;
+  data::save_safetensors(folder / "t", {{"a", tensor({1.0, 2.0})}, {"b", tensor({true})}},
+                         {{"k", "v"}});
+  std::ostringstream saved;
+  saved << data::open_file(folder / "t").rdbuf();
+  // Python's zlib.crc32 of the lines that docs/formats.md describes.
+  const size_t key = saved.str().find(R"(spool_crc32":"e9645305")");
+  REQUIRE(key != std::string::npos);
+  for (size_t i = 0; i < saved.str().size(); ++i) {
+    if (i >= key && i < key + 11) continue;  // that makes it a file with no checksum
+    std::string bytes = saved.str();
+    bytes[i] ^= 1;
+    std::istringstream input(bytes);
+    CHECK_REFUSED("changed", data::load_safetensors(input, "changed"));
+  }
+}
+
+TEST_CASE("a sound file that cannot be loaded is not called damaged") {
+  CHECK_REFUSED(R"(cannot load test: tensor "a" has the dtype "F8_E4M3")",
+                load("{" + entry("a", "1", "0, 1", "F8_E4M3") + "}", 1));
+  CHECK_REFUSED(R"(cannot load test: tensor "a" has 9 dims)",
+                load("{" + entry("a", "1,1,1,1,1,1,1,1,1", "0, 4") + "}", 4));
+  std::istringstream zip("PK\3\4 and the rest");
+  CHECK_REFUSED("cannot load m.pt: it is a zip archive", data::load_safetensors(zip, "m.pt"));
+}
+
+TEST_CASE("a narrow tensor that is read in several pieces comes whole") {
+  const TemporaryFolder folder;
+  const Tensor flags = rand({3, 50'000}) < 0.5;
+  data::save_safetensors(folder / "t", {{"a", flags}});
+  CHECK(equal(data::load_safetensors(folder / "t").tensors.at("a"), flags));
 }

@@ -21,6 +21,22 @@ void check_against_pytorch(const std::string& name, const Options& options) {
   }
 }
 
+struct Twins : nn::Module {
+  nn::Linear a{2, 2};
+  nn::Linear b{2, 2};
+  bool swapped = false;
+
+  void visit(nn::Visitor& v) override {
+    v(swapped ? "b" : "a", swapped ? b : a);
+    v(swapped ? "a" : "b", swapped ? a : b);
+  }
+  void step(optim::Optimizer& optimizer) const {
+    optimizer.zero_grad();
+    sum(pow(b(a(ones({2}))), 2)).backward();
+    optimizer.step();
+  }
+};
+
 }  // namespace
 
 TEST_CASE("optimizers, clipping and the cosine schedule match PyTorch") {
@@ -124,4 +140,74 @@ TEST_CASE("a schedule that begins during a warm-up from 0 still multiplies it") 
     decay.step();
     CHECK_EQ(optimizer.lr(), doctest::Approx(expected));
   }
+}
+
+TEST_CASE("an optimizer's state follows its parameters' names") {
+  Twins first;
+  optim::Adam saved(first.parameters(), {.lr = 0.1});
+  first.step(saved);
+  const TensorDict weights = clone(first.state_dict());
+  TensorDict state = clone(saved.state_dict());
+  first.step(saved);
+
+  const auto check_resumes = [&](bool swapped) {
+    Twins second;
+    second.swapped = swapped;
+    second.a.requires_grad_(false);
+    optim::Adam loaded(second.parameters());
+    second.a.requires_grad_(true);
+    second.load_state_dict(weights);
+    CHECK_EQ(warnings_of([&] { loaded.load_state_dict(state); }), "");
+    second.step(loaded);
+    for (const auto& [name, weight] : first.state_dict())
+      CHECK_CLOSE(second.state_dict().at(name), weight, 0);
+  };
+  check_resumes(true);
+  std::erase_if(state, [](const auto& entry) { return entry.first.ends_with(".name"); });
+  check_resumes(false);
+
+  CHECK_WARNS(R"("new" gets the state of "old")",
+              optim::SGD({leaf({}).named("new")})
+                  .load_state_dict(optim::SGD({leaf({}).named("old")}).state_dict()));
+}
+
+TEST_CASE("a plateau is one on either side of 0") {
+  for (const optim::Mode mode : {optim::Mode::Min, optim::Mode::Max}) {
+    for (const double metric : {-5.0, 0.0, 5.0}) {
+      optim::SGD optimizer({leaf({})}, {.lr = 1});
+      optim::ReduceLROnPlateau plateau(optimizer, {.mode = mode, .patience = 2});
+      for (const double expected : {1.0, 1.0, 1.0, 0.1}) {
+        plateau.step(metric);
+        CHECK(optimizer.lr() == expected);
+      }
+    }
+  }
+}
+
+TEST_CASE("a new schedule on a rate left at 0 warns, unless a warm-up is about to raise it") {
+  optim::SGD optimizer({leaf({})}, {.lr = 1});
+  optim::LambdaLR up_and_down(optimizer, [](int64_t steps) { return steps % 2; });
+  CHECK_EQ(warnings_of([&] { optim::StepLR(optimizer, 2).step(); }), "");
+  up_and_down.step();
+  up_and_down.step();
+  CHECK_WARNS("learning rate is 0", optim::StepLR(optimizer, 2));
+  CHECK_WARNS("learning rate is 0", optim::ReduceLROnPlateau(optimizer));
+}
+
+TEST_CASE("schedules follow an optimizer that is moved") {
+  auto first = std::make_unique<optim::SGD>(Tensors{leaf({})}, optim::SGDOptions{.lr = 1});
+  optim::StepLR halving(*first, 1, {.gamma = 0.5});
+  optim::ReduceLROnPlateau plateau(*first, {.factor = 0.25, .patience = 0});
+  optim::SGD second = std::move(*first);
+  first.reset();
+  halving.step();
+  CHECK(second.lr() == 0.5);
+  optim::SGD third({leaf({})});
+  std::swap(second, third);
+  plateau.step(inf);
+  CHECK(third.lr() == 0.125);
+  third =
+      optim::SGD({leaf({})}, {.lr = 8});  // a schedule stays with a variable that is assigned to
+  plateau.step(inf);
+  CHECK(third.lr() == 2);
 }

@@ -10,6 +10,20 @@ std::vector<data::Part> with_ranks(std::vector<data::Part> parts, TensorDict& ra
   return parts;
 }
 
+/// One tensor at a time, because a broadcast copies what it sends.
+void send_from_root(const World& world, const data::Part& part) {
+  const TensorDict own = world.is_root() ? part.get() : TensorDict();
+  TensorDict keys;
+  for (const auto& [key, tensor] : own) keys.emplace(key, empty({0}));
+  TensorDict state = world.broadcast(keys);
+  for (auto& [key, tensor] : state) {
+    const TensorDict one =
+        world.broadcast(world.is_root() ? TensorDict{{key, own.at(key)}} : TensorDict());
+    if (!world.is_root()) tensor = one.at(key);
+  }
+  if (!world.is_root()) part.adopt(state);
+}
+
 }  // namespace
 
 void save_checkpoint(const World& world, const std::filesystem::path& path,
@@ -29,10 +43,7 @@ void load_checkpoint(const World& world, const std::filesystem::path& path,
   Generator& generator = current_generator();
   std::vector<data::Part> all = with_ranks(parts, ranks);
   all.emplace_back("generator", generator);
-  for (const data::Part& part : all) {
-    const TensorDict state = world.broadcast(world.is_root() ? part.get() : TensorDict());
-    if (!world.is_root()) part.set(state);
-  }
+  for (const data::Part& part : all) send_from_root(world, part);
   const auto saved = ranks.find("generators");
   if (saved != ranks.end() && saved->second.shape() == Dims{world.size()}) {
     generator.load_state_dict({{"state", saved->second[world.rank()]}});

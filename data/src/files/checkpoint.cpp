@@ -2,13 +2,16 @@
 
 #include <set>
 
+#include "files/safetensors_reader.hpp"
+#include "spool/autograd/creation.hpp"
 #include "spool/autograd/random.hpp"
+#include "spool/data/files.hpp"
 
 namespace spool::data {
 namespace {
 
 constexpr const char* format = "spool-checkpoint";
-constexpr const char* version = "1";
+constexpr const char* version = "2";  // 1 has no names in an optimizer's state
 
 std::vector<Part> with_generator(std::vector<Part> parts) {
   parts.emplace_back("generator", current_generator());
@@ -43,7 +46,81 @@ void require_same_settings(const std::string& file, Metadata saved, Metadata giv
           differences);
 }
 
+void require_checkpoint(const std::string& file, Metadata metadata) {
+  require(metadata["format"] == format, "{} is not a checkpoint", file);
+  const std::string& found = metadata["format_version"];
+  require(found == "1" || found == version,
+          "{} has format version {}, but this spool reads only up to {}; use a newer one", file,
+          found, version);
+}
+
+/// The object behind a part, if it is loaded as a `T`. Else null.
+template <class T>
+T* object_of(const Part& part) {
+  const auto* set = part.set.target<detail::SetState<T>>();
+  return set == nullptr ? nullptr : set->object;
+}
+
+using StoredTensors = std::map<std::string, const StoredTensor*>;
+
+/// One part on its way from the file. Until `finish`, it can be undone.
+class PartLoad {
+ public:
+  PartLoad(const Part& part, const SafetensorsReader& file, StoredTensors stored)
+      : part_(&part),
+        file_(&file),
+        stored_(std::move(stored)),
+        module_(object_of<nn::Module>(part)),
+        replaces_(object_of<optim::Optimizer>(part) != nullptr ||
+                  object_of<TensorDict>(part) != nullptr) {
+    if (module_ != nullptr) return;
+    before_ = replaces_ ? part.get() : clone(part.get());
+    for (const auto& [key, tensor] : stored_) state_.emplace(key, file.read(*tensor));
+  }
+
+  /// Throws if the state does not fit. A module is only checked, so its weights need no copy.
+  void begin() const {
+    if (module_ == nullptr) return part_->adopt(state_);
+    TensorDict shapes;
+    for (const auto& [key, tensor] : stored_)
+      shapes.emplace(key, zeros({}, tensor->type->dtype).expand(tensor->shape));
+    check_state_dict("module", module_->state_dict(), shapes);
+  }
+
+  void undo() const {
+    if (module_ == nullptr) part_->adopt(before_);
+  }
+
+  /// `weights_changed` is carried through the parts, as one may derive something from the weights.
+  void finish(bool& weights_changed) const {
+    if (module_ != nullptr) {
+      begin();  // in case another part has reshaped it
+      for (const auto& [key, weight] : module_->state_dict())
+        file_->read_into(*stored_.at(key), weight);
+      weights_changed = true;
+    } else if (weights_changed && !replaces_) {
+      part_->set(state_);
+    }
+  }
+
+ private:
+  const Part* part_;
+  const SafetensorsReader* file_;
+  StoredTensors stored_;
+  nn::Module* module_;
+  /// Whether the part takes new tensors, and so leaves its old ones as they were.
+  bool replaces_;
+  TensorDict before_;
+  TensorDict state_;
+};
+
 }  // namespace
+
+void Part::adopt(const TensorDict& state) const {
+  auto* optimizer = object_of<optim::Optimizer>(*this);
+  if (optimizer == nullptr) return set(state);
+  optimizer->adopt_state_dict(state);
+}
 
 void save_checkpoint(const std::filesystem::path& path, const std::vector<Part>& parts,
                      const Metadata& settings) {
@@ -59,24 +136,26 @@ void save_checkpoint(const std::filesystem::path& path, const std::vector<Part>&
 void load_checkpoint(const std::filesystem::path& path, const std::vector<Part>& parts,
                      const Metadata& settings) {
   const std::string name = path.string();
-  Safetensors file = load_safetensors(path);
-  require(file.metadata["format"] == format, "{} is not a checkpoint", name);
-  require(file.metadata["format_version"] == version,
-          "{} has format version {}, but this spool reads only version {}; use a newer one", name,
-          file.metadata["format_version"], version);
-  require_same_settings(name, section(file.metadata, "settings"), settings);
+  std::ifstream input = open_file(path);
+  const SafetensorsReader file(input, name);
+  require_checkpoint(name, file.header().metadata);
+  require_same_settings(name, section(file.header().metadata, "settings"), settings);
 
+  StoredTensors stored;
+  for (const StoredTensor& tensor : file.header().tensors) stored.emplace(tensor.name, &tensor);
   const std::vector<Part> all = with_generator(parts);
-  std::vector<TensorDict> before;
-  for (const Part& part : all) before.push_back(clone(part.get()));
+  std::vector<PartLoad> loads;
+  for (const Part& part : all) loads.emplace_back(part, file, section(stored, part.name));
   for (size_t i = 0; i < all.size(); ++i) {
     try {
-      all[i].set(section(file.tensors, all[i].name));
+      loads[i].begin();
     } catch (const std::exception& error) {
-      for (size_t loaded = 0; loaded < i; ++loaded) all[loaded].set(before[loaded]);
+      for (size_t begun = 0; begun < i; ++begun) loads[begun].undo();
       fail("{}, in its part \"{}\": {}", name, all[i].name, error.what());
     }
   }
+  bool weights_changed = false;
+  for (const PartLoad& load : loads) load.finish(weights_changed);
 }
 
 }  // namespace spool::data

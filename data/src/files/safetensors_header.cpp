@@ -46,8 +46,18 @@ StoredTensor parse_tensor(const std::string& name, const json& entry) {
   require(entry.is_object() && entry.contains("dtype") && entry["dtype"].is_string(),
           "tensor \"{}\" has no \"dtype\"", name);
   const StoredType* type = find_stored_type(entry["dtype"].get<std::string>());
-  require(type != nullptr, "tensor \"{}\" has the dtype {}, which spool does not load", name,
-          entry["dtype"].dump());
+  if (type == nullptr) {
+    throw Unsupported(
+        fmt::format("tensor \"{}\" has the dtype {}, which spool does not load; "
+                    "convert it to F32, F16 or BF16",
+                    name, entry["dtype"].dump()));
+  }
+  if (entry.contains("shape") && entry["shape"].is_array() &&
+      entry["shape"].size() > Dims::capacity) {
+    throw Unsupported(
+        fmt::format("tensor \"{}\" has {} dims, and spool's have at most {}; reshape it", name,
+                    entry["shape"].size(), Dims::capacity));
+  }
   const Dims shape = sizes_in(name, entry, "shape");
   const Dims offsets = sizes_in(name, entry, "data_offsets");
   require(offsets.size() == 2 && offsets[1] - offsets[0] == shape.product() * type->bytes,

@@ -8,6 +8,12 @@
 // A safetensors file is a little-endian 64-bit length, that much JSON, and then the tensors' bytes.
 namespace spool::data {
 
+/// Something in a file that is valid, but that spool cannot load.
+class Unsupported : public Error {
+ public:
+  using Error::Error;
+};
+
 /// One of the format's element types.
 struct StoredType {
   std::string_view name;
@@ -27,6 +33,8 @@ struct StoredTensor {
   Dims shape;
   int64_t begin;
   int64_t end;
+  /// The CRC-32 of its bytes, once they have been seen.
+  uint32_t crc = 0;
 };
 
 struct Header {

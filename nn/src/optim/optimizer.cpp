@@ -3,14 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
+#include "optim/saved_state.hpp"
 #include "spool/autograd.hpp"
 
 namespace spool::optim {
 namespace {
-
-std::string state_key(size_t parameter, std::string_view name) {
-  return fmt::format("state.{}.{}", parameter, name);
-}
 
 double checked_rate(double lr) {
   require(lr >= 0 && std::isfinite(lr),
@@ -19,6 +16,26 @@ double checked_rate(double lr) {
 }
 
 }  // namespace
+
+Optimizer::Optimizer(Optimizer&& other) noexcept { *this = std::move(other); }
+
+Optimizer& Optimizer::operator=(Optimizer&& other) noexcept {
+  if (this == &other) return *this;
+  groups_ = std::move(other.groups_);
+  warming_up_ = other.warming_up_;
+  for (const auto& tracker : other.trackers_) {
+    if (const auto place = tracker.lock()) *place = this;
+  }
+  trackers_.splice(trackers_.end(), other.trackers_);
+  return *this;
+}
+
+std::shared_ptr<Optimizer*> Optimizer::track() {
+  trackers_.remove_if([](const auto& tracker) { return tracker.expired(); });
+  auto place = std::make_shared<Optimizer*>(this);
+  trackers_.emplace_back(place);
+  return place;
+}
 
 void Optimizer::add_group(const std::vector<Tensor>& parameters, double lr,
                           std::vector<std::string> state_names,
@@ -37,7 +54,7 @@ void Optimizer::add_group(const std::vector<Tensor>& parameters, double lr,
     require(!holds_it(group) && std::none_of(groups_.begin(), groups_.end(), holds_it),
             "optimizer: parameter {}, of shape {}, is given twice", group.slots.size(),
             parameter.shape());
-    group.slots.push_back({parameter});
+    group.slots.push_back({parameter, parameter.name()});
   }
   groups_.push_back(std::move(group));
 }
@@ -82,6 +99,7 @@ TensorDict Optimizer::state_dict() const {
   for (size_t g = 0; g < group_count(); ++g) {
     state[fmt::format("groups.{}.lr", g)] = tensor(groups_[g].lr, DType::Float64);
     for (const Slot& slot : groups_[g].slots) {
+      if (!slot.name.empty()) state[state_key(index, "name")] = name_as_tensor(slot.name);
       state[state_key(index, "step")] = tensor(slot.steps);
       for (size_t i = 0; i < slot.state.size(); ++i)
         state[state_key(index, groups_[g].state_names[i])] = slot.state[i];
@@ -91,27 +109,47 @@ TensorDict Optimizer::state_dict() const {
   return state;
 }
 
-void Optimizer::load_state_dict(const TensorDict& state) {
+void Optimizer::load_state_dict(const TensorDict& state) { load(state, false); }
+
+void Optimizer::adopt_state_dict(const TensorDict& state) { load(state, true); }
+
+std::vector<std::string> Optimizer::parameter_names() const {
+  std::vector<std::string> names;
+  for (const Group& group : groups_) {
+    for (const Slot& slot : group.slots) names.push_back(slot.name);
+  }
+  return names;
+}
+
+void Optimizer::load(const TensorDict& state, bool adopt) {
+  const TensorDict given = in_order_of(parameter_names(), state);
   // A parameter has state only once it has taken a step, so the counts say what to expect.
   Optimizer loaded;
   loaded.groups_ = groups_;
   size_t index = 0;
   for (Group& group : loaded.groups_) {
     for (Slot& slot : group.slots) {
-      const auto steps = state.find(state_key(index++, "step"));
+      const auto steps = given.find(state_key(index++, "step"));
       slot.steps =
-          steps != state.end() && steps->second.numel() == 1 ? steps->second.item<int64_t>() : 0;
+          steps != given.end() && steps->second.numel() == 1 ? steps->second.item<int64_t>() : 0;
       require(slot.steps >= 0, "load_state_dict: the optimizer's step count is {}", slot.steps);
-      slot.state.clear();
-      while (slot.steps > 0 && slot.state.size() < group.state_names.size())
-        slot.state.push_back(zeros_like(slot.parameter));
+      slot.state.assign(slot.steps > 0 ? group.state_names.size() : 0, slot.parameter);
     }
   }
-  const TensorDict own = loaded.state_dict();
-  check_state_dict("optimizer", own, state);
-  for (const auto& [name, tensor] : own) tensor.copy_(state.at(name).detach());
-  for (size_t g = 0; g < group_count(); ++g)
-    loaded.set_lr(g, own.at(fmt::format("groups.{}.lr", g)).item());
+  check_state_dict("optimizer", loaded.state_dict(), given);
+
+  index = 0;
+  for (size_t g = 0; g < group_count(); ++g) {
+    loaded.set_lr(g, given.at(fmt::format("groups.{}.lr", g)).item());
+    for (Slot& slot : loaded.groups_[g].slots) {
+      for (size_t i = 0; i < slot.state.size(); ++i) {
+        const Tensor saved = given.at(state_key(index, groups_[g].state_names[i])).detach();
+        slot.state[i] = adopt ? saved.to(slot.parameter.dtype()).contiguous()
+                              : zeros_like(slot.parameter).copy_(saved);
+      }
+      ++index;
+    }
+  }
   groups_ = std::move(loaded.groups_);
 }
 

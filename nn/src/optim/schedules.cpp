@@ -1,10 +1,12 @@
 #include "spool/optim/schedules.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <numbers>
 
 #include "spool/autograd/creation.hpp"
 #include "spool/autograd/state.hpp"
+#include "spool/autograd/warning.hpp"
 
 namespace spool::optim {
 namespace {
@@ -24,6 +26,17 @@ std::vector<double> rates_of(const Optimizer& optimizer) {
   return rates;
 }
 
+bool all_zero(const std::vector<double>& rates) {
+  return std::all_of(rates.begin(), rates.end(), [](double rate) { return rate == 0; });
+}
+
+void warn_if_stalled(const Optimizer& optimizer) {
+  if (!all_zero(rates_of(optimizer))) return;
+  warn_once(
+      "schedule: the optimizer's learning rate is 0, perhaps where an earlier schedule left "
+      "it, so a new one has nothing to scale; call set_lr before you make it");
+}
+
 auto cosine(int64_t total, const CosineAnnealingLROptions& o) {
   require(o.warmup_steps >= 0 && o.warmup_steps < positive("CosineAnnealingLR: t_max", total),
           "CosineAnnealingLR: warmup_steps must be from 0 to below t_max {}, got {}", total,
@@ -38,18 +51,21 @@ auto cosine(int64_t total, const CosineAnnealingLROptions& o) {
 }  // namespace
 
 LRScheduler::LRScheduler(Optimizer& optimizer, std::function<double(double, int64_t)> rate)
-    : optimizer_(&optimizer), rate_(std::move(rate)) {
+    : optimizer_(optimizer.track()), rate_(std::move(rate)) {
   apply();
+  if (!all_zero(base_rates_)) optimizer.warming_up_ = all_zero(last_rates_);
+  if (!optimizer.warming_up_) warn_if_stalled(optimizer);
 }
 
 void LRScheduler::step() {
   ++steps_;
   apply();
+  if (!all_zero(last_rates_)) optimizer().warming_up_ = false;
 }
 
 void LRScheduler::apply() {
-  for (size_t group = 0; group < optimizer_->group_count(); ++group) {
-    const double now = optimizer_->lr(group);
+  for (size_t group = 0; group < optimizer().group_count(); ++group) {
+    const double now = optimizer().lr(group);
     if (group == base_rates_.size()) {
       base_rates_.push_back(now);
     } else if (last_rates_[group] != 0) {
@@ -57,16 +73,16 @@ void LRScheduler::apply() {
     } else if (base_rates_[group] == 0) {
       base_rates_[group] = now;  // it began while another schedule held the rate at 0
     }
-    optimizer_->set_lr(group, rate_(base_rates_[group], steps_));
+    optimizer().set_lr(group, rate_(base_rates_[group], steps_));
   }
-  last_rates_ = rates_of(*optimizer_);
+  last_rates_ = rates_of(optimizer());
 }
 
-std::vector<double> LRScheduler::get_last_lr() const { return rates_of(*optimizer_); }
+std::vector<double> LRScheduler::get_last_lr() const { return rates_of(optimizer()); }
 
 TensorDict LRScheduler::state_dict() const {
   const auto for_every_group = [&](std::vector<double> rates) {
-    while (rates.size() < optimizer_->group_count()) rates.push_back(optimizer_->lr(rates.size()));
+    while (rates.size() < optimizer().group_count()) rates.push_back(optimizer().lr(rates.size()));
     return tensor(rates);
   };
   return {{"last_epoch", tensor(steps_)},
@@ -78,10 +94,10 @@ void LRScheduler::load_state_dict(const TensorDict& state) {
   check_state_dict("schedule", state_dict(), state);
   steps_ = state.at("last_epoch").item<int64_t>();
   base_rates_ = state.at("base_lrs").to_vector<double>();
-  const bool untouched = last_rates_ == rates_of(*optimizer_);
+  const bool untouched = last_rates_ == rates_of(optimizer());
   last_rates_ = state.at("last_lr").to_vector<double>();
   for (size_t group = 0; untouched && group < last_rates_.size(); ++group)
-    optimizer_->set_lr(group, last_rates_[group]);
+    optimizer().set_lr(group, last_rates_[group]);
 }
 
 CosineAnnealingLR::CosineAnnealingLR(Optimizer& optimizer, int64_t t_max,
@@ -107,32 +123,34 @@ LambdaLR::LambdaLR(Optimizer& optimizer, std::function<double(int64_t)> factor)
 }
 
 ReduceLROnPlateau::ReduceLROnPlateau(Optimizer& optimizer, const ReduceLROnPlateauOptions& options)
-    : optimizer_(&optimizer),
+    : optimizer_(optimizer.track()),
       options_(options),
       best_(options.mode == Mode::Min ? INFINITY : -INFINITY) {
   require(options.factor >= 0 && options.factor < 1,
           "ReduceLROnPlateau: factor must be from 0 to below 1, got {}", options.factor);
+  if (!optimizer.warming_up_) warn_if_stalled(optimizer);
 }
 
 void ReduceLROnPlateau::step(double metric) {
   const double gain = options_.mode == Mode::Min ? -options_.threshold : options_.threshold;
-  const double bar =
-      options_.threshold_mode == ThresholdMode::Rel ? best_ * (1 + gain) : best_ + gain;
+  // A relative gain goes by the size of the best, so that it points the same way below 0.
+  const bool relative = options_.threshold_mode == ThresholdMode::Rel && std::isfinite(best_);
+  const double bar = relative ? best_ * (best_ < 0 ? 1 - gain : 1 + gain) : best_ + gain;
   const bool improved = options_.mode == Mode::Min ? metric < bar : metric > bar;
   if (improved) best_ = metric;
   bad_steps_ = improved || cooldown_left_ > 0 ? 0 : bad_steps_ + 1;
   if (cooldown_left_ > 0) --cooldown_left_;
   if (bad_steps_ <= options_.patience) return;
 
-  for (size_t group = 0; group < optimizer_->group_count(); ++group) {
-    const double lower = std::max(optimizer_->lr(group) * options_.factor, options_.min_lr);
-    if (optimizer_->lr(group) - lower > options_.eps) optimizer_->set_lr(group, lower);
+  for (size_t group = 0; group < optimizer().group_count(); ++group) {
+    const double lower = std::max(optimizer().lr(group) * options_.factor, options_.min_lr);
+    if (optimizer().lr(group) - lower > options_.eps) optimizer().set_lr(group, lower);
   }
   cooldown_left_ = options_.cooldown;
   bad_steps_ = 0;
 }
 
-std::vector<double> ReduceLROnPlateau::get_last_lr() const { return rates_of(*optimizer_); }
+std::vector<double> ReduceLROnPlateau::get_last_lr() const { return rates_of(optimizer()); }
 
 TensorDict ReduceLROnPlateau::state_dict() const {
   return {{"best", tensor(best_, DType::Float64)},

@@ -19,12 +19,14 @@ struct Safetensors {
 /// The longest header that the format allows.
 inline constexpr int64_t max_safetensors_header_bytes = 100'000'000;
 
-/// Writes through `write_file`, so there is never a half-written file.
+/// Writes through `write_file`, so there is never a half-written file. It adds a checksum, as the
+/// metadata "spool_crc32".
 void save_safetensors(const std::filesystem::path& path, const TensorDict& tensors,
                       const Metadata& metadata = {});
 
 /// F16 and BF16 widen to Float32, and every integer type to Int64. The whole header is checked
-/// against the file's size before any tensor is allocated.
+/// against the file's size before any tensor is allocated, and so is the checksum if there is one.
+/// That is left out of the metadata returned.
 Safetensors load_safetensors(const std::filesystem::path& path);
 /// The same from a stream that can seek. `name` is what errors call it.
 Safetensors load_safetensors(std::istream& input, const std::string& name);

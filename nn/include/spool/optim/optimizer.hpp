@@ -1,6 +1,8 @@
 #pragma once
 
 #include <functional>
+#include <list>
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
@@ -12,8 +14,9 @@ namespace spool::optim {
 /// Parameters in groups, each with its own settings, and the state kept for each parameter.
 class Optimizer {
  public:
-  Optimizer(Optimizer&&) = default;
-  Optimizer& operator=(Optimizer&&) = default;
+  /// Its schedules follow it.
+  Optimizer(Optimizer&& other) noexcept;
+  Optimizer& operator=(Optimizer&& other) noexcept;
   virtual ~Optimizer() = default;
 
   /// Updates each parameter that has a gradient.
@@ -27,10 +30,14 @@ class Optimizer {
   void set_lr(double lr);
   void set_lr(size_t group, double lr);
 
-  /// Each group's learning rate, and each parameter's step count and state, whose elements it
-  /// shares. The other options are not state: they come from the constructor.
+  /// Each group's learning rate, and each parameter's name, step count and state, whose elements
+  /// it shares. The other options are not state: they come from the constructor.
   TensorDict state_dict() const;
+  /// State goes to the parameter of the same name, which `Module::parameters()` gave it. Parameters
+  /// that names do not tell apart go by their order.
   void load_state_dict(const TensorDict& state);
+  /// The same with no copy: later steps write to the tensors of `state`.
+  void adopt_state_dict(const TensorDict& state);
 
  protected:
   Optimizer() = default;
@@ -52,8 +59,12 @@ class Optimizer {
                  std::vector<std::string> state_names, std::function<void(const Update&)> update);
 
  private:
+  friend class LRScheduler;
+  friend class ReduceLROnPlateau;
+
   struct Slot {
     Tensor parameter;
+    std::string name;
     int64_t steps = 0;
     std::vector<Tensor> state{};
   };
@@ -64,7 +75,15 @@ class Optimizer {
     std::function<void(const Update&)> update;
   };
 
+  /// For a schedule: where this optimizer is, wherever it moves.
+  std::shared_ptr<Optimizer*> track();
+  std::vector<std::string> parameter_names() const;
+  void load(const TensorDict& state, bool adopt);
+
   std::vector<Group> groups_;
+  std::list<std::weak_ptr<Optimizer*>> trackers_;
+  /// Whether a schedule began by taking the rates to 0, and has yet to raise them.
+  bool warming_up_ = false;
 };
 
 }  // namespace spool::optim

@@ -3,9 +3,9 @@
 #include "spool/optim/optimizer.hpp"
 
 /// @file
-/// A schedule borrows its optimizer, and sets each group's learning rate from a base: the one that
-/// the group had when the schedule first saw it. Whatever else changes a rate scales the base
-/// alike, so schedules multiply.
+/// A schedule borrows its optimizer, follows it if it is moved, and sets each group's learning rate
+/// from a base: the one that the group had when the schedule first saw it. Whatever else changes a
+/// rate scales the base alike, so schedules multiply.
 
 namespace spool::optim {
 
@@ -28,8 +28,9 @@ class LRScheduler {
 
  private:
   void apply();
+  Optimizer& optimizer() const { return **optimizer_; }
 
-  Optimizer* optimizer_;
+  std::shared_ptr<Optimizer*> optimizer_;
   std::function<double(double, int64_t)> rate_;
   std::vector<double> base_rates_;
   std::vector<double> last_rates_;
@@ -105,7 +106,9 @@ class ReduceLROnPlateau {
   void load_state_dict(const TensorDict& state);
 
  private:
-  Optimizer* optimizer_;
+  Optimizer& optimizer() const { return **optimizer_; }
+
+  std::shared_ptr<Optimizer*> optimizer_;
   ReduceLROnPlateauOptions options_;
   double best_;
   int64_t bad_steps_ = 0;

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "files/safetensors_header.hpp"
+
+namespace spool::data {
+
+/// A safetensors file whose tensors are read one at a time. Every error names the file.
+class SafetensorsReader {
+ public:
+  /// Checks the header, and the checksum if there is one. It borrows the stream.
+  SafetensorsReader(std::istream& input, std::string name);
+
+  /// Its metadata is without the checksum.
+  const Header& header() const { return header_; }
+  Tensor read(const StoredTensor& stored) const;
+  /// Overwrites a tensor of the same shape.
+  void read_into(const StoredTensor& stored, const Tensor& target) const;
+
+ private:
+  void read_header();
+  void verify(const std::string& checksum);
+  void read_bytes(int64_t offset, void* target, int64_t count) const;
+  [[noreturn]] void refuse(std::string_view reason) const;
+  [[noreturn]] void malformed(std::string_view reason) const;
+
+  std::istream* input_;
+  std::string name_;
+  Header header_;
+  int64_t tensors_start_ = 0;
+};
+
+}  // namespace spool::data
