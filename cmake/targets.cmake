@@ -3,9 +3,7 @@ function(spool_settings target)
   set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF CXX_SCAN_FOR_MODULES OFF)
   target_compile_features(${target} PUBLIC cxx_std_20)
   # The kernels rely on IEEE rounding, infinities and NaN, whatever flags spool inherits.
-  if(NOT spool_IS_TOP_LEVEL)
-    target_compile_options(${target} PRIVATE -fno-fast-math)
-  endif()
+  target_compile_options(${target} PRIVATE -fno-fast-math)
   # Without contraction, a result does not depend on what the compiler chose to fuse.
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -ffp-contract=off
                                            $<$<BOOL:${SPOOL_WERROR}>:-Werror>)
