@@ -6,6 +6,7 @@
 
 #include <CLI/CLI.hpp>
 #include <charconv>
+#include <csignal>
 #include <cstdio>
 
 #include "common/outputs.hpp"
@@ -101,6 +102,7 @@ Command Program::command(const std::string& name, const std::string& about,
 }
 
 int Program::run(int argc, char** argv) {
+  std::signal(SIGXFSZ, SIG_IGN);  // so that a write past `ulimit -f` fails, and is reported
   try {
     // The next file to be opened would take its place, and get all that is printed.
     if (fcntl(STDOUT_FILENO, F_GETFD) < 0) throw std::runtime_error("standard output is closed");

@@ -2,17 +2,17 @@
 
 #include <fmt/core.h>
 
-#include <mutex>
+#include <memory>
 #include <set>
-#include <utility>
+
+#include "kernels/fork.hpp"
 
 namespace spool {
 namespace {
 
+/// Guarded by the process's mutex, so no handler runs under it, or is copied or destroyed there.
 struct Warnings {
-  /// Recursive, because a handler may run code that warns.
-  std::recursive_mutex mutex;
-  WarningHandler handler;
+  std::shared_ptr<const WarningHandler> handler = std::make_shared<WarningHandler>();
   std::set<std::string> given;
 };
 
@@ -24,18 +24,24 @@ Warnings& warnings() {
 }  // namespace
 
 WarningHandler set_warning_handler(WarningHandler handler) {
-  const std::scoped_lock lock(warnings().mutex);
-  warnings().given.clear();
-  return std::exchange(warnings().handler, std::move(handler));
+  auto other = std::make_shared<const WarningHandler>(std::move(handler));
+  {
+    const std::scoped_lock lock(kernels::process_mutex());
+    warnings().given.clear();
+    std::swap(warnings().handler, other);
+  }
+  return *other;
 }
 
 void warn_once(const std::string& message) {
-  const std::scoped_lock lock(warnings().mutex);
+  std::unique_lock lock(kernels::process_mutex());
   if (!warnings().given.insert(message).second) return;
-  const WarningHandler handler = warnings().handler;  // a copy, so that it can replace itself
+  const std::shared_ptr<const WarningHandler> handler = warnings().handler;
+  lock.unlock();
   try {
-    handler ? handler(message) : fmt::print(stderr, "spool: warning: {}\n", message);
+    *handler ? (*handler)(message) : fmt::print(stderr, "spool: warning: {}\n", message);
   } catch (...) {
+    const std::scoped_lock forgetting(kernels::process_mutex());
     warnings().given.erase(message);
     throw;
   }
