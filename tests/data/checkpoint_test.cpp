@@ -110,6 +110,24 @@ TEST_CASE("a checkpoint that the last part refuses, or that is damaged, changes 
   CHECK(run.own["best"].is(best));
 }
 
+TEST_CASE("a part that refuses when it is half loaded is put back") {
+  struct Pair {
+    TensorDict state_dict() const { return {{"first", first}, {"second", second}}; }
+    void load_state_dict(const TensorDict& state) const {
+      first.copy_(state.at("first"));
+      second.copy_(state.at("second"));
+    }
+    Tensor first;
+    Tensor second;
+  };
+  const TemporaryFolder folder;
+  Pair saved{ones({2}), ones({3})};
+  data::save_checkpoint(folder / "run", {{"pair", saved}});
+  Pair other{zeros({2}), zeros({4})};
+  CHECK_REFUSED("pair", data::load_checkpoint(folder / "run", {{"pair", other}}));
+  CHECK(ints(other.first) == Ints{0, 0});
+}
+
 TEST_CASE("a load makes no copy of the weights or of the optimizer's state") {
   const TemporaryFolder folder;
   nn::Linear model(100, 100, {.bias = false});

@@ -1,10 +1,10 @@
 #include "spool/data/checkpoint.hpp"
 
+#include <algorithm>
 #include <set>
 
 #include "files/safetensors_reader.hpp"
-#include "spool/autograd/creation.hpp"
-#include "spool/autograd/random.hpp"
+#include "spool/autograd.hpp"
 #include "spool/data/files.hpp"
 
 namespace spool::data {
@@ -61,6 +61,12 @@ T* object_of(const Part& part) {
   return set == nullptr ? nullptr : set->object;
 }
 
+bool same_state(const TensorDict& a, const TensorDict& b) {
+  return std::ranges::equal(a, b, [](const auto& x, const auto& y) {
+    return x.first == y.first && equal(x.second, y.second);
+  });
+}
+
 using StoredTensors = std::map<std::string, const StoredTensor*>;
 
 /// One part on its way from the file. Until `finish`, it can be undone.
@@ -87,8 +93,10 @@ class PartLoad {
     check_state_dict("module", module_->state_dict(), shapes);
   }
 
+  /// A part that is as it was is left alone, since it may refuse again or be in a loop.
   void undo() const {
-    if (module_ == nullptr) part_->adopt(before_);
+    if (module_ == nullptr && (replaces_ || !same_state(part_->get(), before_)))
+      part_->adopt(before_);
   }
 
   /// `weights_changed` is carried through the parts, as one may derive something from the weights.
@@ -150,7 +158,7 @@ void load_checkpoint(const std::filesystem::path& path, const std::vector<Part>&
     try {
       loads[i].begin();
     } catch (const std::exception& error) {
-      for (size_t begun = 0; begun < i; ++begun) loads[begun].undo();
+      for (size_t begun = 0; begun <= i; ++begun) loads[begun].undo();
       fail("{}, in its part \"{}\": {}", name, all[i].name, error.what());
     }
   }
