@@ -89,11 +89,11 @@ std::string confusion_table(const nn::ConfusionMatrix& scores,
   for (const int64_t truth : shown) {
     html += "</tr>\n<tr>" + header("row", labels[truth]);
     for (const int64_t guess : shown) {
-      const double cell = scores.counts()[truth][guess].item();
-      html += cell == 0
+      const double count = scores.counts()[truth][guess].item();
+      html += count == 0
                   ? "<td></td>"
                   : fmt::format("<td style=\"background:rgb(43 123 208/{:.2f})\">{}</td>",
-                                0.7 * cell / static_cast<double>(scores.support(truth)), cell);
+                                0.7 * count / static_cast<double>(scores.support(truth)), count);
     }
   }
   return html + "</tr></table></section>\n";

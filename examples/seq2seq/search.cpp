@@ -52,10 +52,10 @@ std::vector<int64_t> beam_search(const Translator& model, const Tensor& source, 
     const int64_t letters = logits.data().size(1);
     const Tensor costs =
         where(unsqueeze(ended, 1), log(arange(letters) == boundary), log_softmax(logits.data(), 1));
-    const auto [best, cells] =
+    const auto [best, pairs] =
         topk(flatten(unsqueeze(scores, 1) + costs), std::min(width, costs.numel()));
-    const Tensor parents = (cells.to(DType::Float64) / letters).to(DType::Int64);
-    const Tensor chosen = cells - parents * letters;
+    const Tensor parents = (pairs.to(DType::Float64) / letters).to(DType::Int64);
+    const Tensor chosen = pairs - parents * letters;
     beams = cat({index_select(beams, 0, parents), unsqueeze(chosen, 1)}, 1);
     state = index_select(next, 1, parents);
     scores = best;

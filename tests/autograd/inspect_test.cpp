@@ -29,6 +29,23 @@ TEST_CASE("a tape prints as a program, and a leaf that visit forgot is found") {
   CHECK_REFUSED("before calling it", nn::unlisted_parameters(model, y));
 }
 
+TEST_CASE("the printed tape has each op's settings, and small constants as they were") {
+  const Tensor scale = tensor({0.5, 2.0}, f64);
+  const Tensor rows = index_select(leaf({3, 5}).named("x") * 2, 0, tensor({2, 0}));
+  const Tensor y = sum(softmax(slice(rows, 1, 1, 5, 2), -1) + scale, {0, 1});
+  scale.fill_(0);
+  CHECK(to_string(clamp(y, {.max = 1e-3}).tape()) ==
+        "%0 = mul(x[3, 5], 2) -> [3, 5]   saves 8 B\n"
+        "%1 = index_select(%0[3, 5], [2, 0], dim=0) -> [2, 5]   saves 16 B\n"
+        "%2 = slice(%1[2, 5], dim=1, start=1, stop=5, step=2) -> [2, 2]\n"
+        "%3 = softmax(%2[2, 2], dim=-1) -> [2, 2]   saves 32 B\n"
+        "%4 = add(%3[2, 2], [0.5, 2]) -> [2, 2]\n"
+        "%5 = sum(%4[2, 2], dim=[0, 1]) -> []\n"
+        "%6 = clamp(%5[], max=0.001) -> []   saves 8 B");
+  CHECK(nn::GRU(1, 1)(ones({9, 1})).output.tape()[0].attributes() ==
+        "batch_sizes=[1, 1, 1, 1, 1, 1, 1, 1, … 9 in all]");
+}
+
 TEST_CASE("a name stays text in DOT") {
   const std::string dot = exp(leaf({2}).named("a\"]; b\\")).tape().to_dot();
   CHECK(dot.find(R"(leaf0 [label="a\"]; b\\")") != std::string::npos);

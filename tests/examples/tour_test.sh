@@ -2,7 +2,7 @@
 # shellcheck source=tests/examples/common.sh
 source "$(dirname "$0")/common.sh"
 
-# Five names of 21 letters fill 30 cells, and each costs 4 × 16 × (8 + 16) multiply-adds.
+# Five names of 21 letters fill 30 places, and each costs 4 × 16 × (8 + 16) multiply-adds.
 prints 'padded +30 +46080' spool-tour --dot tape.dot --trace trace.json
 prints 'packed +21 +32256' spool-tour
 prints 'dy/dx = 14, dy/dw = 4' spool-tour

@@ -50,7 +50,7 @@ TEST_CASE("masks and weights follow a padded batch's columns") {
 
 TEST_CASE("fused attention equals its twin, on any number of threads") {
   const auto side = [](const Ints& lengths, int64_t tokens) {
-    return AttentionSide{ints(flip(arange(tokens), 0)), lengths, {0, 1, 0, 2}, 70};
+    return SequenceRows{ints(flip(arange(tokens), 0)), lengths, {0, 1, 0, 2}, 70};
   };
   const auto compare = [&] {
     for (const DType dtype : {f32, f64}) {

@@ -9,12 +9,12 @@
 namespace spool {
 
 namespace detail {
-struct AttentionSide;
+struct SequenceRows;
 }
-using detail::AttentionSide;
+using detail::SequenceRows;
 
 /// Which rows make up each sequence of queries, or of keys.
-struct detail::AttentionSide {
+struct detail::SequenceRows {
   /// Every row once, sequence after sequence.
   std::vector<int64_t> rows;
   std::vector<int64_t> lengths;
@@ -25,8 +25,8 @@ struct detail::AttentionSide {
 };
 
 struct AttentionPlan {
-  AttentionSide queries;
-  AttentionSide keys;
+  SequenceRows queries;
+  SequenceRows keys;
   double scale;
   /// Query `i` of a sequence sees its keys 0 to `i` only.
   bool is_causal = false;

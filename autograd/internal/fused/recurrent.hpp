@@ -27,10 +27,10 @@ struct RecurrentInputs {
 };
 
 struct RecurrentOutputs {
-  Tensor y;      ///< `[tokens, directions × output]`
-  Tensor h;      ///< `[directions, batch, output]`
-  Tensor c;      ///< `[directions, batch, hidden]`, from an LSTM
-  Tensor cells;  ///< `[tokens, directions × hidden]`, from an LSTM: `c` after each step
+  Tensor y;        ///< `[tokens, directions × output]`
+  Tensor h;        ///< `[directions, batch, output]`
+  Tensor c;        ///< `[directions, batch, hidden]`, from an LSTM
+  Tensor c_steps;  ///< `[tokens, directions × hidden]`, from an LSTM: `c` after each step
 };
 
 }  // namespace detail

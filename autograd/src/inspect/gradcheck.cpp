@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "ops/functional.hpp"
+#include "higher_order/functional.hpp"
 #include "ops/support.hpp"
 
 namespace spool {

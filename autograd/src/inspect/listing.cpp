@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "inspect/attributes.hpp"
 #include "inspect/bytes.hpp"
 #include "spool/autograd/tape.hpp"
 #include "tape/entry.hpp"
@@ -18,6 +19,8 @@ std::string dot_text(std::string_view text) {
   }
   return escaped;
 }
+
+bool is_freed(const Entry& entry) { return entry.visitors >= Entry::spent; }
 
 }  // namespace
 
@@ -37,14 +40,8 @@ class Listing {
   std::string program() const {
     std::string text;
     for (size_t i = 0; i < tape_.size(); ++i) {
-      std::string inputs;
-      for (const Input& input : entry(i).inputs) {
-        if (input.defined)
-          inputs +=
-              fmt::format("{}{}{}", inputs.empty() ? "" : ", ", name_of(input.edge), input.shape);
-      }
       text += fmt::format("{}%{} = {}({}) ->", i == 0 ? "" : "\n", i, entry(i).name,
-                          entry(i).is_spent() ? "freed by backward" : inputs);
+                          arguments_of(entry(i)));
       for (const Dims& shape : tape_[i].output_shapes()) text += fmt::format(" {}", shape);
       if (tape_[i].saved_bytes() > 0)
         text += fmt::format("   saves {}", format_bytes(tape_[i].saved_bytes()));
@@ -62,9 +59,11 @@ class Listing {
     }
     for (size_t i = 0; i < tape_.size(); ++i) {
       const int64_t saved = tape_[i].saved_bytes();
-      text +=
-          fmt::format("  {} [label=\"\\%{} {}{}\"];\n", node_of(entry(i)), i,
-                      dot_text(entry(i).name), saved > 0 ? "\\nsaves " + format_bytes(saved) : "");
+      const std::string attributes = attributes_of(entry(i));
+      text += fmt::format("  {} [label=\"\\%{} {}{}{}\"];\n", node_of(entry(i)), i,
+                          dot_text(entry(i).name),
+                          attributes.empty() ? "" : "\\n" + dot_text(attributes),
+                          saved > 0 ? "\\nsaves " + format_bytes(saved) : "");
       for (const Input& input : entry(i).inputs) {
         if (input.edge.entry)
           text += fmt::format("  {} -> {} [label=\" {}\"];\n", node_of(*input.edge.entry),
@@ -76,7 +75,7 @@ class Listing {
 
   std::vector<std::string> leaves_besides(const std::vector<Tensor>& known) const {
     for (size_t i = 0; i < tape_.size(); ++i) {
-      require(!entry(i).is_spent(),
+      require(!is_freed(entry(i)),
               "backward has freed this tape, so its leaves are gone; check before calling it");
     }
     std::vector<std::string> lines;
@@ -104,9 +103,9 @@ class Listing {
   }
 
   std::string leaf_name(const Entry& leaf) const {
-    Listeners& listeners = *leaf.outputs[0].listeners;
-    const std::scoped_lock lock(listeners.mutex);
-    return listeners.name.empty() ? node_of(leaf) : listeners.name;
+    Attachments& attachments = *leaf.outputs[0].attachments;
+    const std::scoped_lock lock(attachments.mutex);
+    return attachments.name.empty() ? node_of(leaf) : attachments.name;
   }
 
   std::string name_of(const Edge& edge) const {
@@ -115,6 +114,22 @@ class Listing {
     const size_t number = numbers_.at(edge.entry.get());
     return edge.entry->outputs.size() > 1 ? fmt::format("%{}.{}", number, edge.output)
                                           : fmt::format("%{}", number);
+  }
+
+  std::string arguments_of(const Entry& op) const {
+    if (is_freed(op)) return "freed by backward";
+    std::string text;
+    const auto add = [&](const std::string& argument) {
+      if (!argument.empty()) text += (text.empty() ? "" : ", ") + argument;
+    };
+    for (size_t i = 0; i < op.inputs.size(); ++i) {
+      const Input& input = op.inputs[i];
+      const std::string constant = constant_of(op, i);
+      if (input.defined)
+        add(constant.empty() ? name_of(input.edge) + to_string(input.shape) : constant);
+    }
+    add(attributes_of(op));
+    return text;
   }
 
   const Tape& tape_;

@@ -38,10 +38,10 @@ struct RecurrentLayer {
 /// The layer's outputs, or their gradients.
 template <class Pointer>
 struct RecurrentOutputs {
-  Pointer y;      // [tokens, directions × output]
-  Pointer h;      // [directions, batch, output]
-  Pointer c;      // [directions, batch, hidden]
-  Pointer cells;  // [tokens, directions × hidden]
+  Pointer y;        // [tokens, directions × output]
+  Pointer h;        // [directions, batch, output]
+  Pointer c;        // [directions, batch, hidden]
+  Pointer c_steps;  // [tokens, directions × hidden]
 };
 
 /// What forward keeps for backward, besides its outputs.
@@ -63,7 +63,7 @@ struct RecurrentGradients {
 void recurrent_forward(DType dtype, const RecurrentLayer& layer,
                        const RecurrentOutputs<Out>& outputs, const RecurrentTrace<Out>& trace);
 
-/// Of the `outputs`, only `y` and `cells` are read.
+/// Of the `outputs`, only `y` and `c_steps` are read.
 void recurrent_backward(DType dtype, const RecurrentLayer& layer,
                         const RecurrentOutputs<In>& outputs, const RecurrentTrace<In>& trace,
                         const RecurrentOutputs<In>& output_gradients,

@@ -21,7 +21,7 @@ class BackwardPass {
         incoming_(incoming),
         gradients_(gradients),
         y_(d.side_by_side(outputs.y, layer_.output)),
-        cells_(d.side_by_side(outputs.cells, layer_.hidden)),
+        c_steps_(d.side_by_side(outputs.c_steps, layer_.hidden)),
         gates_(d.per_token(trace.gates, kept_blocks(layer_.cell) * layer_.hidden)),
         unprojected_(d.per_token(trace.unprojected, layer_.hidden)),
         mask_(d.per_sequence(layer_.state_mask, layer_.output)),
@@ -81,7 +81,7 @@ class BackwardPass {
   void retreat(int64_t first, const Step& step) const {
     const Rows<T> dh = dh_.from(first);
     add_rows(d_.side_by_side(incoming_.y, layer_.output).from(step.token), dh, step.rows);
-    add_rows(d_.side_by_side(incoming_.cells, layer_.hidden).from(step.token), dc_.from(first),
+    add_rows(d_.side_by_side(incoming_.c_steps, layer_.hidden).from(step.token), dc_.from(first),
              step.rows);
     if (projection_) {
       const Scratch<T> d_unprojected(step.rows * layer_.hidden);
@@ -100,11 +100,11 @@ class BackwardPass {
     const auto run_rows = [&](int64_t begin, int64_t end, Rows<const T> before) {
       const int64_t token = step.token + begin;
       cell_backward<T>(layer_.cell, {end - begin, layer_.hidden, gates_.from(token), before,
-                                     cells_.from(token), dh.from(begin), dc_.from(first + begin),
+                                     c_steps_.from(token), dh.from(begin), dc_.from(first + begin),
                                      d_input_product_.from(token), d_state_product_.from(token)});
     };
     const Rows<const T> initial = d_.per_sequence(lstm ? layer_.c0 : layer_.h0, layer_.hidden);
-    run_rows(0, step.carried, (lstm ? cells_ : y_).from(step.previous_token));
+    run_rows(0, step.carried, (lstm ? c_steps_ : y_).from(step.previous_token));
     run_rows(step.carried, step.rows,
              initial.given() ? initial.from(first + step.carried) : Rows<const T>{zeros_.data()});
   }
@@ -163,7 +163,7 @@ class BackwardPass {
   const RecurrentLayer& layer_;
   const RecurrentOutputs<In>& incoming_;
   const RecurrentGradients& gradients_;
-  Rows<const T> y_, cells_, gates_, unprojected_, mask_;
+  Rows<const T> y_, c_steps_, gates_, unprojected_, mask_;
   Panels<T> state_weights_;
   std::optional<Panels<T>> projection_;
   Scratch<T> zeros_;

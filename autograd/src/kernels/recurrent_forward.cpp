@@ -15,7 +15,7 @@ class ForwardPass {
       : d_(d),
         layer_(d.layer),
         y_(d.side_by_side(outputs.y, layer_.output)),
-        cells_(d.side_by_side(outputs.cells, layer_.hidden)),
+        c_steps_(d.side_by_side(outputs.c_steps, layer_.hidden)),
         h_(d.per_sequence(outputs.h, layer_.output)),
         c_(d.per_sequence(outputs.c, layer_.hidden)),
         mask_(d.per_sequence(layer_.state_mask, layer_.output)),
@@ -55,8 +55,8 @@ class ForwardPass {
                                   projection_ ? unprojected_.from(step.token) : h, c_.from(first)});
     if (projection_) projection_->multiply({unprojected_.from(step.token), step.rows, h});
     copy_rows(h, y_.from(step.token), step.rows, layer_.output);
-    if (cells_.given())
-      copy_rows(c_.from(first), cells_.from(step.token), step.rows, layer_.hidden);
+    if (c_steps_.given())
+      copy_rows(c_.from(first), c_steps_.from(step.token), step.rows, layer_.hidden);
   }
 
   void multiply_state(int64_t first, const Step& step, Rows<T> product) const {
@@ -72,7 +72,7 @@ class ForwardPass {
 
   const Direction<T>& d_;
   const RecurrentLayer& layer_;
-  Rows<T> y_, cells_, h_, c_;
+  Rows<T> y_, c_steps_, h_, c_;
   Rows<const T> mask_;
   Rows<T> gates_, unprojected_;
   std::shared_ptr<const Panels<T>> input_weights_, state_weights_, projection_;

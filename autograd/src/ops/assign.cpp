@@ -1,7 +1,7 @@
 // Arithmetic in place, and compound assignment, which is either that or a new tensor.
+#include "guards/writes.hpp"
 #include "ops/support.hpp"
-#include "tape/lineage.hpp"
-#include "tape/writes.hpp"
+#include "tape/entry.hpp"
 
 namespace spool {
 namespace {
@@ -60,7 +60,7 @@ Tensor& assign(const Arithmetic& rule, Tensor& a, const Operand& b) {
     return a = rule.out_of_place(a, b);
   }
   if (lineage_of(a) > Lineage::Weight) return a = rule.out_of_place(a, b);
-  if (no_grad_scope != 0 && seen_by_others && resembles_forward(rule, a, b)) {
+  if (modes.no_grad_scope != 0 && seen_by_others && resembles_forward(rule, a, b)) {
     warn_once(fmt::format(
         "a {0} b under NoGrad writes to elements that another handle shares, where recording would "
         "have made a new tensor. Say a = a {1} b for a new tensor, or a.{2}(b) for the write",
@@ -71,7 +71,7 @@ Tensor& assign(const Arithmetic& rule, Tensor& a, const Operand& b) {
   if (!seen_by_others && !a.requires_grad() && b.tensor() != nullptr &&
       lineage_of(*b.tensor()) == Lineage::Activation) {
     impl(a).lineage = Lineage::Activation;
-    impl(a).scope = no_grad_scope;
+    impl(a).scope = modes.no_grad_scope;
   }
   return a;
 }

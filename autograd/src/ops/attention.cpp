@@ -13,7 +13,7 @@ Dims grid_of(const AttentionInputs& in, const AttentionPlan& plan) {
       .followed_by({plan.queries.steps, plan.keys.steps});
 }
 
-bool describes(const AttentionSide& side, int64_t tokens) {
+bool describes(const SequenceRows& side, int64_t tokens) {
   if (side.offsets.size() != side.lengths.size() || std::ssize(side.rows) != tokens) return false;
   for (size_t i = 0; i < side.lengths.size(); ++i) {
     if (side.lengths[i] < 0 || side.offsets[i] < 0 ||
@@ -145,7 +145,7 @@ composed::AttentionOutputs composed::attention_rows(const AttentionInputs& in,
                                                     const AttentionPlan& plan) {
   check(in, plan);
   const GeneratorScope scope(plan.draws);
-  const auto by_sequence = [](const Tensor& x, const AttentionSide& side) {
+  const auto by_sequence = [](const Tensor& x, const SequenceRows& side) {
     return split(transpose(index_select(x, 0, tensor(side.rows)), 0, 1), side.lengths, 1);
   };
   const std::vector<Tensor> q = by_sequence(in.query, plan.queries);
@@ -196,6 +196,9 @@ Tensor attention_rows(const AttentionInputs& inputs, const AttentionPlan& plan) 
                           inputs.keep};
   const std::array flat{t.query, t.key, t.value, t.mask, t.bias, t.keep};
   Primitive op("attention", flat);
+  op.attribute("scale", plan.scale);
+  if (plan.is_causal) op.attribute("is_causal", true);
+  if (plan.dropout > 0) op.attribute("dropout", plan.dropout);
   for (const Tensor& input : flat) op.save(input);
   Tensor y = empty(t.query.shape().with(2, t.value.size(2)), t.query.dtype());
   kernels::attention_forward(y.dtype(), problem_of(t, plan, sequences_of(plan, y.size(1))),

@@ -85,6 +85,7 @@ Tensor crf_log_partition(const CrfScores& scores, const std::vector<int64_t>& le
   check(scores, lengths);
   const std::array inputs = dense_scores(scores);
   Primitive op("crf", inputs);
+  op.attribute("lengths", lengths);
   const Tensor alpha = empty(inputs[0].shape(), DType::Float64);
   Tensor totals = zeros({std::ssize(lengths)}, DType::Float64);
   double* total = out(totals);

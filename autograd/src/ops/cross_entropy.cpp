@@ -60,6 +60,8 @@ Tensor cross_entropy_rows(const Tensor& logits, const Tensor& targets, const Ten
   check("cross_entropy", logits, targets, class_weights, ignore_index);
   const std::array inputs{logits.contiguous(), targets.contiguous(), class_weights.contiguous()};
   Primitive op("cross_entropy", inputs);
+  op.attribute("ignore_index", ignore_index);
+  if (label_smoothing > 0) op.attribute("label_smoothing", label_smoothing);
   for (const Tensor& input : inputs) op.save(input);
   Tensor losses = empty({logits.size(0)}, logits.dtype());
   kernels::cross_entropy(logits.dtype(), problem_of(inputs, ignore_index, label_smoothing),

@@ -110,6 +110,7 @@ CtcLosses composed::ctc_rows(const Tensor& log_probs, const CtcTargets& targets)
 CtcLosses ctc_rows(const Tensor& log_probs, const CtcTargets& targets) {
   check(log_probs, targets);
   Primitive op("ctc", {log_probs});
+  op.attribute("blank", targets.blank);
   // Sums over long sequences lose too many digits in Float32.
   const Tensor wide =
       raw::take_rows(flatten(log_probs), 0, positions_read(targets, log_probs.size(1)))

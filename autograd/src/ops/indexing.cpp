@@ -61,22 +61,24 @@ Tensor index_select(const Tensor& x, int64_t dim, const Tensor& index) {
     return reshape(index_select(with_a_dim(x), dim, index), {});
   }
   const size_t along = checked_dim("index_select", x, dim, index);
-  Primitive op("index_select", {x});
+  Primitive op("index_select", {x, index});
+  op.attribute("dim", dim);
   op.save(index);
   return op.record(raw::take_rows(x, along, index), [along](const Backward& b) -> Gradients {
-    return {Gradient::rows(b.grad(), static_cast<int64_t>(along), b.saved(0))};
+    return {Gradient::rows(b.grad(), static_cast<int64_t>(along), b.saved(0)), Tensor{}};
   });
 }
 
 Tensor index_add(const Tensor& x, int64_t dim, const Tensor& index, const Tensor& source) {
   if (x.dim() == 0) return reshape(index_add(with_a_dim(x), dim, index, with_a_dim(source)), {});
   const size_t along = checked_dim("index_add", x, dim, index, source);
-  Primitive op("index_add", {x, source});
+  Primitive op("index_add", {x, source, index});
+  op.attribute("dim", dim);
   op.save_for(1, index);
   Tensor result = raw::clone(x);
   raw::add_rows(result, along, index, source);
   return op.record(std::move(result), [dim](const Backward& b) -> Gradients {
-    return {b.grad(), b.needs(1) ? index_select(b.grad(), dim, b.saved(0)) : Tensor{}};
+    return {b.grad(), b.needs(1) ? index_select(b.grad(), dim, b.saved(0)) : Tensor{}, Tensor{}};
   });
 }
 
@@ -89,14 +91,15 @@ Tensor index_copy(const Tensor& x, int64_t dim, const Tensor& index, const Tenso
     require(!taken[at], "index_copy: index {} is given twice; index_add sums repeats", at);
     taken[at] = true;
   }
-  Primitive op("index_copy", {x, source});
+  Primitive op("index_copy", {x, source, index});
+  op.attribute("dim", dim);
   op.save(index);
   Tensor result = raw::clone(x);
   raw::put_rows(result, along, index, source);
   return op.record(std::move(result), [dim](const Backward& b) -> Gradients {
     return {b.needs(0) ? index_copy(b.grad(), dim, b.saved(0), zeros(b.shape(1), b.grad().dtype()))
                        : Tensor{},
-            b.needs(1) ? index_select(b.grad(), dim, b.saved(0)) : Tensor{}};
+            b.needs(1) ? index_select(b.grad(), dim, b.saved(0)) : Tensor{}, Tensor{}};
   });
 }
 
@@ -150,6 +153,7 @@ Tensor embedding(const Tensor& ids, const Tensor& weight, std::optional<int64_t>
     padding_idx = (*padding_idx + rows) % rows;
   }
   Primitive op("embedding", {ids, weight});
+  if (padding_idx) op.attribute("padding_idx", *padding_idx);
   op.save(ids);
   const Tensor vectors =
       raw::reshape(raw::take_rows(weight, 0, ids), ids.shape().followed_by({weight.size(1)}));

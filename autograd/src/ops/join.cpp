@@ -48,6 +48,7 @@ Tensor cat(const std::vector<Tensor>& tensors, int64_t dim) {
     }
   }
   Primitive op("cat", parts);
+  op.attribute("dim", dim);
   return op.record(concatenate(parts, dim), [dim](const Backward& b) {
     const size_t along = wrap_dim("cat", dim, b.shape(0));
     Gradients gradients;
@@ -64,6 +65,7 @@ Tensor cat(const std::vector<Tensor>& tensors, int64_t dim) {
 Tensor stack(const std::vector<Tensor>& tensors, int64_t dim) {
   std::vector<Tensor> parts = in_common_dtype("stack", tensors);
   Primitive op("stack", parts);
+  op.attribute("dim", dim);
   for (Tensor& part : parts) {
     require(part.shape() == tensors[0].shape(),
             "stack: shapes {} and {} differ; nn::pad_sequence joins unequal lengths",

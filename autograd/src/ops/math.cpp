@@ -92,6 +92,8 @@ Tensor pow(const Operand& base, const Operand& exponent) {
 Tensor clamp(const Tensor& x, const ClampOptions& bounds) {
   require(bounds.min || bounds.max, "clamp: expected a min, a max or both");
   Primitive op("clamp", {x});
+  if (bounds.min) op.attribute("min", *bounds.min);
+  if (bounds.max) op.attribute("max", *bounds.max);
   op.save(x);
   const Tensor raised = bounds.min ? maximum(x, *bounds.min) : x;
   return op.record(

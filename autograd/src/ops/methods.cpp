@@ -8,6 +8,7 @@ Tensor Tensor::to(DType dtype) const {
   if (dtype == from) return *this;
   if (!is_floating(dtype)) return raw::convert(*this, dtype);
   Primitive op("to", {*this});
+  op.attribute("dtype", dtype == DType::Float32 ? OpName("Float32") : OpName("Float64"));
   return op.record(raw::convert(*this, dtype),
                    [from](const Backward& b) -> Gradients { return {b.grad().to(from)}; });
 }

@@ -37,6 +37,7 @@ Tensor normalize_rows(const Tensor& x, const Tensor& weight, const Tensor& bias,
 
   const std::array inputs{dense(x), dense(weight), dense(bias)};
   Primitive op(name, inputs);
+  op.attribute("eps", rule.eps);
   for (const Tensor& input : inputs) op.save(input);
   Tensor y = empty(x.shape(), x.dtype());
   kernels::normalize(x.dtype(), problem_of(inputs[0], inputs[1], rule), in(inputs[2]), out(y));

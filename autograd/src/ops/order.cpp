@@ -24,6 +24,7 @@ ValuesAndIndices first_extreme(const char* op, bool largest, const Tensor& x, in
 Tensor extreme_keeping_dims(OpName name, bool largest, const Tensor& x, const DimList& dims) {
   const Dims kept = kept_shape(name.text, x.shape(), dims);
   Primitive op(name, {x});
+  op.attribute("dim", dims);
   Tensor y = kept == x.shape() ? x.clone() : x;
   for (int64_t dim = x.dim() - 1; dim >= 0; --dim) {
     if (kept[dim] != x.size(dim))

@@ -10,28 +10,41 @@
 namespace spool {
 namespace {
 
-// The primitive's inputs are x, h0, c0 and the mask, and then five weights for each direction.
-constexpr size_t first_weight = 4;
-constexpr size_t weights_per_direction = 5;
-
-std::vector<Tensor> flat_inputs(const RecurrentInputs& in) {
-  std::vector<Tensor> flat{in.x, in.h0, in.c0, in.state_mask};
-  for (const RecurrentWeights& w : in.directions) {
-    flat.insert(flat.end(), {w.weight_ih, w.weight_hh, w.bias_ih, w.bias_hh, w.weight_hr});
+/// Calls `f` on each of a layer's tensors, in the order that its entry holds them.
+template <class Inputs, class F>
+void for_each_tensor(Inputs& in, const F& f) {
+  for (auto* tensor : {&in.x, &in.h0, &in.c0, &in.state_mask}) f(*tensor);
+  for (auto& w : in.directions) {
+    for (auto* tensor : {&w.weight_ih, &w.weight_hh, &w.bias_ih, &w.bias_hh, &w.weight_hr})
+      f(*tensor);
   }
-  for (Tensor& tensor : flat) tensor = dense(tensor);
-  return flat;
 }
 
-/// The weights in a flat list, each passed through `convert`, for each direction.
-template <class Weights, class Convert>
-std::vector<Weights> weights_in(const std::vector<Tensor>& t, const Convert& convert) {
-  std::vector<Weights> directions;
-  for (size_t i = first_weight; i < t.size(); i += weights_per_direction) {
-    directions.push_back({convert(t[i]), convert(t[i + 1]), convert(t[i + 2]), convert(t[i + 3]),
-                          convert(t[i + 4])});
-  }
-  return directions;
+std::vector<Tensor> tensors_of(const RecurrentInputs& in) {
+  std::vector<Tensor> tensors;
+  for_each_tensor(in, [&](const Tensor& tensor) { tensors.push_back(tensor); });
+  return tensors;
+}
+
+/// The same layer with `make(i)` in place of its tensor number `i`.
+RecurrentInputs with_tensors(RecurrentInputs in, const std::function<Tensor(size_t)>& make) {
+  size_t i = 0;
+  for_each_tensor(in, [&](Tensor& tensor) { tensor = make(i++); });
+  return in;
+}
+
+/// The entry's outputs, and what it saves after its inputs.
+enum RecurrentOutput : size_t { output_y, output_h, output_c, output_c_steps };
+enum RecurrentKept : size_t { kept_y, kept_c_steps, kept_gates, kept_unprojected };
+
+/// Both directions' weights for a kernel. With one direction, the second repeats it.
+template <class Pointer, class Convert>
+std::array<kernels::LayerWeights<Pointer>, 2> weights_of(const RecurrentInputs& in,
+                                                         const Convert& as) {
+  const auto of = [&](const RecurrentWeights& w) -> kernels::LayerWeights<Pointer> {
+    return {as(w.weight_ih), as(w.weight_hh), as(w.bias_ih), as(w.bias_hh), as(w.weight_hr)};
+  };
+  return {of(in.directions.front()), of(in.directions.back())};
 }
 
 kernels::Weight as_weight(const Tensor& tensor) {
@@ -40,35 +53,22 @@ kernels::Weight as_weight(const Tensor& tensor) {
   return {in(tensor), &storage.panel_cache(), storage.version};
 }
 
-/// What the derivative needs besides tensors.
-struct Layout {
-  CellType cell;
-  std::vector<int64_t> batch_sizes;
-  int64_t batch;
-
-  RecurrentInputs inputs(const std::vector<Tensor>& t) const {
-    return {cell, t[0], batch_sizes, batch, weights_in<RecurrentWeights>(t, std::identity()),
-            t[1], t[2], t[3]};
-  }
-
-  kernels::RecurrentLayer layer(const std::vector<Tensor>& t) const {
-    const auto weights = weights_in<kernels::LayerWeights<kernels::Weight>>(t, as_weight);
-    const Tensor& weight_hh = t[first_weight + 1];
-    return {.cell = cell,
-            .batch_sizes = batch_sizes,
-            .tokens = t[0].size(0),
-            .batch = batch,
-            .features = t[0].size(1),
-            .hidden = weight_hh.size(0) / gate_count(cell),
-            .output = weight_hh.size(1),
-            .directions = std::ssize(weights),
-            .x = in(t[0]),
-            .weights = {weights.front(), weights.back()},
-            .h0 = in(t[1]),
-            .c0 = in(t[2]),
-            .state_mask = in(t[3])};
-  }
-};
+kernels::RecurrentLayer layer_of(const RecurrentInputs& t) {
+  const Tensor& weight_hh = t.directions[0].weight_hh;
+  return {.cell = t.cell,
+          .batch_sizes = t.batch_sizes,
+          .tokens = t.x.size(0),
+          .batch = t.batch,
+          .features = t.x.size(1),
+          .hidden = weight_hh.size(0) / gate_count(t.cell),
+          .output = weight_hh.size(1),
+          .directions = std::ssize(t.directions),
+          .x = in(t.x),
+          .weights = weights_of<kernels::Weight>(t, as_weight),
+          .h0 = in(t.h0),
+          .c0 = in(t.c0),
+          .state_mask = in(t.state_mask)};
+}
 
 OpName name_of(CellType cell) {
   if (cell == CellType::LSTM) return "lstm";
@@ -109,44 +109,49 @@ void check(const char* op, const RecurrentInputs& in) {
   require_shape(op, "a state mask", in.state_mask, {directions, in.batch, output});
 }
 
-Gradients differentiate(const Layout& layout, const Backward& b) {
-  if (is_grad_enabled() || b.needs(3)) {
-    return b.through([&](const std::vector<Tensor>& t) {
-      const RecurrentOutputs twin = composed::recurrent_layer(layout.inputs(t));
-      return std::vector{twin.y, twin.h, twin.c, twin.cells};
+/// `blank` is the layer without its tensors.
+Gradients differentiate(const RecurrentInputs& blank, const Backward& b) {
+  const RecurrentInputs inputs = with_tensors(blank, [&](size_t i) { return b.saved(i); });
+  const DType dtype = inputs.x.dtype();
+  const RecurrentInputs d = with_tensors(
+      blank, [&](size_t i) { return b.needs(i) ? empty(b.shape(i), dtype) : Tensor{}; });
+  if (is_grad_enabled() || d.state_mask.defined()) {
+    return b.through([&](const std::vector<Tensor>& /*the inputs*/) {
+      const RecurrentOutputs twin = composed::recurrent_layer(inputs);
+      return std::vector{twin.y, twin.h, twin.c, twin.c_steps};
     });
   }
-  const DType dtype = b.saved(0).dtype();
-  std::vector<Tensor> inputs;
-  std::vector<Tensor> d;
-  for (size_t i = 0; i < b.inputs(); ++i) {
-    inputs.push_back(b.saved(i));
-    d.push_back(b.needs(i) ? empty(b.shape(i), dtype) : Tensor{});
-  }
-  const auto kept = [&](size_t i) { return in(b.saved(b.inputs() + i)); };
-  const auto incoming = [&](size_t i) { return b.has_grad(i) ? b.grad(i).contiguous() : Tensor{}; };
-  const auto d_weights = weights_in<kernels::LayerWeights<kernels::Out>>(d, out);
-  const Tensor spent_gates = b.retains_graph() ? Tensor{} : b.saved(b.inputs() + 2);
+  const auto kept = [&](RecurrentKept which) { return b.saved(b.inputs() + which); };
+  const auto incoming = [&](RecurrentOutput which) {
+    return b.has_grad(which) ? b.grad(which).contiguous() : Tensor{};
+  };
+  const Tensor spent_gates = b.retains_graph() ? Tensor{} : kept(kept_gates);
   if (spent_gates.defined())
     ++impl(spent_gates).storage->version;  // in case this pass throws, and is retried
   kernels::recurrent_backward(
-      dtype, layout.layer(inputs), {kept(0), {}, {}, kept(1)}, {kept(2), kept(3)},
-      {in(incoming(0)), in(incoming(1)), in(incoming(2)), in(incoming(3))},
-      {out(d[0]), {d_weights.front(), d_weights.back()}, out(d[1]), out(d[2]), out(spent_gates)});
-  return {d.begin(), d.end()};
+      dtype, layer_of(inputs), {in(kept(kept_y)), {}, {}, in(kept(kept_c_steps))},
+      {in(kept(kept_gates)), in(kept(kept_unprojected))},
+      {in(incoming(output_y)), in(incoming(output_h)), in(incoming(output_c)),
+       in(incoming(output_c_steps))},
+      {out(d.x), weights_of<kernels::Out>(d, out), out(d.h0), out(d.c0), out(spent_gates)});
+  const std::vector<Tensor> gradients = tensors_of(d);
+  return {gradients.begin(), gradients.end()};
 }
 
 }  // namespace
 
-RecurrentOutputs recurrent_layer(const RecurrentInputs& inputs) {
-  const OpName name = name_of(inputs.cell);
-  check(name.text, inputs);
-  const std::vector<Tensor> flat = flat_inputs(inputs);
+RecurrentOutputs recurrent_layer(const RecurrentInputs& given) {
+  const OpName name = name_of(given.cell);
+  check(name.text, given);
+  RecurrentInputs inputs = given;
+  for_each_tensor(inputs, [](Tensor& tensor) { tensor = dense(tensor); });
+  const std::vector<Tensor> flat = tensors_of(inputs);
   require_one_float_dtype(name.text, flat);
-  const Layout layout{inputs.cell, inputs.batch_sizes, inputs.batch};
-  const kernels::RecurrentLayer layer = layout.layer(flat);
+  const kernels::RecurrentLayer layer = layer_of(inputs);
 
   Primitive op(name, flat);
+  op.attribute("batch_sizes", inputs.batch_sizes);
+  if (inputs.cell == CellType::ReLU) op.attribute("nonlinearity", OpName("relu"));
   const DType dtype = inputs.x.dtype();
   const auto make = [&](bool wanted, const Dims& shape) {
     return wanted ? empty(shape, dtype) : Tensor{};
@@ -155,19 +160,20 @@ RecurrentOutputs recurrent_layer(const RecurrentInputs& inputs) {
   const Tensor y = empty({layer.tokens, layer.directions * layer.output}, dtype);
   const Tensor h = empty({layer.directions, layer.batch, layer.output}, dtype);
   const Tensor c = make(lstm, {layer.directions, layer.batch, layer.hidden});
-  const Tensor cells = make(lstm, {layer.tokens, layer.directions * layer.hidden});
+  const Tensor c_steps = make(lstm, {layer.tokens, layer.directions * layer.hidden});
   const Tensor gates = empty(
       {layer.directions, layer.tokens, kernels::kept_blocks(layer.cell) * layer.hidden}, dtype);
   const Tensor unprojected =
       make(layer.weights[0].projection.given(), {layer.directions, layer.tokens, layer.hidden});
-  kernels::recurrent_forward(dtype, layer, {out(y), out(h), out(c), out(cells)},
+  kernels::recurrent_forward(dtype, layer, {out(y), out(h), out(c), out(c_steps)},
                              {out(gates), out(unprojected)});
 
   for (const Tensor& input : flat) op.save(input);
-  for (const Tensor& kept : {y, cells, gates, unprojected}) op.save(kept);
+  for (const Tensor& kept : {y, c_steps, gates, unprojected}) op.save(kept);
   const std::vector<Tensor> results = op.record_all(
-      {y, h, c, cells}, [layout](const Backward& b) { return differentiate(layout, b); });
-  return {results[0], results[1], results[2], results[3]};
+      {y, h, c, c_steps}, [blank = with_tensors(inputs, [](size_t) { return Tensor{}; })](
+                              const Backward& b) { return differentiate(blank, b); });
+  return {results[output_y], results[output_h], results[output_c], results[output_c_steps]};
 }
 
 }  // namespace spool

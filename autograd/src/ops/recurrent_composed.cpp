@@ -44,7 +44,7 @@ RecurrentOutputs recurrent_layer(const RecurrentInputs& in) {
 
 RecurrentOutputs recurrent_layer(const RecurrentInputs& in, const CellStep& step) {
   const bool lstm = in.cell == CellType::LSTM;
-  std::vector<Tensor> y, h, c, cells;
+  std::vector<Tensor> y, h, c, c_steps;
   for (int64_t d = 0; d < std::ssize(in.directions); ++d) {
     const RecurrentWeights& weights = in.directions[d];
     const auto or_zeros = [&](const Tensor& given, int64_t size) {
@@ -64,10 +64,10 @@ RecurrentOutputs recurrent_layer(const RecurrentInputs& in, const CellStep& step
         });
     y.push_back(run.outputs.front());
     h.push_back(run.state.front());
-    cells.push_back(run.outputs.back());
+    c_steps.push_back(run.outputs.back());
     c.push_back(run.state.back());
   }
-  return {cat(y, 1), stack(h), lstm ? stack(c) : Tensor{}, lstm ? cat(cells, 1) : Tensor{}};
+  return {cat(y, 1), stack(h), lstm ? stack(c) : Tensor{}, lstm ? cat(c_steps, 1) : Tensor{}};
 }
 
 }  // namespace spool::composed

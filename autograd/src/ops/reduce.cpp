@@ -23,6 +23,7 @@ bool out_of_range(const Tensor& squares) {
 Tensor euclidean_norm(const Tensor& x, const DimList& dims) {
   const Dims kept = kept_shape("norm", x.shape(), dims);
   Primitive op("norm", {x});
+  op.attribute("dim", dims);
   const Tensor squares = raw::sum_of_squares_to(x, kept);
   Tensor y = sqrt(squares);
   if (out_of_range(squares)) {
@@ -48,6 +49,7 @@ Tensor sum(const Tensor& x, const DimList& dims, const ReduceOptions& options) {
   if (x.dtype() == DType::Bool) return sum(x.to(DType::Int64), dims, options);
   const Dims kept = kept_shape("sum", x.shape(), dims);
   Primitive op("sum", {x});
+  op.attribute("dim", dims);
   Tensor total = raw::sum_to(x, kept);
   if (kept == x.shape()) total = raw::clone(total);  // nothing was added up, so that was x itself
   return op.record(raw::reshape(total, reduced_shape("sum", x.shape(), dims, options)),
@@ -96,6 +98,7 @@ Tensor cumsum(const Tensor& x, int64_t dim) {
   if (x.dtype() == DType::Bool) return cumsum(x.to(DType::Int64), dim);
   const kernels::Axis axis = raw::axis_of(x.shape(), wrap_dim("cumsum", dim, x.shape()));
   Primitive op("cumsum", {x});
+  op.attribute("dim", dim);
   Tensor y = empty(x.shape(), x.dtype());
   kernels::running_sum(x.dtype(), axis, in(raw::contiguous(x)), out(y));
   return op.record(std::move(y), [dim](const Backward& b) -> Gradients {

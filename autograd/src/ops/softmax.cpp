@@ -22,6 +22,7 @@ Tensor normalize(const char* op, const Tensor& x, int64_t dim, kernels::Softmax 
 
 Tensor softmax(const Tensor& x, int64_t dim) {
   Primitive op("softmax", {x});
+  op.attribute("dim", dim);
   const Tensor y = normalize("softmax", x, dim, kernels::Softmax::Plain);
   op.save(y);
   return op.record(y, [dim](const Backward& b) -> Gradients {
@@ -31,6 +32,7 @@ Tensor softmax(const Tensor& x, int64_t dim) {
 
 Tensor log_softmax(const Tensor& x, int64_t dim) {
   Primitive op("log_softmax", {x});
+  op.attribute("dim", dim);
   const Tensor y = normalize("log_softmax", x, dim, kernels::Softmax::Log);
   op.save(y);
   return op.record(y, [dim](const Backward& b) -> Gradients {

@@ -1,8 +1,8 @@
 #include "kernels/update.hpp"
 
 #include "fused/update.hpp"
+#include "guards/writes.hpp"
 #include "ops/support.hpp"
-#include "tape/writes.hpp"
 
 namespace spool {
 namespace {

@@ -76,6 +76,7 @@ Tensor transpose(const Tensor& x, int64_t dim0, int64_t dim1) {
   const size_t second = wrap_dim("transpose", dim1, impl(x).shape);
   if (first == second) return x;
   Primitive op("transpose", {x});
+  op.attribute("dims", std::array{dim0, dim1});
   return op.record(raw::transpose(x, first, second), [dim0, dim1](const Backward& b) -> Gradients {
     return {transpose(b.grad(), dim0, dim1)};
   });
@@ -96,6 +97,7 @@ Tensor permute(const Tensor& x, const Dims& dims) {
     inverse[dim] = static_cast<int64_t>(i);
   }
   Primitive op("permute", {x});
+  op.attribute("dims", dims);
   return op.record(raw::view(x, shape, strides), [inverse](const Backward& b) -> Gradients {
     return {permute(b.grad(), inverse)};
   });
@@ -126,6 +128,10 @@ Tensor slice(const Tensor& x, int64_t dim, int64_t start, int64_t stop, int64_t 
   const int64_t count = bound(stop) > first ? (bound(stop) - first - 1) / step + 1 : 0;
   if (count == size) return x;
   Primitive op("slice", {x});
+  op.attribute("dim", dim);
+  op.attribute("start", first);
+  op.attribute("stop", bound(stop));
+  if (step != 1) op.attribute("step", step);
   return op.record(raw::slice(x, along, first, count, step), [=](const Backward& b) -> Gradients {
     return {Gradient::region(b.grad(), static_cast<int64_t>(along), first, step)};
   });
@@ -139,6 +145,8 @@ Tensor select(const Tensor& x, int64_t dim, int64_t index) {
           index, dim, from.shape);
   const int64_t at = index < 0 ? index + size : index;
   Primitive op("select", {x});
+  op.attribute("dim", dim);
+  op.attribute("index", index);
   return op.record(raw::view(x, without(from.shape, along), without(from.strides, along),
                              at * from.strides[along]),
                    [d = static_cast<int64_t>(along), at](const Backward& b) -> Gradients {

@@ -1,93 +1,166 @@
-// What a derivative is handed, and what it hands back.
+// Backward: one reverse loop over the entries that the roots depend on.
+#include "tape/backward.hpp"
+
 #include <algorithm>
 
 #include "spool/autograd/creation.hpp"
-#include "tape/engine.hpp"
-#include "tensor/raw.hpp"
+#include "spool/autograd/grad_mode.hpp"
+#include "tape/seams.hpp"
 
 namespace spool {
+namespace {
 
-Gradient Gradient::region(Tensor values, int64_t dim, int64_t start, int64_t step) {
-  Gradient gradient(std::move(values));
-  gradient.extent = Extent::Region;
-  gradient.dim = dim;
-  gradient.start = start;
-  gradient.step = step;
-  return gradient;
+void require_unspent(bool unspent, const Entry& entry) {
+  require(unspent,
+          "backward: an earlier pass has already freed the entry of {}. Give that pass "
+          ".retain_graph = true, or detach() what you carry from one batch to the next",
+          entry.name);
 }
 
-Gradient Gradient::rows(Tensor values, int64_t dim, Tensor index) {
-  Gradient gradient(std::move(values));
-  gradient.extent = Extent::Rows;
-  gradient.dim = dim;
-  gradient.index = std::move(index);
-  return gradient;
-}
-
-bool Backward::has_grad(size_t output) const {
-  require(output < gradients_.size(),
-          "{}: the derivative reads the gradient of output {}, but there are {}", entry_->name,
-          output, gradients_.size());
-  return gradients_[output].defined();
-}
-
-const Tensor& Backward::grad(size_t output) const {
-  if (!has_grad(output))
-    gradients_[output] = zeros(entry_->outputs[output].shape, entry_->outputs[output].dtype);
-  return gradients_[output];
-}
-
-Tensor Backward::saved(size_t index) const {
-  require(index < entry_->saved.size(),
-          "{}: the derivative reads saved tensor {}, but {} were saved", entry_->name, index,
-          entry_->saved.size());
-  const Saved& saved = entry_->saved[index];
-  if (saved.output < 0 || !is_grad_enabled()) return saved.tensor;
-  // Without its history, a second derivative would take the output for a constant.
-  Tensor output = raw::alias(saved.tensor);
-  set_history(output, {entry_, static_cast<size_t>(saved.output)});
-  return output;
-}
-
-Dims Backward::shape(size_t input) const {
-  require(input < inputs(), "{}: the derivative reads the shape of input {}, but there are {}",
-          entry_->name, input, inputs());
-  return entry_->inputs[input].shape;
-}
-
-Gradients Backward::through(
-    const std::function<std::vector<Tensor>(const std::vector<Tensor>&)>& twin) const {
-  const bool create_graph = is_grad_enabled();
-  const EnableGrad recording;
-  Pass pass{.floor = next_position(), .retain_graph = create_graph, .create_graph = create_graph};
-  std::vector<Tensor> arguments;
-  for (size_t i = 0; i < inputs(); ++i) {
-    arguments.push_back(i < entry_->saved.size() ? entry_->saved[i].tensor : Tensor{});
-    // A tensor that was passed twice gets its whole gradient once.
-    const Edge& edge = entry_->inputs[i].edge;
-    require(!needs(i) || !arguments[i].defined() || impl(arguments[i]).history == edge,
-            "{}: through() needs the op to save its inputs first and in order, but saved tensor {} "
-            "is not input {}",
-            entry_->name, i, i);
-    const bool repeats =
-        std::find(pass.targets.begin(), pass.targets.end(), edge) != pass.targets.end();
-    pass.targets.push_back(needs(i) && !repeats ? edge : Edge{});
+class Replay {
+ public:
+  // Observers number entries as the printed tape does, so they need to see all of it.
+  explicit Replay(const Pass& pass)
+      : pass_(pass), stretch_(pass.roots, modes.observers != nullptr ? 0 : pass.floor) {
+    plan();
   }
 
-  const std::vector<Tensor> outputs = twin(arguments);
-  require(outputs.size() == gradients_.size(),
-          "{}: the op gave {} outputs, but {} when it was run again", entry_->name,
-          gradients_.size(), outputs.size());
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    if (!has_grad(i) || !outputs[i].requires_grad()) continue;
-    require(outputs[i].shape() == grad(i).shape() && outputs[i].dtype() == grad(i).dtype(),
-            "{}: output {} was {} {}, but {} {} when the op was run again", entry_->name, i,
-            grad(i).dtype(), grad(i).shape(), outputs[i].dtype(), outputs[i].shape());
-    pass.roots.push_back(edge_of(outputs[i]));
-    pass.seeds.push_back(grad(i));
+  /// An entry's users all come after it, so its gradients are complete when its turn comes.
+  std::vector<Tensor> run() {
+    for (size_t i = 0; i < pass_.roots.size(); ++i) send(pass_.roots[i], pass_.seeds[i]);
+
+    for (; !steps_.empty() && steps_.back().position >= pass_.floor; steps_.pop_back()) {
+      const Step& step = steps_.back();
+      const std::shared_ptr<Entry>& entry = stretch_.stops.back().entry;
+      const std::span<Tensor> gradients(slots_.data() + step.first_slot, entry->outputs.size());
+      if (step.runs && !pass_.retain_graph) require_unspent(entry->spend(), *entry);
+      for (size_t i = 0; i < gradients.size(); ++i) {
+        Attachments* attachments = entry->outputs[i].attachments.get();
+        if (attachments == nullptr || !gradients[i].defined()) continue;
+        run_hooks(*attachments, gradients[i]);
+        if (pass_.targets.empty())
+          add_to_grad(*attachments, entry->is_leaf ? std::move(gradients[i]) : gradients[i]);
+      }
+
+      Gradients shares = step.runs ? differentiate(entry, gradients, step.index) : Gradients{};
+      // Dropped first, so that a gradient that was passed straight on can be added to in place.
+      if (!step.is_target) std::fill(gradients.begin(), gradients.end(), Tensor{});
+      for (size_t i = 0; i < shares.size(); ++i) {
+        if (needed_[i] == 0 || !shares[i].values.defined()) continue;
+        check_gradient(*entry, i, shares[i]);
+        send(entry->inputs[i].edge, std::move(shares[i]));
+      }
+      stretch_.pop();
+    }
+
+    std::vector<Tensor> results;
+    for (const Tensor* slot : target_slots_) results.push_back(slot != nullptr ? *slot : Tensor{});
+    return results;
   }
-  const std::vector<Tensor> gradients = run_backward(pass);
-  return {gradients.begin(), gradients.end()};
+
+ private:
+  struct Step {
+    uint64_t position;
+    size_t first_slot;
+    /// Its number among the ops.
+    size_t index;
+    bool is_target = false;
+    /// Whether the derivative has to run: it does if it leads to a target.
+    bool runs = false;
+  };
+
+  /// Marks the entries that must run, and refuses before any gradient has changed if one cannot.
+  void plan() {
+    size_t slots = 0;
+    size_t ops = 0;
+    steps_.reserve(stretch_.stops.size());
+    for (const auto& [entry, entered] : stretch_.stops) {
+      steps_.push_back({entry->position, slots, entry->is_leaf ? ops : ops++});
+      slots += entry->outputs.size();
+    }
+    slots_.resize(slots);
+    for (const Edge& target : pass_.targets) {
+      Step* step = target.entry ? step_of(target) : nullptr;
+      if (step != nullptr) step->is_target = true;
+      target_slots_.push_back(step != nullptr ? &slots_[step->first_slot + target.output]
+                                              : nullptr);
+    }
+    for (size_t i = 0; i < steps_.size(); ++i) {
+      const auto& [entry, entered] = stretch_.stops[i];
+      if (entry->position <= pass_.floor || entry->is_leaf) continue;
+      require_unspent(entered, *entry);
+      steps_[i].runs = std::any_of(entry->inputs.begin(), entry->inputs.end(),
+                                   [&](const Input& input) { return is_needed(input.edge); });
+      if (steps_[i].runs) check_runnable(*entry, pass_.create_graph);
+    }
+  }
+
+  /// Each input's share of the gradient; or none, if no gradient reached this entry.
+  Gradients differentiate(const std::shared_ptr<Entry>& entry, std::span<Tensor> gradients,
+                          size_t index) {
+    if (std::none_of(gradients.begin(), gradients.end(), std::mem_fn(&Tensor::defined))) return {};
+    needed_.clear();
+    for (const Input& input : entry->inputs) needed_.push_back(is_needed(input.edge) ? 1 : 0);
+    const bool others_may_read = entry->visitors != Entry::spent + 1;
+    const Backward backward(entry, gradients, needed_, others_may_read);
+    Gradients shares = modes.observers == nullptr
+                           ? entry->derivative(backward)
+                           : detail::Observers::differentiate(*entry, index, backward);
+    require(shares.size() == needed_.size(), "{}: the derivative gave {} gradients for {} inputs",
+            entry->name, shares.size(), needed_.size());
+    return shares;
+  }
+
+  void send(const Edge& edge, Gradient gradient) {
+    Tensor& slot = slots_[step_of(edge)->first_slot + edge.output];
+    const Dims& shape = edge.entry->outputs[edge.output].shape;
+    (pass_.create_graph ? accumulate_recorded : accumulate)(slot, std::move(gradient), shape);
+  }
+
+  bool is_needed(const Edge& edge) {
+    if (!edge.entry || pass_.targets.empty()) return edge.entry != nullptr;
+    const Step& step = *step_of(edge);
+    return step.runs || step.is_target;
+  }
+
+  /// Null if the roots do not depend on that entry. Most often it is the one next in turn.
+  Step* step_of(const Edge& edge) {
+    const uint64_t position = edge.entry->position;
+    if (steps_.size() > 1 && steps_.end()[-2].position == position) return &steps_.end()[-2];
+    const auto found = std::ranges::lower_bound(steps_, position, {}, &Step::position);
+    return found != steps_.end() && found->position == position ? &*found : nullptr;
+  }
+
+  const Pass& pass_;
+  Stretch stretch_;
+  /// One for each stop that is still to come.
+  std::vector<Step> steps_;
+  /// The gradient so far of each output of each entry. They belong to this call, not to the tape.
+  std::vector<Tensor> slots_;
+  std::vector<const Tensor*> target_slots_;
+  std::vector<uint8_t> needed_;
+};
+
+}  // namespace
+
+std::vector<Tensor> run_backward(const Pass& pass) {
+  const GradMode mode(pass.create_graph);
+  modes.no_grad_scope = 0;  // until `mode` ends
+  return Replay(pass).run();
+}
+
+void Pass::add_root(const char* op, const Tensor& output, const Tensor& seed) {
+  check_root(op, output, seed);
+  roots.push_back(edge_of(output));
+  seeds.push_back(seed.defined() ? seed : ones_like(output));
+}
+
+void Tensor::backward(const BackwardOptions& options) const { backward(Tensor{}, options); }
+
+void Tensor::backward(const Tensor& gradient, const BackwardOptions& options) const {
+  Pass pass{.retain_graph = options.retain_graph};
+  pass.add_root("backward", *this, gradient);
+  run_backward(pass);
 }
 
 }  // namespace spool

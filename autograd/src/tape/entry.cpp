@@ -6,6 +6,7 @@
 namespace spool {
 
 void Entry::release() {
+  using Entries = std::vector<std::shared_ptr<Entry>>;
   // Destroying an input's entry from here would recurse as deep as the tape is long. So only the
   // outermost call destroys entries, and the calls inside it add theirs to its list.
   thread_local Entries* outermost = nullptr;
@@ -34,11 +35,6 @@ bool Entry::enter() {
     if (visitors.compare_exchange_weak(seen, seen + 1)) return true;
   }
   return false;
-}
-
-uint64_t next_position() {
-  static std::atomic<uint64_t> last = 0;
-  return last.fetch_add(1, std::memory_order_relaxed) + 1;
 }
 
 Stretch::Stretch(std::span<const Edge> roots, uint64_t floor) {

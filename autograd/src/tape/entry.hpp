@@ -4,14 +4,17 @@
 #include <mutex>
 #include <string>
 
+#include "containers/inline_vector.hpp"
 #include "spool/autograd/primitive.hpp"
-#include "tape/inline_vector.hpp"
 #include "tensor/impl.hpp"
 
+// The tape is a graph of entries. Read this, then record.cpp, backward.cpp and accumulate.cpp.
 namespace spool {
 
+inline thread_local constinit detail::Modes modes;
+
 struct Input {
-  /// Empty if the input needs no gradient.
+  /// Where its gradient goes. Empty if it needs none.
   Edge edge;
   Dims shape;
   DType dtype;
@@ -19,12 +22,12 @@ struct Input {
   bool defined;
 };
 
-/// What users have attached to one output. Threads share a leaf's, hence the mutex.
-struct Listeners {
+/// What a leaf has, and any other tensor that users attach something to. Threads share a leaf's.
+struct Attachments {
   std::mutex mutex;
-  std::map<uint64_t, std::function<Tensor(const Tensor&)>> hooks;
   bool keeps_grad = false;
   Tensor grad;
+  std::map<uint64_t, std::function<Tensor(const Tensor&)>> hooks;
   std::string name;
 };
 
@@ -32,7 +35,7 @@ struct Output {
   Dims shape;
   DType dtype;
   bool defined = true;
-  std::shared_ptr<Listeners> listeners{};
+  std::shared_ptr<Attachments> attachments{};
 };
 
 struct Saved {
@@ -42,67 +45,67 @@ struct Saved {
   int output = -1;
 };
 
+/// For the printed tape: a setting of the op, or with no name, an element of a constant input.
+struct Attribute {
+  const char* name;
+  Scalar value;
+  const char* word = nullptr;
+  size_t input = 0;
+};
+
 /// One recorded op, or one trainable leaf. A tensor owns the entry that made it, and an entry owns
 /// its inputs' entries.
 struct detail::Entry {
   explicit Entry(const char* op_name) : name(op_name) {}
-  Entry(const Entry&) = delete;
-  Entry& operator=(const Entry&) = delete;
   ~Entry() { release(); }
 
-  /// Lets go of everything but the name and the outputs' descriptions.
-  void release();
-
-  /// @name Passes on several threads may meet at an entry, so the last to leave releases it.
-  /// @{
-  /// Keeps the entry whole until `leave`. False if it is spent.
+  /// Passes on several threads may meet at an entry. One that does not retain the tape spends it,
+  /// after which nobody can enter, and the last to leave releases it.
   bool enter();
+  bool spend() { return visitors.fetch_or(spent) < spent; }
   void leave() {
     if (visitors.fetch_sub(1) == spent + 1) release();
   }
-  /// Takes the entry's one run that does not retain it. False if another pass has.
-  bool spend() { return (visitors.fetch_or(spent) & spent) == 0; }
-  bool is_spent() const { return visitors >= spent; }
-  static constexpr uint32_t spent = 1U << 31;
-  std::atomic<uint32_t> visitors = 0;
-  /// @}
+  /// Lets go of everything but the name and the outputs' descriptions.
+  void release();
 
   const char* name;
   /// Greater than the position of every entry that this one depends on.
   uint64_t position = 0;
   bool is_leaf = false;
   bool differentiable_once = false;
+  static constexpr uint32_t spent = 1U << 31;
+  std::atomic<uint32_t> visitors = 0;
+  Derivative derivative;
   InlineVector<Input, 2> inputs;
   InlineVector<Output, 1> outputs;
   InlineVector<Saved, 2> saved;
-  Derivative derivative;
+  InlineVector<Attribute, 3> attributes;
 };
 
 /// One counter serves all threads, so positions stay in order when a tensor crosses between them.
-uint64_t next_position();
+inline uint64_t next_position() {
+  static std::atomic<uint64_t> last = 0;
+  return last.fetch_add(1, std::memory_order_relaxed) + 1;
+}
 
-using Entries = std::vector<std::shared_ptr<Entry>>;
-
-/// The entries that `roots` depend on, leaves included, in recorded order. Those that are spent or
-/// positioned before `floor` are listed, but not looked into. The rest stay whole while this lives.
-class Stretch {
- public:
+/// The entries that `roots` depend on, leaves included, in recorded order. It enters each op, and
+/// so keeps it whole, except those that are spent or positioned before `floor`.
+struct Stretch {
   explicit Stretch(std::span<const Edge> roots, uint64_t floor = 0);
   Stretch(const Stretch&) = delete;
-  Stretch& operator=(const Stretch&) = delete;
   ~Stretch() {
     while (!stops.empty()) pop();
+  }
+  void pop() {
+    if (stops.back().entered) stops.back().entry->leave();
+    stops.pop_back();
   }
 
   struct Stop {
     std::shared_ptr<Entry> entry;
     bool entered;
   };
-  /// Lets go of the last entry.
-  void pop() {
-    if (stops.back().entered) stops.back().entry->leave();
-    stops.pop_back();
-  }
   std::vector<Stop> stops;
 };
 

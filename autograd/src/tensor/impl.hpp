@@ -2,17 +2,19 @@
 
 #include <memory>
 
+#include "containers/recycler.hpp"
 #include "kernels/pointers.hpp"
 #include "spool/autograd/tensor.hpp"
-#include "tensor/recycler.hpp"
 #include "tensor/storage.hpp"
 
 namespace spool {
 
 namespace detail {
 struct Entry;
-}
+enum class Lineage : uint8_t;
+}  // namespace detail
 using detail::Entry;
+using detail::Lineage;
 using detail::TensorImpl;
 
 /// One output of a tape entry. This folder only carries it.
@@ -26,7 +28,7 @@ struct Edge {
 /// How a tensor that `NoGrad` kept off the tape descends from trainable ones: not at all; as one
 /// of them, or a view or copy of one; elementwise; or in any other way. This folder only carries
 /// it.
-enum class Lineage : uint8_t { None, Weight, Blend, Activation };
+enum class detail::Lineage : uint8_t { None, Weight, Blend, Activation };
 
 /// What a Tensor is a handle to.
 struct detail::TensorImpl {

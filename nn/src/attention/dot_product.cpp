@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include "attention/sides.hpp"
+#include "attention/arguments.hpp"
 #include "batch/inputs.hpp"
 #include "fused/attention.hpp"
 #include "spool/autograd.hpp"
@@ -11,7 +11,7 @@ namespace {
 
 constexpr const char* dot_product = "scaled_dot_product_attention";
 
-AttentionPlan dot_product_plan(const AttentionSide& queries, const AttentionSide& keys,
+AttentionPlan dot_product_plan(const SequenceRows& queries, const SequenceRows& keys,
                                int64_t features, const ScaledDotProductOptions& options) {
   const double scale = options.scale.value_or(1 / std::sqrt(std::max<int64_t>(features, 1)));
   return plan_of(dot_product, queries, keys, scale, options.is_causal, options.dropout_p);
@@ -39,7 +39,7 @@ PackedSequence attend_batches(const AnyInput& query, const AnyInput& key, const 
   return queries.packed.with_data(q.dim() == 2 ? squeeze(y, 1) : y);
 }
 
-AttentionSide equal_sequences(int64_t count, int64_t steps) {
+SequenceRows equal_sequences(int64_t count, int64_t steps) {
   return {arange(count * steps).to_vector<int64_t>(), std::vector(count, steps),
           std::vector<int64_t>(count), steps};
 }

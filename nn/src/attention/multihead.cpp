@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include "attention/sides.hpp"
+#include "attention/arguments.hpp"
 #include "batch/inputs.hpp"
 #include "fused/attention.hpp"
 #include "layers/parameters.hpp"
@@ -15,7 +15,7 @@ Tensor padded_weights(const std::vector<Tensor>& weights, const AttentionPlan& p
                       const Tensor& q) {
   std::vector<Tensor> grids{zeros({0, q.size(1), plan.queries.steps, plan.keys.steps}, q.dtype())};
   for (size_t i = 0; i < weights.size(); ++i) {
-    const auto after = [&](const AttentionSide& side) {
+    const auto after = [&](const SequenceRows& side) {
       return side.steps - side.offsets[i] - side.lengths[i];
     };
     grids.push_back(unsqueeze(pad(weights[i], {plan.keys.offsets[i], after(plan.keys),
@@ -92,8 +92,8 @@ std::array<Tensor, 3> MultiheadAttention::project(const std::array<Tensor, 3>& r
 }
 
 AttentionResult<Tensor> MultiheadAttention::attend(
-    const char* op, const std::array<Tensor, 3>& rows, const AttentionSide& queries,
-    const AttentionSide& keys, const AttentionOptions& options, bool with_weights) const {
+    const char* op, const std::array<Tensor, 3>& rows, const SequenceRows& queries,
+    const SequenceRows& keys, const AttentionOptions& options, bool with_weights) const {
   check_tokens(op, rows);
   const auto batch = std::ssize(keys.lengths);
   const Tensor mask = as_grid(as_pair_mask(op, options.attn_mask), batch, heads_);

@@ -1,6 +1,6 @@
 #include "spool/nn/transformer.hpp"
 
-#include "attention/sides.hpp"
+#include "attention/arguments.hpp"
 #include "spool/autograd.hpp"
 
 namespace spool::nn {

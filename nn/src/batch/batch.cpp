@@ -43,7 +43,7 @@ PaddedBatch::PaddedBatch(Tensor data, std::vector<int64_t> lengths, const Padded
             lengths[row], data_.shape(), dims, steps);
   }
   packing_ = std::make_shared<const Packing>(std::move(lengths));
-  cells_ = packing_->index([&](int64_t row, int64_t step) {
+  places_ = packing_->index([&](int64_t row, int64_t step) {
     const int64_t column =
         layout.padding_side == Side::Left ? step + steps - packing_->lengths[row] : step;
     return layout.batch_first ? row * steps + column : column * batch + row;

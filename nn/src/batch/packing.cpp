@@ -53,21 +53,21 @@ Tensor Packing::unsort(const Tensor& x, int64_t dim) const {
 }
 
 PackedSequence Packing::pack(const PaddedBatch& batch) {
-  const Tensor cells = flatten(batch.data_, 0, 1);
-  const bool already_packed = !batch.batch_first() && batch.packing_->tokens == cells.size(0);
-  return {batch.packing_, already_packed ? cells : index_select(cells, 0, batch.cells_)};
+  const Tensor places = flatten(batch.data_, 0, 1);
+  const bool already_packed = !batch.batch_first() && batch.packing_->tokens == places.size(0);
+  return {batch.packing_, already_packed ? places : index_select(places, 0, batch.places_)};
 }
 
 PaddedBatch Packing::pad(const PaddedBatch& model, const Tensor& tokens, Scalar padding) {
   const Dims grid = model.data_.shape().first(2);
   const Dims token_shape = tokens.shape().from(1);
-  Tensor cells = tokens;
+  Tensor places = tokens;
   if (model.batch_first() || tokens.size(0) != grid.product()) {
     const Tensor background =
         expand(full({}, padding, tokens.dtype()), Dims{grid.product()}.followed_by(token_shape));
-    cells = index_copy(background, 0, model.cells_, tokens);
+    places = index_copy(background, 0, model.places_, tokens);
   }
-  return model.with_data(reshape(cells, grid.followed_by(token_shape)));
+  return model.with_data(reshape(places, grid.followed_by(token_shape)));
 }
 
 }  // namespace spool::nn

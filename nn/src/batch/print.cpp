@@ -22,7 +22,7 @@ std::string token_text(const Tensor& data, int64_t token) {
 
 struct Line {
   std::string label;
-  std::vector<std::string> cells{};
+  std::vector<std::string> fields{};
   bool cut_short = false;
 };
 
@@ -30,11 +30,11 @@ std::vector<Line> lines_of(const PackedSequence& batch) {
   const Packing& packing = Packing::of(batch);
   std::vector<Line> lines;
   const auto add = [&](std::string label, int64_t count,
-                       const std::function<std::string(int64_t)>& cell) {
+                       const std::function<std::string(int64_t)>& field) {
     Line& line =
         lines.emplace_back(Line{.label = std::move(label), .cut_short = count > most_columns});
     for (int64_t place = 0; place < std::min(count, most_columns); ++place)
-      line.cells.push_back(cell(place));
+      line.fields.push_back(field(place));
   };
   add("  sequence", packing.size(),
       [&](int64_t place) { return std::to_string(packing.sorted[place]); });
@@ -55,16 +55,16 @@ std::vector<Line> lines_of(const PackedSequence& batch) {
 std::string to_string(const PackedSequence& batch) {
   const std::vector<Line> lines = lines_of(batch);
   size_t label_width = 0;
-  size_t cell_width = 0;
+  size_t field_width = 0;
   for (const Line& line : lines) {
     label_width = std::max(label_width, line.label.size());
-    for (const std::string& cell : line.cells) cell_width = std::max(cell_width, cell.size());
+    for (const std::string& field : line.fields) field_width = std::max(field_width, field.size());
   }
   std::string text = fmt::format("PackedSequence of {} sequences, data {} {}", batch.size(),
                                  batch.data().dtype(), batch.data().shape());
   for (const Line& line : lines) {
     text += fmt::format("\n{:<{}} |", line.label, label_width);
-    for (const std::string& cell : line.cells) text += fmt::format(" {:>{}}", cell, cell_width);
+    for (const std::string& field : line.fields) text += fmt::format(" {:>{}}", field, field_width);
     if (line.cut_short) text += " ...";
   }
   return text;

@@ -113,7 +113,7 @@ typename Recurrent<State>::Run Recurrent<State>::run(const AnyInput& input,
   std::vector<Tensor> h = layout.by_layer("a state h", as_pair(state).h, output_size);
   std::vector<Tensor> c = layout.by_layer("a state c", as_pair(state).c, hidden_size_);
 
-  Tensor cells;
+  Tensor c_steps;
   for (size_t i = 0; i < weights.size(); ++i) {
     if (i > 0) x = dropout(x, options_.dropout, is_training());
     const Tensor mask = is_training() && options_.recurrent_dropout > 0
@@ -125,12 +125,12 @@ typename Recurrent<State>::Run Recurrent<State>::run(const AnyInput& input,
     x = layer.y;
     h[i] = layer.h;
     c[i] = layer.c;
-    cells = layer.cells;
+    c_steps = layer.c_steps;
   }
   if constexpr (std::same_as<State, LSTMState>) {
-    return {batch.with_data(x), {layout.joined(h), layout.joined(c)}, cells};
+    return {batch.with_data(x), {layout.joined(h), layout.joined(c)}, c_steps};
   } else {
-    return {batch.with_data(x), layout.joined(h), cells};
+    return {batch.with_data(x), layout.joined(h), c_steps};
   }
 }
 

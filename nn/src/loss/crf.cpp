@@ -5,7 +5,7 @@
 #include "batch/inputs.hpp"
 #include "fused/crf.hpp"
 #include "layers/parameters.hpp"
-#include "loss/cells.hpp"
+#include "loss/terms.hpp"
 #include "spool/autograd.hpp"
 #include "spool/nn/init.hpp"
 
@@ -111,7 +111,7 @@ std::pair<Tensor, int64_t> CRF::sequence_losses(const AnyInput& emissions, const
   require(data_of(tags).dtype() == DType::Int64, "CRF: tags must be Int64, got {}",
           data_of(tags).dtype());
   const Tensor given =
-      Cells("CRF", Cells::Kind::ClassRow,
+      Terms("CRF", Terms::Kind::ClassRow,
             bare_batch ? AnyInput(without_padding(*bare, options_.batch_first)) : emissions, tags,
             {})
           .target();

@@ -1,6 +1,6 @@
 #include "spool/nn/metrics.hpp"
 
-#include "loss/cells.hpp"
+#include "loss/terms.hpp"
 #include "spool/autograd.hpp"
 
 namespace spool::nn {
@@ -28,14 +28,14 @@ void ConfusionMatrix::update(const AnyInput& predictions, const AnyInput& target
   const bool scores = is_floating(data_of(predictions).dtype());
   require(data_of(target).dtype() == DType::Int64, "ConfusionMatrix: targets must be Int64, got {}",
           data_of(target).dtype());
-  const Cells cells("ConfusionMatrix", scores ? Cells::Kind::ClassRow : Cells::Kind::Element,
+  const Terms terms("ConfusionMatrix", scores ? Terms::Kind::ClassRow : Terms::Kind::Element,
                     predictions, target, {});
-  require(!scores || cells.input().size(1) == classes,
-          "ConfusionMatrix: expected {} scores a row, got {}", classes, cells.input().size(-1));
+  require(!scores || terms.input().size(1) == classes,
+          "ConfusionMatrix: expected {} scores a row, got {}", classes, terms.input().size(-1));
 
-  const Tensor counted = cells.target() != options_.ignore_index;
-  const Tensor truth = masked_select(cells.target(), counted);
-  const Tensor guess = masked_select(scores ? argmax(cells.input(), 1) : cells.input(), counted);
+  const Tensor counted = terms.target() != options_.ignore_index;
+  const Tensor truth = masked_select(terms.target(), counted);
+  const Tensor guess = masked_select(scores ? argmax(terms.input(), 1) : terms.input(), counted);
   const Tensor both = cat({truth, guess});
   const Tensor strays = masked_select(both, (both < 0) | (both >= classes));
   if (strays.numel() > 0)

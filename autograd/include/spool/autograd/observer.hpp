@@ -9,6 +9,10 @@
 
 namespace spool {
 
+namespace detail {
+struct Observers;
+}
+
 /// A primitive that has just run. An optional tensor that was left out is undefined.
 struct ForwardStep {
   std::string_view name;
@@ -43,7 +47,7 @@ class Observer {
   virtual void on_backward(const BackwardStep& /*step*/) {}
 
  private:
-  friend struct Audience;
+  friend struct detail::Observers;
   Observer* next_;
 };
 

@@ -10,8 +10,20 @@
 
 namespace spool {
 
+class Observer;
+
 namespace detail {
 struct Entry;
+enum class Lineage : uint8_t;
+
+/// What the scopes on one thread have set.
+struct Modes {
+  bool grad_enabled = true;
+  /// Numbers the user's outermost `NoGrad`. It is 0 outside one, and in an op or a backward pass.
+  uint32_t no_grad_scope = 0;
+  /// The newest, which links to the others.
+  Observer* observers = nullptr;
+};
 
 /// Lets a list in braces name tensors without counting a reference to each.
 struct Borrowed {
@@ -20,7 +32,6 @@ struct Borrowed {
   const Tensor* pointer;
 };
 }  // namespace detail
-class Observer;
 
 /// One op's contribution to the gradient of one of its inputs.
 struct Gradient {
@@ -117,26 +128,33 @@ class Primitive {
   /// Says that the derivative cannot be differentiated, so that `create_graph` throws here.
   void differentiable_once();
 
+  /// Shows a setting in the printed tape, as `name=value`. Values that share a name form a list.
+  void attribute(OpName name, Scalar value) {
+    if (entry_) note(name, value, nullptr);
+  }
+  void attribute(OpName name, std::span<const int64_t> values) {
+    for (const int64_t value : values) attribute(name, value);
+  }
+  void attribute(OpName name, OpName word) {
+    if (entry_) note(name, {}, word.text);
+  }
+
   /// Puts the call on the tape, and returns the output with that history.
   Tensor record(Tensor output, Derivative derivative);
   /// The same for several outputs. Only those of a float dtype get history.
   std::vector<Tensor> record_all(std::vector<Tensor> outputs, Derivative derivative);
 
  private:
-  template <class Inputs>
-  void begin(const Inputs& inputs);
+  void begin(std::span<const detail::Borrowed> inputs);
+  void note(OpName name, Scalar value, const char* word);
   void attach(Tensor& output);
   void finish(std::span<const Tensor> outputs, Derivative&& derivative);
 
   std::shared_ptr<detail::Entry> entry_;
   const char* name_;
-  bool was_enabled_ = false;
+  detail::Modes outside_;
+  detail::Lineage lineage_{};
   bool recorded_ = false;
-  /// The `NoGrad` scope around this call, and what the inputs' lineage makes of the outputs'.
-  uint32_t scope_ = 0;
-  uint8_t lineage_ = 0;
-  /// This thread's observers, who do not see the ops inside this one; and the inputs, for them.
-  Observer* observers_ = nullptr;
   std::vector<Tensor> observed_inputs_;
 };
 

@@ -21,6 +21,8 @@ class TapeEntry {
   std::string_view name() const;
   std::vector<Dims> input_shapes() const;
   std::vector<Dims> output_shapes() const;
+  /// The op's settings, such as "dim=1, start=2".
+  std::string attributes() const;
   /// The size of the tensors that the derivative will read.
   int64_t saved_bytes() const;
 
@@ -50,7 +52,7 @@ class Tape {
   std::vector<TapeEntry> entries_;
 };
 
-/// The tape as a numbered program, with each op's inputs, shapes and saved bytes.
+/// The tape as a numbered program, with each op's inputs, settings, shapes and saved bytes.
 std::string to_string(const Tape& tape);
 
 }  // namespace spool

@@ -3,7 +3,7 @@
 #include "spool/nn/layers.hpp"
 
 namespace spool::detail {
-struct AttentionSide;
+struct SequenceRows;
 }
 
 /// @file
@@ -116,8 +116,8 @@ class MultiheadAttention : public Module {
                                       bool with_weights) const;
   /// The same on packed rows, with a `keep` of `[batch, 1, 1, keys]`. `op` is the user's call.
   AttentionResult<Tensor> attend(const char* op, const std::array<Tensor, 3>& rows,
-                                 const spool::detail::AttentionSide& queries,
-                                 const spool::detail::AttentionSide& keys,
+                                 const spool::detail::SequenceRows& queries,
+                                 const spool::detail::SequenceRows& keys,
                                  const AttentionOptions& options, bool with_weights = false) const;
   void check_tokens(const char* op, const std::array<Tensor, 3>& rows) const;
   std::array<Tensor, 3> project(const std::array<Tensor, 3>& rows) const;

@@ -106,7 +106,7 @@ class PaddedBatch {
   std::shared_ptr<const detail::Packing> packing_;
   PaddedLayout layout_;
   /// For each token in packed order, its place in the first two dims flattened.
-  Tensor cells_;
+  Tensor places_;
 };
 
 /// Draws the shrinking batch, one line a step.

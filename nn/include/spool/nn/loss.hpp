@@ -3,7 +3,7 @@
 #include "spool/nn/lift.hpp"
 
 /// @file
-/// Every loss follows one rule: an ignored cell is never read, and never counts in a mean. A cell
+/// Every loss follows one rule: an ignored term is never read, and never counts in a mean. A term
 /// is ignored if it is padding, if `keep` is false there, or if its target is `ignore_index`.
 ///
 /// Input and target may be of different kinds, as long as their lengths agree. A bare tensor beside
@@ -12,7 +12,7 @@
 namespace spool::nn {
 
 enum class Reduction : uint8_t {
-  /// Each cell's loss, in the input's layout, with 0 where it is ignored.
+  /// Each term's loss, in the input's layout, with 0 where it is ignored.
   None,
   /// The sum over the weight. It is 0, with a gradient of 0, if nothing counts.
   Mean,
@@ -25,7 +25,7 @@ enum class Reduction : uint8_t {
 /// gives what one large batch would.
 struct LossParts {
   Tensor sum{};
-  /// The number of cells that count, or the sum of their class weights.
+  /// The number of terms that count, or the sum of their class weights.
   double weight = 0;
 
   Tensor mean() const;
@@ -39,7 +39,7 @@ struct CrossEntropyOptions {
   int64_t ignore_index = -100;
   Reduction reduction = Reduction::Mean;
   double label_smoothing = 0;
-  /// Bool or Int64, shaped like the cells or like their leading dims. True or 1 keeps.
+  /// Bool or Int64, shaped like the terms or like their leading dims. True or 1 keeps.
   Tensor keep{};
 };
 
@@ -87,7 +87,7 @@ Tensor nll_loss(const AnyInput& log_probs, const AnyInput& target, const NLLOpti
 LossParts nll_loss_parts(const AnyInput& log_probs, const AnyInput& target,
                          const NLLOptions& options = {});
 
-/// @name Losses whose cells are single elements, with a target shaped like the input
+/// @name Losses whose terms are single elements, with a target shaped like the input
 /// @{
 Tensor mse_loss(const AnyInput& input, const AnyInput& target, const LossOptions& options = {});
 LossParts mse_loss_parts(const AnyInput& input, const AnyInput& target,

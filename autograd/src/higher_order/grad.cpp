@@ -1,43 +1,12 @@
-// The two public ways into the engine.
+// Gradients as values, which can be differentiated in turn.
 #include "spool/autograd/grad.hpp"
 
 #include <algorithm>
 
 #include "spool/autograd/creation.hpp"
-#include "tape/engine.hpp"
+#include "tape/backward.hpp"
 
 namespace spool {
-namespace {
-
-void add_root(const char* op, Pass& pass, const Tensor& output, const Tensor& seed) {
-  require(output.requires_grad(),
-          "{}: the tensor has no history: nothing that it was computed from requires a gradient, "
-          "or it was "
-          "computed under NoGrad",
-          op);
-  if (seed.defined()) {
-    require(seed.shape() == output.shape() && seed.dtype() == output.dtype(),
-            "{}: a {} {} output needs a gradient like itself, got {} {}", op, output.dtype(),
-            output.shape(), seed.dtype(), seed.shape());
-  } else {
-    require(
-        output.numel() == 1,
-        "{}: expected one element, got shape {}; take its sum() or mean(), or pass its gradient",
-        op, output.shape());
-  }
-  pass.roots.push_back(edge_of(output));
-  pass.seeds.push_back(seed.defined() ? seed : ones_like(output));
-}
-
-}  // namespace
-
-void Tensor::backward(const BackwardOptions& options) const { backward(Tensor{}, options); }
-
-void Tensor::backward(const Tensor& gradient, const BackwardOptions& options) const {
-  Pass pass{.retain_graph = options.retain_graph};
-  add_root("backward", pass, *this, gradient);
-  run_backward(pass);
-}
 
 std::vector<Tensor> grad(const TensorList& outputs, const TensorList& inputs,
                          const GradOptions& options) {
@@ -50,7 +19,7 @@ std::vector<Tensor> grad(const TensorList& outputs, const TensorList& inputs,
             .retain_graph = options.retain_graph.value_or(options.create_graph),
             .create_graph = options.create_graph};
   for (size_t i = 0; i < outputs.size(); ++i)
-    add_root("grad", pass, outputs[i], seeds.empty() ? Tensor{} : seeds[i]);
+    pass.add_root("grad", outputs[i], seeds.empty() ? Tensor{} : seeds[i]);
   for (size_t i = 0; i < inputs.size(); ++i) {
     require(inputs[i].requires_grad(),
             "grad: input {} does not require a gradient; call requires_grad_() before using it", i);

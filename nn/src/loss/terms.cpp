@@ -1,11 +1,11 @@
-#include "loss/cells.hpp"
+#include "loss/terms.hpp"
 
 #include "batch/inputs.hpp"
 #include "spool/autograd.hpp"
 
 namespace spool::nn {
 
-Cells::Cells(const char* op, Kind kind, const AnyInput& input, const AnyInput& target,
+Terms::Terms(const char* op, Kind kind, const AnyInput& input, const AnyInput& target,
              const Tensor& keep)
     : op_(op), frame_(std::holds_alternative<Tensor>(input) ? target : input) {
   const Tensor x = real_rows("input", input);
@@ -30,7 +30,7 @@ Cells::Cells(const char* op, Kind kind, const AnyInput& input, const AnyInput& t
   target_ = pick(y);
 }
 
-Tensor Cells::real_rows(const char* role, const AnyInput& value) const {
+Tensor Terms::real_rows(const char* role, const AnyInput& value) const {
   if (std::holds_alternative<Tensor>(frame_)) return std::get<Tensor>(value);
   const auto* padded = std::get_if<PaddedBatch>(&frame_);
   const auto* packed = std::get_if<PackedSequence>(&frame_);
@@ -49,7 +49,7 @@ Tensor Cells::real_rows(const char* role, const AnyInput& value) const {
   return rows.data();
 }
 
-Tensor Cells::kept_positions(const Tensor& keep) const {
+Tensor Terms::kept_positions(const Tensor& keep) const {
   Dims widened = keep.shape();
   require(widened == shape_.first(widened.size()),
           "{}: keep must have the shape {} or its leading dims, got {}", op_, shape_, widened);
@@ -57,13 +57,13 @@ Tensor Cells::kept_positions(const Tensor& keep) const {
   return masked_select(arange(shape_.product()), flatten(expand(reshape(keep, widened), shape_)));
 }
 
-Tensor Cells::pick(const Tensor& rows) const {
+Tensor Terms::pick(const Tensor& rows) const {
   const Tensor flat =
       reshape(rows, Dims{shape_.product()}.followed_by(rows.shape().from(shape_.size())));
   return kept_.defined() ? index_select(flat, 0, kept_) : flat;
 }
 
-Tensor Cells::spread(const Tensor& losses) const {
+Tensor Terms::spread(const Tensor& losses) const {
   const Tensor flat = kept_.defined()
                           ? index_copy(zeros({shape_.product()}, losses.dtype()), 0, kept_, losses)
                           : losses;
@@ -72,13 +72,13 @@ Tensor Cells::spread(const Tensor& losses) const {
                            : reshape(flat, shape_);
 }
 
-int64_t Cells::batch_size() const {
+int64_t Terms::batch_size() const {
   if (const auto* padded = std::get_if<PaddedBatch>(&frame_)) return padded->size();
   if (const auto* packed = std::get_if<PackedSequence>(&frame_)) return packed->size();
   return shape_.empty() ? 1 : shape_[0];
 }
 
-Tensor Cells::weights(const Tensor& given) const {
+Tensor Terms::weights(const Tensor& given) const {
   const auto* padded = std::get_if<PaddedBatch>(&frame_);
   const Dims shape = padded != nullptr ? padded->data().shape() : shape_;
   bool fits = given.shape().size() <= shape.size();
@@ -89,13 +89,13 @@ Tensor Cells::weights(const Tensor& given) const {
   return pick(real_rows("weight", expand(given.to(input_.dtype()), shape)));
 }
 
-LossParts CellLosses::parts() const {
+LossParts TermLosses::parts() const {
   return {sum(losses),
-          reduction == Reduction::BatchMean ? static_cast<double>(cells.batch_size()) : weight};
+          reduction == Reduction::BatchMean ? static_cast<double>(terms.batch_size()) : weight};
 }
 
-Tensor CellLosses::reduced() const {
-  if (reduction == Reduction::None) return cells.spread(losses);
+Tensor TermLosses::reduced() const {
+  if (reduction == Reduction::None) return terms.spread(losses);
   return reduction == Reduction::Sum ? sum(losses) : parts().mean();
 }
 

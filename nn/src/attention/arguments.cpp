@@ -1,4 +1,4 @@
-#include "attention/sides.hpp"
+#include "attention/arguments.hpp"
 
 #include "batch/inputs.hpp"
 #include "fused/attention.hpp"
@@ -8,14 +8,14 @@ namespace spool::nn {
 namespace {
 
 /// Each row's place in a flattened `[batch, steps]` grid.
-Tensor cells_of(const AttentionSide& side) {
-  std::vector<int64_t> cells(side.rows.size());
+Tensor places_of(const SequenceRows& side) {
+  std::vector<int64_t> places(side.rows.size());
   auto row = side.rows.begin();
   for (int64_t i = 0; i < std::ssize(side.lengths); ++i) {
     for (int64_t step = 0; step < side.lengths[i]; ++step)
-      cells[*row++] = i * side.steps + side.offsets[i] + step;
+      places[*row++] = i * side.steps + side.offsets[i] + step;
   }
-  return tensor(cells);
+  return tensor(places);
 }
 
 }  // namespace
@@ -33,7 +33,7 @@ Sequences::Sequences(const char* op, const AnyInput& input, bool batch_first, co
   if (!keep.defined()) return;
   const Tensor flags = kept_tokens(op, input, keep, batch_first);
   kept = reshape(
-      index_copy(zeros({packing.size() * side.steps}, DType::Bool), 0, cells_of(side), flags),
+      index_copy(zeros({packing.size() * side.steps}, DType::Bool), 0, places_of(side), flags),
       {packing.size(), 1, 1, side.steps});
   packed = packed.with_data(where(beside(packed.data(), flags), packed.data(), 0));
 }
@@ -64,7 +64,7 @@ Tensor seen_keys(const Tensor& mask, const Tensor& keep) {
   return keep.defined() ? shown & keep : shown;
 }
 
-std::array<Tensor, 2> only_seen(std::array<Tensor, 2> rows, const AttentionSide& keys,
+std::array<Tensor, 2> only_seen(std::array<Tensor, 2> rows, const SequenceRows& keys,
                                 const Tensor& mask, const Tensor& keep) {
   const auto fits = [&](int64_t dim, int64_t size) {
     return mask.size(dim) == 1 || mask.size(dim) == size;
@@ -75,13 +75,13 @@ std::array<Tensor, 2> only_seen(std::array<Tensor, 2> rows, const AttentionSide&
   const Tensor grid = seen_keys(mask, keep);
   if (!grid.defined()) return rows;
   const Tensor seen =
-      index_select(flatten(expand(any(grid, {1, 2}), {batch, keys.steps})), 0, cells_of(keys));
+      index_select(flatten(expand(any(grid, {1, 2}), {batch, keys.steps})), 0, places_of(keys));
   if (all(seen)) return rows;
   for (Tensor& part : rows) part = where(beside(part, seen), part, 0);
   return rows;
 }
 
-AttentionPlan plan_of(const char* op, AttentionSide queries, AttentionSide keys, double scale,
+AttentionPlan plan_of(const char* op, SequenceRows queries, SequenceRows keys, double scale,
                       bool is_causal, double dropout) {
   return {.queries = std::move(queries),
           .keys = std::move(keys),

@@ -10,6 +10,9 @@ namespace spool {
 /// does the same out of place.
 void begin_write(const char* op, const Tensor& target, const char* instead);
 
+/// How `tensor` descends from trainable ones, as far as this NoGrad scope has seen.
+Lineage lineage_of(const Tensor& tensor);
+
 /// While it lives, it keeps what each storage held before this thread first wrote to it.
 class WriteLog {
  public:

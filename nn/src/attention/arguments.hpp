@@ -14,7 +14,7 @@ struct Sequences {
   Sequences(const char* op, const AnyInput& input, bool batch_first, const Tensor& keep = {});
 
   PackedSequence packed;
-  AttentionSide side;
+  SequenceRows side;
   /// `[batch, 1, 1, steps]`, or undefined.
   Tensor kept;
 };
@@ -34,11 +34,11 @@ Tensor seen_keys(const Tensor& mask, const Tensor& keep);
 
 /// Keys' and values' rows, with zeros for those that no query sees. They may hold NaN, which a
 /// weight of 0 would not cancel.
-std::array<Tensor, 2> only_seen(std::array<Tensor, 2> rows, const AttentionSide& keys,
+std::array<Tensor, 2> only_seen(std::array<Tensor, 2> rows, const SequenceRows& keys,
                                 const Tensor& mask, const Tensor& keep);
 
 /// Draws from the current generator only if there is dropout.
-AttentionPlan plan_of(const char* op, AttentionSide queries, AttentionSide keys, double scale,
+AttentionPlan plan_of(const char* op, SequenceRows queries, SequenceRows keys, double scale,
                       bool is_causal, double dropout);
 
 }  // namespace spool::nn

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
+#include "guards/writes.hpp"
 #include "spool/autograd/creation.hpp"
 #include "spool/autograd/grad_mode.hpp"
 #include "spool/autograd/observer.hpp"
 #include "spool/autograd/random.hpp"
 #include "tape/entry.hpp"
-#include "tape/writes.hpp"
 #include "tensor/raw.hpp"
 
 namespace spool {

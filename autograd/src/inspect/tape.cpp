@@ -1,6 +1,6 @@
 #include "spool/autograd/tape.hpp"
 
-#include "tape/entry.hpp"
+#include "inspect/attributes.hpp"
 
 namespace spool {
 
@@ -35,6 +35,8 @@ std::vector<Dims> TapeEntry::output_shapes() const {
   }
   return shapes;
 }
+
+std::string TapeEntry::attributes() const { return attributes_of(*entry_); }
 
 int64_t TapeEntry::saved_bytes() const {
   int64_t bytes = 0;

@@ -1,13 +1,14 @@
 #pragma once
 
-#include "spool/autograd/grad_mode.hpp"
 #include "tape/entry.hpp"
 
 namespace spool {
 
-/// One run of backward.
+/// One run of the reverse loop.
 struct Pass {
-  /// Where gradients start, and their values there.
+  /// Starts a gradient at `output`. An undefined `seed` means 1.
+  void add_root(const char* op, const Tensor& output, const Tensor& seed);
+
   std::vector<Edge> roots{};
   std::vector<Tensor> seeds{};
   /// Whose gradients to return. If there are none, gradients are added to the leaves instead.
@@ -20,5 +21,11 @@ struct Pass {
 
 /// Returns each target's gradient, which is undefined if the roots do not depend on that target.
 std::vector<Tensor> run_backward(const Pass& pass);
+
+/// Adds `gradient` into `total`, which is undefined or has `shape`.
+void accumulate(Tensor& total, Gradient gradient, const Dims& shape);
+
+/// Adds a tensor's finished gradient to its `grad()`, if it keeps one, as every leaf does.
+void add_to_grad(Attachments& attachments, Tensor gradient);
 
 }  // namespace spool

@@ -49,13 +49,13 @@ std::string Profiler::chrome_trace() const {
 }
 
 std::string to_string(const Profiler& profiler) {
-  const auto cells = [](const Profiler::Totals& t) {
+  const auto columns = [](const Profiler::Totals& t) {
     return fmt::format("{:>12.3f}{:>8}{:>11}", 1e3 * t.seconds, t.calls, format_bytes(t.bytes));
   };
   std::string table = fmt::format("{0:<16}{1:>12}{3:>8}{4:>11}{2:>14}{3:>8}{4:>11}", "op",
                                   "forward ms", "backward ms", "calls", "bytes");
   for (const Profiler::Row& row : profiler.rows())
-    table += fmt::format("\n{:<16}{}  {}", row.name, cells(row.forward), cells(row.backward));
+    table += fmt::format("\n{:<16}{}  {}", row.name, columns(row.forward), columns(row.backward));
   return table;
 }
 

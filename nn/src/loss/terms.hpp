@@ -4,13 +4,13 @@
 
 namespace spool::nn {
 
-/// The cells that a loss counts, taken out of its input and target. A cell is one element, or one
-/// row of class scores. This is where the rule on ignored cells lives.
-class Cells {
+/// The terms that a loss counts, taken out of its input and target. A term is one element, or one
+/// row of class scores. This is where the rule on ignored terms lives.
+class Terms {
  public:
   enum class Kind : uint8_t { Element, ClassRow };
 
-  Cells(const char* op, Kind kind, const AnyInput& input, const AnyInput& target,
+  Terms(const char* op, Kind kind, const AnyInput& input, const AnyInput& target,
         const Tensor& keep);
 
   /// `[count]`, or `[count, classes]`.
@@ -42,9 +42,9 @@ class Cells {
   Tensor target_;
 };
 
-/// Each counted cell's loss, and the mean's denominator.
-struct CellLosses {
-  Cells cells;
+/// Each counted term's loss, and the mean's denominator.
+struct TermLosses {
+  Terms terms;
   Tensor losses;
   double weight;
 

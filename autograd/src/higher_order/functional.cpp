@@ -1,4 +1,4 @@
-#include "ops/functional.hpp"
+#include "higher_order/functional.hpp"
 
 #include "ops/support.hpp"
 

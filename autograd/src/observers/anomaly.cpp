@@ -5,15 +5,6 @@
 namespace spool {
 namespace {
 
-std::string norms(const std::vector<Tensor>& gradients) {
-  std::string text;
-  for (const Tensor& gradient : gradients) {
-    if (gradient.defined())
-      text += fmt::format("{}{:.4g}", text.empty() ? "" : ", ", norm(gradient.detach()).item());
-  }
-  return text;
-}
-
 /// What is wrong with a tensor, or null.
 const char* anomaly_in(const Tensor& x) {
   if (!x.defined() || !is_floating(x.dtype()) || all(isfinite(x))) return nullptr;
@@ -23,14 +14,6 @@ const char* anomaly_in(const Tensor& x) {
 bool holds_mask(const Tensor& x) { return x.defined() && any(x == -infinity); }
 
 }  // namespace
-
-std::string to_string(const BackwardStep& step) {
-  return fmt::format("%{:<3} {:<14} gradient norm in: {:<10} out: {}", step.index, step.name,
-                     norms(step.incoming), norms(step.outgoing));
-}
-
-BackwardObserver::BackwardObserver()
-    : callback_([](const BackwardStep& step) { fmt::print("{}\n", step); }) {}
 
 void DetectAnomaly::on_forward(const ForwardStep& step) {
   for (const Tensor& output : step.outputs) {

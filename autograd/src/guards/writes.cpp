@@ -1,9 +1,8 @@
 // Writes in place, which the tape cannot record and so must be able to refuse or notice.
-#include "tape/writes.hpp"
+#include "guards/writes.hpp"
 
 #include "spool/autograd/creation.hpp"
 #include "tape/entry.hpp"
-#include "tape/thread_state.hpp"
 #include "tensor/raw.hpp"
 
 namespace spool {
@@ -31,7 +30,7 @@ void begin_write(const char* op, const Tensor& target, const char* instead) {
     fail("{}: cannot write to a tensor that {} put on the tape; use {}, which makes a new tensor",
          op, t.history.entry->name, instead);
   }
-  require(!t.requires_grad || !grad_enabled,
+  require(!t.requires_grad || !modes.grad_enabled,
           "{}: cannot write to a leaf that requires a gradient while recording; put the write "
           "under NoGrad, or use {}",
           op, instead);
@@ -52,7 +51,7 @@ Tensor apart_from(const Tensor& target, const Tensor& source) {
 Tensor Tensor::copy_(const Tensor& source) const {
   require(raw::broadcasts_to(source.shape(), shape()), "copy_: shape {} does not broadcast to {}",
           source.shape(), shape());
-  require(!source.requires_grad() || !grad_enabled,
+  require(!source.requires_grad() || !modes.grad_enabled,
           "copy_: the source requires a gradient, which a write would drop; use where, cat or "
           "index_copy, or detach() it");
   begin_write("copy_", *this, "where, cat or index_copy");

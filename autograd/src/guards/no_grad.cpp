@@ -1,0 +1,45 @@
+// NoGrad. Under it, tensors remember that recording would have put them on the tape, so that
+// compound assignment can treat them alike in both modes. What outlasts its scope is state, and
+// forgets.
+#include "guards/writes.hpp"
+#include "spool/autograd/grad_mode.hpp"
+#include "tape/seams.hpp"
+
+namespace spool {
+
+bool is_grad_enabled() { return modes.grad_enabled; }
+
+GradMode::GradMode(bool enabled)
+    : previous_(std::exchange(modes.grad_enabled, enabled)), previous_scope_(modes.no_grad_scope) {
+  static std::atomic<uint32_t> scopes = 0;
+  if (enabled != previous_) modes.no_grad_scope = enabled ? 0 : scopes.fetch_add(2) + 1;
+}
+
+GradMode::~GradMode() {
+  modes.grad_enabled = previous_;
+  modes.no_grad_scope = previous_scope_;
+}
+
+Lineage lineage_of(const Tensor& tensor) {
+  const TensorImpl& t = impl(tensor);
+  if (t.requires_grad) return tensor.is_leaf() ? Lineage::Weight : Lineage::Activation;
+  if (t.scope != modes.no_grad_scope || t.lineage == Lineage::None) return Lineage::None;
+  return t.storage->holds_weight ? Lineage::Weight : t.lineage;
+}
+
+Lineage lineage_after(std::span<const detail::Borrowed> inputs) {
+  Lineage lineage = Lineage::None;
+  int64_t numel = 1;
+  bool elementwise = true;
+  for (const Tensor& input : inputs) {
+    if (!input.defined()) continue;
+    lineage = std::max(lineage, lineage_of(input));
+    if (impl(input).numel == 1) continue;
+    elementwise = elementwise && (numel == 1 || numel == impl(input).numel);
+    numel = impl(input).numel;
+  }
+  if (lineage == Lineage::None) return lineage;
+  return std::max(lineage, elementwise ? Lineage::Blend : Lineage::Activation);
+}
+
+}  // namespace spool

@@ -1,0 +1,52 @@
+// Under create_graph, adding up gradients is an op like any other.
+#include "tape/backward.hpp"
+#include "tape/seams.hpp"
+#include "tensor/raw.hpp"
+
+namespace spool {
+namespace {
+
+using Extent = Gradient::Extent;
+
+/// Where `gradient` goes, without its tensors, for a derivative to capture.
+Gradient place_of(Gradient gradient) {
+  gradient.values = Tensor{};
+  gradient.index = Tensor{};
+  return gradient;
+}
+
+/// The adjoint of `accumulate`: the part of `whole`, shaped `shape`, that a gradient at `place`
+/// went to.
+Tensor extract(const Tensor& whole, const Gradient& place, const Tensor& index, const Dims& shape) {
+  if (place.extent == Extent::Whole && whole.shape() == shape) return whole;
+  Primitive op("extract", {whole});
+  op.save(index);
+  const Tensor part = place.extent == Extent::Whole ? raw::expand(whole, shape)
+                      : place.extent == Extent::Region
+                          ? raw::slice(whole, place.dim, place.start, shape[place.dim], place.step)
+                          : raw::take_rows(whole, place.dim, index);
+  return op.record(part, [place](const Backward& b) -> Gradients {
+    Gradient gradient = place;
+    gradient.values = b.grad();
+    gradient.index = b.saved(0);
+    return {gradient};
+  });
+}
+
+}  // namespace
+
+void accumulate_recorded(Tensor& total, Gradient gradient, const Dims& shape) {
+  if (!total.defined() && gradient.extent == Extent::Whole && gradient.values.shape() == shape) {
+    total = std::move(gradient.values);
+    return;
+  }
+  Primitive op("accumulate", {total, gradient.values});
+  op.save(gradient.index);
+  const Gradient place = place_of(gradient);
+  accumulate(total, std::move(gradient), shape);
+  total = op.record(total, [place](const Backward& b) -> Gradients {
+    return {b.grad(), b.needs(1) ? extract(b.grad(), place, b.saved(0), b.shape(1)) : Tensor{}};
+  });
+}
+
+}  // namespace spool

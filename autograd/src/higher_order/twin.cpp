@@ -1,0 +1,44 @@
+// A derivative that runs its op again, in simple ops, and differentiates those.
+#include <algorithm>
+
+#include "spool/autograd/grad_mode.hpp"
+#include "tape/backward.hpp"
+
+namespace spool {
+
+Gradients Backward::through(
+    const std::function<std::vector<Tensor>(const std::vector<Tensor>&)>& twin) const {
+  const bool create_graph = is_grad_enabled();
+  const EnableGrad recording;
+  Pass pass{.floor = next_position(), .retain_graph = create_graph, .create_graph = create_graph};
+  std::vector<Tensor> arguments;
+  for (size_t i = 0; i < inputs(); ++i) {
+    arguments.push_back(i < entry_->saved.size() ? entry_->saved[i].tensor : Tensor{});
+    // A tensor that was passed twice gets its whole gradient once.
+    const Edge& edge = entry_->inputs[i].edge;
+    require(!needs(i) || !arguments[i].defined() || impl(arguments[i]).history == edge,
+            "{}: through() needs the op to save its inputs first and in order, but saved tensor {} "
+            "is not input {}",
+            entry_->name, i, i);
+    const bool repeats =
+        std::find(pass.targets.begin(), pass.targets.end(), edge) != pass.targets.end();
+    pass.targets.push_back(needs(i) && !repeats ? edge : Edge{});
+  }
+
+  const std::vector<Tensor> outputs = twin(arguments);
+  require(outputs.size() == gradients_.size(),
+          "{}: the op gave {} outputs, but {} when it was run again", entry_->name,
+          gradients_.size(), outputs.size());
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (!has_grad(i) || !outputs[i].requires_grad()) continue;
+    require(outputs[i].shape() == grad(i).shape() && outputs[i].dtype() == grad(i).dtype(),
+            "{}: output {} was {} {}, but {} {} when the op was run again", entry_->name, i,
+            grad(i).dtype(), grad(i).shape(), outputs[i].dtype(), outputs[i].shape());
+    pass.roots.push_back(edge_of(outputs[i]));
+    pass.seeds.push_back(grad(i));
+  }
+  const std::vector<Tensor> gradients = run_backward(pass);
+  return {gradients.begin(), gradients.end()};
+}
+
+}  // namespace spool

@@ -1,0 +1,114 @@
+// Leaves, and what users attach to a tensor: its grad(), hooks and name.
+#include "spool/autograd/grad.hpp"
+#include "tape/seams.hpp"
+#include "tensor/raw.hpp"
+
+namespace spool {
+namespace {
+
+Attachments* find_attachments(const Tensor& tensor) {
+  const Edge& edge = impl(tensor).history;
+  return edge.entry ? edge.entry->outputs[edge.output].attachments.get() : nullptr;
+}
+
+const std::shared_ptr<Attachments>& attachments_of(const char* op, const Tensor& tensor) {
+  const Edge& edge = impl(tensor).history;
+  require(edge.entry != nullptr,
+          "{}: the tensor does not require a gradient; call requires_grad_() first", op);
+  std::shared_ptr<Attachments>& attachments = edge.entry->outputs[edge.output].attachments;
+  if (!attachments) attachments = std::make_shared<Attachments>();
+  return attachments;
+}
+
+}  // namespace
+
+void run_hooks(Attachments& attachments, Tensor& gradient) {
+  std::unique_lock lock(attachments.mutex);
+  const auto hooks = attachments.hooks;  // a copy, so that a hook can remove itself
+  lock.unlock();
+  for (const auto& [order, hook] : hooks) {
+    const Tensor replacement = hook(gradient);
+    if (!replacement.defined()) continue;
+    require(replacement.shape() == gradient.shape() && replacement.dtype() == gradient.dtype(),
+            "backward: a hook turned a {} {} gradient into {} {}", gradient.dtype(),
+            gradient.shape(), replacement.dtype(), replacement.shape());
+    gradient = replacement;
+  }
+}
+
+bool Tensor::requires_grad() const { return impl(*this).requires_grad; }
+
+bool Tensor::is_leaf() const {
+  return !impl(*this).history.entry || impl(*this).history.entry->is_leaf;
+}
+
+Tensor Tensor::requires_grad_(bool on) const {
+  require(is_leaf() || on, "requires_grad_: only a leaf can be frozen; detach() gives one");
+  require(!on || is_floating(dtype()),
+          "requires_grad_: only floats have gradients, got {}; convert with .to()", dtype());
+  if (on && !impl(*this).history.entry) {
+    const auto leaf = make_recycled<Entry>("leaf");
+    leaf->is_leaf = true;
+    leaf->position = next_position();
+    leaf->outputs.emplace_back(shape(), dtype());
+    set_history(*this, {leaf});
+    retain_grad();
+    impl(*this).storage->holds_weight = true;
+  }
+  impl(*this).requires_grad = on;
+  return *this;
+}
+
+void Tensor::retain_grad() const {
+  Attachments& attachments = *attachments_of("retain_grad", *this);
+  const std::scoped_lock lock(attachments.mutex);
+  attachments.keeps_grad = true;
+}
+
+Tensor Tensor::grad() const {
+  Attachments* attachments = find_attachments(*this);
+  if (attachments == nullptr) return {};
+  const std::scoped_lock lock(attachments->mutex);
+  return attachments->grad;
+}
+
+void Tensor::set_grad(const Tensor& gradient) const {
+  if (!gradient.defined() && find_attachments(*this) == nullptr) return;
+  if (gradient.defined()) {
+    require(gradient.shape() == shape() && gradient.dtype() == dtype(),
+            "set_grad: expected {} {}, got {} {}", dtype(), shape(), gradient.dtype(),
+            gradient.shape());
+  }
+  Attachments& attachments = *attachments_of("set_grad", *this);
+  const std::scoped_lock lock(attachments.mutex);
+  attachments.grad = gradient.defined() ? raw::contiguous(gradient.detach()) : gradient;
+}
+
+HookHandle Tensor::register_hook(std::function<Tensor(const Tensor&)> hook) const {
+  const std::shared_ptr<Attachments>& attachments = attachments_of("register_hook", *this);
+  const uint64_t order = next_position();
+  const std::scoped_lock lock(attachments->mutex);
+  attachments->hooks.emplace(order, std::move(hook));
+  return HookHandle([order, weak = std::weak_ptr(attachments)] {
+    if (const std::shared_ptr<Attachments> owner = weak.lock()) {
+      const std::scoped_lock removing(owner->mutex);
+      owner->hooks.erase(order);
+    }
+  });
+}
+
+Tensor Tensor::named(std::string name) const {
+  Attachments& attachments = *attachments_of("named", *this);
+  const std::scoped_lock lock(attachments.mutex);
+  attachments.name = std::move(name);
+  return *this;
+}
+
+std::string Tensor::name() const {
+  Attachments* attachments = find_attachments(*this);
+  if (attachments == nullptr) return "";
+  const std::scoped_lock lock(attachments->mutex);
+  return attachments->name;
+}
+
+}  // namespace spool

@@ -1,0 +1,52 @@
+// How observers hear of the tape's work. With none, this costs the tape one test of a pointer.
+#include "spool/autograd/grad_mode.hpp"
+#include "tape/seams.hpp"
+
+namespace spool {
+namespace {
+
+/// Hides the thread's observers while it lives.
+struct Unobserved {
+  Observer* const hidden = std::exchange(modes.observers, nullptr);
+  ~Unobserved() { modes.observers = hidden; }
+};
+
+}  // namespace
+
+Observer::Observer() : next_(std::exchange(modes.observers, this)) {}
+
+Observer::~Observer() {
+  Observer** link = &modes.observers;
+  while (*link != nullptr && *link != this) link = &(*link)->next_;
+  if (*link == this) *link = next_;
+}
+
+void detail::Observers::begin(Observer* first) {
+  const Unobserved quiet;
+  for (Observer* observer = first; observer != nullptr; observer = observer->next_)
+    observer->on_begin();
+}
+
+void detail::Observers::forward(Observer* first, const ForwardStep& step) {
+  for (Observer* observer = first; observer != nullptr; observer = observer->next_)
+    observer->on_forward(step);
+}
+
+Gradients detail::Observers::differentiate(const Entry& entry, size_t index,
+                                           const Backward& backward) {
+  BackwardStep step{index, entry.name, {}, {}};
+  for (size_t i = 0; i < entry.outputs.size(); ++i)
+    step.incoming.push_back(backward.has_grad(i) ? backward.grad(i) : Tensor{});
+
+  const Unobserved quiet;
+  begin(quiet.hidden);
+  Gradients shares = entry.derivative(backward);
+  for (size_t i = 0; i < shares.size(); ++i)
+    step.outgoing.push_back(backward.needs(i) ? shares[i].values : Tensor{});
+  const NoGrad guard;
+  for (Observer* observer = quiet.hidden; observer != nullptr; observer = observer->next_)
+    observer->on_backward(step);
+  return shares;
+}
+
+}  // namespace spool

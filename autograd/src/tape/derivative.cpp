@@ -1,0 +1,56 @@
+// What a derivative is handed, and what it hands back.
+#include "spool/autograd/creation.hpp"
+#include "tape/entry.hpp"
+#include "tensor/raw.hpp"
+
+namespace spool {
+
+Gradient Gradient::region(Tensor values, int64_t dim, int64_t start, int64_t step) {
+  Gradient gradient(std::move(values));
+  gradient.extent = Extent::Region;
+  gradient.dim = dim;
+  gradient.start = start;
+  gradient.step = step;
+  return gradient;
+}
+
+Gradient Gradient::rows(Tensor values, int64_t dim, Tensor index) {
+  Gradient gradient(std::move(values));
+  gradient.extent = Extent::Rows;
+  gradient.dim = dim;
+  gradient.index = std::move(index);
+  return gradient;
+}
+
+bool Backward::has_grad(size_t output) const {
+  require(output < gradients_.size(),
+          "{}: the derivative reads the gradient of output {}, but there are {}", entry_->name,
+          output, gradients_.size());
+  return gradients_[output].defined();
+}
+
+const Tensor& Backward::grad(size_t output) const {
+  if (!has_grad(output))
+    gradients_[output] = zeros(entry_->outputs[output].shape, entry_->outputs[output].dtype);
+  return gradients_[output];
+}
+
+Tensor Backward::saved(size_t index) const {
+  require(index < entry_->saved.size(),
+          "{}: the derivative reads saved tensor {}, but {} were saved", entry_->name, index,
+          entry_->saved.size());
+  const Saved& saved = entry_->saved[index];
+  if (saved.output < 0 || !modes.grad_enabled) return saved.tensor;
+  // Without its history, a second derivative would take the output for a constant.
+  Tensor output = raw::alias(saved.tensor);
+  set_history(output, {entry_, static_cast<size_t>(saved.output)});
+  return output;
+}
+
+Dims Backward::shape(size_t input) const {
+  require(input < inputs(), "{}: the derivative reads the shape of input {}, but there are {}",
+          entry_->name, input, inputs());
+  return entry_->inputs[input].shape;
+}
+
+}  // namespace spool

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "spool/autograd/observer.hpp"
+#include "tape/entry.hpp"
+
+// All that the tape asks of the folders beside it. A first reading can pass over these calls.
+namespace spool {
+
+// guards/
+/// Throws unless a backward pass can start at `output` with this gradient.
+void check_root(const char* op, const Tensor& output, const Tensor& seed);
+/// Throws unless the entry's derivative can run: what it saved must be as it was.
+void check_runnable(const Entry& entry, bool create_graph);
+/// Throws unless `gradient` fits that input.
+void check_gradient(const Entry& entry, size_t input, const Gradient& gradient);
+/// Under NoGrad, what an op's outputs must remember of these inputs for compound assignment.
+Lineage lineage_after(std::span<const detail::Borrowed> inputs);
+
+// hooks/
+void run_hooks(Attachments& attachments, Tensor& gradient);
+
+// observers/
+struct detail::Observers {
+  static void begin(Observer* first);
+  static void forward(Observer* first, const ForwardStep& step);
+  /// Calls the derivative of the entry that is number `index` on its tape.
+  static Gradients differentiate(const Entry& entry, size_t index, const Backward& backward);
+};
+
+// higher_order/
+/// `accumulate`, as an op that is itself recorded.
+void accumulate_recorded(Tensor& total, Gradient gradient, const Dims& shape);
+
+// inspect/
+/// Keeps the elements of a small input that needs no gradient, for the printed tape.
+void note_constant(Entry& entry, const Tensor& input);
+
+}  // namespace spool
