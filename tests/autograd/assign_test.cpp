@@ -14,30 +14,36 @@ TEST_CASE("a forward pass with compound assignment gives one result in both mode
   const Tensor w = tensor(2.0).requires_grad_();
   const Tensor recorded = w * 1;
   const nn::Linear layer(2, 2);
-  const std::vector<std::function<Tensor()>> passes{[&] {
-                                                      const Tensor in = 1 * w;
-                                                      Tensor h = in;
-                                                      h += h * w;
-                                                      return h + in;
-                                                    },
-                                                    [&] {
-                                                      const Tensor y = layer(ones({2}));
-                                                      Tensor part = y[0];
-                                                      part *= 3;
-                                                      return part + sum(y);
-                                                    },
-                                                    [&] {
-                                                      Tensor h = recorded;
-                                                      h /= 4;
-                                                      return h + recorded;
-                                                    },
-                                                    [&] {
-                                                      Tensor total = zeros({2});
-                                                      total += layer(ones({2}));
-                                                      const Tensor before = total;
-                                                      total -= 1;
-                                                      return sum(total * before);
-                                                    }};
+  const std::vector<std::function<Tensor()>> passes{
+      [&] {
+        const Tensor in = 1 * w;
+        Tensor h = in;
+        h += h * w;
+        return h + in;
+      },
+      [&] {
+        const Tensor y = layer(ones({2}));
+        Tensor part = y[0];
+        part *= 3;
+        return part + sum(y);
+      },
+      [&] {
+        Tensor h = recorded;
+        h /= 4;
+        return h + recorded;
+      },
+      [&] {
+        Tensor h = expand(layer.bias, {3, 2});
+        Tensor wider = layer.bias;
+        return sum((h += layer(ones({3, 2}))) * (wider *= ones({3, 1})));
+      },
+      [&] {
+        Tensor total = zeros({2});
+        total += layer(ones({2}));
+        const Tensor before = total;
+        total -= 1;
+        return sum(total * before);
+      }};
   CHECK(passes[0]().item() == 8);
   for (const auto& pass : passes)
     CHECK(warnings_of([&] { CHECK(under_no_grad(pass) == pass().item()); }) == "");
@@ -53,7 +59,7 @@ TEST_CASE("updates are written through any handle, without a warning") {
   CHECK(warnings_of([&] {
           const Tensor earlier = made_earlier();
           const NoGrad guard;
-          const Tensors averages{earlier, w.clone(), w.detach().clone()};
+          const Tensors averages{earlier, w.clone(), w.to(f64), w.detach().clone()};
           Tensor handle = w;
           handle -= 0.5 * w.grad();
           CHECK_CLOSE(w, tensor({0.5, 1.5}));
@@ -85,6 +91,10 @@ TEST_CASE("a write that may be part of a forward pass warns, and names both spel
   CHECK_WARNS("add_", under_no_grad([&, input = ones({2})] {
                 Tensor h = input;
                 return sum(h += layer(h));
+              }));
+  CHECK_WARNS("sub_", under_no_grad([&, input = ones({2, 2})] {
+                Tensor h = input;
+                return sum(h -= matmul(h, layer.weight));
               }));
   const auto scale = [&] {
     Tensor h = h0;

@@ -168,7 +168,8 @@ TEST_CASE("a checkpoint gives the same gradients and draws, and keeps only its i
 TEST_CASE("a checkpoint refuses to run again on a constant that has changed") {
   using Block = Tensor (*)(const Tensor&, const Tensor&);
   for (const Block block : std::initializer_list<Block>{
-           [](const Tensor& v, const Tensor& c) { return v * c; },
+           [](const Tensor& v, const Tensor& c) { return 0 * v * c; },
+           [](const Tensor& v, const Tensor& c) { return v * c.item(); },
            [](const Tensor& v, const Tensor& c) { return tanh(v + 2 * c); },
            [](const Tensor& v, const Tensor& c) { return where(c > 4, v, 0); }}) {
     const Tensor c = tensor(3.0, f64);
@@ -176,12 +177,19 @@ TEST_CASE("a checkpoint refuses to run again on a constant that has changed") {
     c.fill_(5);
     CHECK_REFUSED("has been written to", y.backward());
   }
+  nn::Dropout drop;
+  const Tensor y = checkpoint([&](const Tensor& v) { return drop(v); }, leaf({20}));
+  drop.eval();
+  CHECK_REFUSED("another mode", sum(y).backward());
 }
 
 TEST_CASE("what a checkpoint's function writes is written once, and read as it was") {
   const nn::BatchNorm1d normalize(1);
   const Tensor x = tensor({{2.0}, {4.0}}).requires_grad_();
-  sum(checkpoint([&](const Tensor& v) { return normalize(v); }, x)).backward();
+  const Tensor y = checkpoint([&](const Tensor& v) { return normalize(v); }, x);
+  const Tensor loss = sum(y * normalize.running_var);
+  loss.backward({.retain_graph = true});
+  loss.backward();
   CHECK_CLOSE(normalize.running_mean, tensor({0.3}));
   CHECK(normalize.num_batches_tracked.item() == 1);
 

@@ -186,3 +186,12 @@ TEST_CASE("masking an op's input keeps NaN out of the gradients, and masking its
   CHECK_CLOSE(grad(sum(where(keep, x * w, 0)), w)[0], tensor(test::nan));
   CHECK_CLOSE(grad(sum(where(keep, log(where(keep, x, 1) * w), 0)), w)[0], tensor(0.5));
 }
+
+TEST_CASE("log_softmax's backward pass spares a gradient that was asked for") {
+  const Tensor x = leaf({3, 9000});
+  const Tensor y = log_softmax(x, 1);
+  const Tensor weights = wave(x.shape(), 1);
+  const Tensors gradients = grad(sum(y * weights), {y, x});
+  CHECK_CLOSE(gradients[0], weights);
+  CHECK_CLOSE(gradients[1], weights - softmax(x, 1) * sum(weights, 1, {.keepdim = true}));
+}

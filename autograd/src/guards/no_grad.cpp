@@ -27,19 +27,14 @@ Lineage lineage_of(const Tensor& tensor) {
   return t.storage->holds_weight ? Lineage::Weight : t.lineage;
 }
 
-Lineage lineage_after(std::span<const detail::Borrowed> inputs) {
+Lineage lineage_after(std::string_view op, std::span<const detail::Borrowed> inputs) {
   Lineage lineage = Lineage::None;
-  int64_t numel = 1;
-  bool elementwise = true;
   for (const Tensor& input : inputs) {
-    if (!input.defined()) continue;
-    lineage = std::max(lineage, lineage_of(input));
-    if (impl(input).numel == 1) continue;
-    elementwise = elementwise && (numel == 1 || numel == impl(input).numel);
-    numel = impl(input).numel;
+    if (input.defined()) lineage = std::max(lineage, lineage_of(input));
   }
   if (lineage == Lineage::None) return lineage;
-  return std::max(lineage, elementwise ? Lineage::Blend : Lineage::Activation);
+  const bool blends = op == "add" || op == "sub" || op == "mul" || op == "div" || op == "neg";
+  return std::max(lineage, blends ? Lineage::Blend : Lineage::Activation);
 }
 
 }  // namespace spool

@@ -24,6 +24,14 @@ void WriteLog::note(const std::shared_ptr<Storage>& storage) {
   written.push_back({storage, {storage->data(), storage->data() + storage->bytes()}});
 }
 
+bool is_expanded(const Tensor& tensor) {
+  const TensorImpl& t = impl(tensor);
+  for (size_t dim = 0; dim < t.shape.size() && t.numel > 0; ++dim) {
+    if (t.strides[dim] == 0 && t.shape[dim] > 1) return true;
+  }
+  return false;
+}
+
 void begin_write(const char* op, const Tensor& target, const char* instead) {
   const TensorImpl& t = impl(target);
   if (!target.is_leaf()) {
@@ -34,12 +42,9 @@ void begin_write(const char* op, const Tensor& target, const char* instead) {
           "{}: cannot write to a leaf that requires a gradient while recording; put the write "
           "under NoGrad, or use {}",
           op, instead);
-  for (size_t dim = 0; dim < t.shape.size(); ++dim) {
-    require(
-        t.strides[dim] != 0 || t.shape[dim] <= 1 || t.numel == 0,
-        "{}: the tensor is expanded along dim {}, so its elements share memory; clone() it first",
-        op, dim);
-  }
+  require(!is_expanded(target),
+          "{}: the tensor of shape {} is expanded, so its elements share memory; clone() it first",
+          op, t.shape);
   if (write_log != nullptr) write_log->note(t.storage);
   ++t.storage->version;
 }

@@ -10,6 +10,9 @@ namespace spool {
 /// does the same out of place.
 void begin_write(const char* op, const Tensor& target, const char* instead);
 
+/// Whether some of its elements share memory.
+bool is_expanded(const Tensor& tensor);
+
 /// How `tensor` descends from trainable ones, as far as this NoGrad scope has seen.
 Lineage lineage_of(const Tensor& tensor);
 

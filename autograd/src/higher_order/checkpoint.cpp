@@ -1,51 +1,35 @@
 #include "spool/autograd/checkpoint.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "guards/writes.hpp"
-#include "spool/autograd/creation.hpp"
-#include "spool/autograd/grad_mode.hpp"
-#include "spool/autograd/observer.hpp"
-#include "spool/autograd/random.hpp"
+#include "spool/autograd.hpp"
 #include "tape/entry.hpp"
 #include "tensor/raw.hpp"
 
 namespace spool {
 namespace {
 
-/// Notes the storages that a run of `f` reads.
-class ReadLog : public Observer {
- public:
-  struct Read {
-    std::weak_ptr<Storage> storage;
-    uint64_t version;
-    Dims shape;
-  };
-
-  void note(const Tensor& tensor) {
-    if (!tensor.defined()) return;
-    const TensorImpl& t = impl(tensor);
-    reads.push_back({t.storage, t.storage->version, t.shape});
-  }
-  std::vector<Read> reads;
-
- protected:
-  void on_forward(const ForwardStep& step) override {
-    for (const Tensor& input : step.inputs) note(input);
-  }
+/// What a stretch of tape takes from outside itself.
+struct Border {
+  /// One for each edge out of the stretch. They have a shape and a history, but no elements to
+  /// speak of.
+  std::vector<Tensor> stand_ins;
+  /// What it saved. Those that outlast it must not change before it runs again.
+  std::vector<std::weak_ptr<TensorImpl>> saved;
 };
 
-/// A stand-in for each edge out of the tape from `start` on. They have a shape and a history, but
-/// no elements to speak of.
-std::vector<Tensor> border_of(const std::vector<Tensor>& outputs, uint64_t start, ReadLog& log) {
-  std::vector<Tensor> stand_ins;
+Border border_of(const std::vector<Tensor>& outputs, uint64_t start) {
+  Border border;
   const auto cross = [&](const Edge& edge) {
     if (!edge.entry || (!edge.entry->is_leaf && edge.entry->position >= start)) return;
-    for (const Tensor& known : stand_ins) {
+    for (const Tensor& known : border.stand_ins) {
       if (impl(known).history == edge) return;
     }
     const Output& source = edge.entry->outputs[edge.output];
-    set_history(stand_ins.emplace_back(raw::expand(empty({}, source.dtype), source.shape)), edge);
+    set_history(border.stand_ins.emplace_back(raw::expand(empty({}, source.dtype), source.shape)),
+                edge);
   };
 
   std::vector<Edge> roots;
@@ -53,61 +37,70 @@ std::vector<Tensor> border_of(const std::vector<Tensor>& outputs, uint64_t start
   for (const Stretch stretch(roots, start); const auto& [entry, entered] : stretch.stops) {
     if (!entered) continue;
     for (const Input& input : entry->inputs) cross(input.edge);
-    for (const Saved& saved : entry->saved) log.note(saved.tensor);
+    for (const Saved& saved : entry->saved)
+      border.saved.push_back(TensorImpl::pointer(saved.tensor));
   }
-  return stand_ins;
+  return border;
 }
 
-/// What `f` does to tensors that outlast it, such as running statistics.
-struct Effects {
-  std::vector<ReadLog::Read> reads;
-  std::vector<WriteLog::Before> writes;
-
-  /// Forgets what `f` made. What it writes to is put back for its second run, so may change.
-  void keep_outside(const std::vector<Tensor>& outputs) {
-    const auto is_made = [&](const auto& use) {
-      const std::shared_ptr<Storage> storage = use.storage.lock();
-      return !storage || std::any_of(outputs.begin(), outputs.end(),
-                                     [&](const Tensor& y) { return impl(y).storage == storage; });
-    };
-    std::erase_if(writes, is_made);
-    std::erase_if(reads, [&](const ReadLog::Read& read) {
-      return is_made(read) || std::any_of(writes.begin(), writes.end(), [&](const auto& write) {
-               return write.storage.lock() == read.storage.lock();
-             });
-    });
-  }
-
-  void require_unchanged() const {
-    for (const ReadLog::Read& read : reads) {
-      const std::shared_ptr<Storage> storage = read.storage.lock();
-      require(!storage || storage->version == read.version,
-              "backward: a tensor of shape {} that checkpoint's function read has been written to "
-              "since. Call backward() before the write or the optimizer's step",
-              read.shape);
-    }
-  }
+/// `f` can depend on anything, so a change shows only in its results: in their norms and sums.
+struct Summary {
+  double value;
+  double rounding;
 };
+
+std::vector<Summary> digest_of(const std::vector<Tensor>& outputs) {
+  const NoGrad guard;
+  std::vector<Summary> digest;
+  for (const Tensor& y : outputs) {
+    if (!is_floating(y.dtype())) continue;
+    const double size = norm(y).item();
+    const double precision = y.dtype() == DType::Float32 ? 2e-5 : 1e-12;
+    for (const double value : {size, sum(y).item()})
+      digest.push_back({value, precision * (size + std::abs(value))});
+  }
+  return digest;
+}
+
+void require_same_results(const std::vector<Summary>& first, const std::vector<Summary>& second) {
+  for (size_t i = 0; i < std::min(first.size(), second.size()); ++i) {
+    const auto [value, rounding] = first[i];
+    require(!(std::abs(value - second[i].value) > rounding) &&
+                std::isnan(value) == std::isnan(second[i].value),
+            "backward: checkpoint's function gave other results when it ran again. Something that "
+            "it uses has been written to, replaced or put in another mode; call backward() first");
+  }
+}
 
 /// While it lives, storages hold what they held before `f` first ran.
 class Rewound {
  public:
-  explicit Rewound(std::vector<WriteLog::Before> writes) : writes_(std::move(writes)) { swap(); }
+  explicit Rewound(const std::vector<WriteLog::Before>& writes) {
+    for (const auto& [storage, bytes] : writes) {
+      // A version that no other contents will ever have, for the sake of caches.
+      if (!storage.expired()) other_.push_back({storage.lock(), bytes, next_position() << 24});
+    }
+    swap();
+  }
   Rewound(const Rewound&) = delete;
   Rewound& operator=(const Rewound&) = delete;
   ~Rewound() { swap(); }
 
  private:
+  struct Contents {
+    std::shared_ptr<Storage> storage;
+    std::vector<std::byte> bytes;
+    uint64_t version;
+  };
+
   void swap() {
-    for (auto& [weak, bytes] : writes_) {
-      if (const std::shared_ptr<Storage> storage = weak.lock()) {
-        std::swap_ranges(bytes.begin(), bytes.end(), storage->data());
-        ++storage->version;
-      }
+    for (auto& [storage, bytes, version] : other_) {
+      std::swap_ranges(bytes.begin(), bytes.end(), storage->data());
+      version = storage->version.exchange(version);
     }
   }
 
-  std::vector<WriteLog::Before> writes_;
+  std::vector<Contents> other_;
 };
 
 /// Runs `f` on a private copy of `draws`, which no other thread can advance, and returns that copy.
@@ -123,33 +116,44 @@ std::pair<std::vector<Tensor>, Generator> run_with(const Generator& draws, const
 std::vector<Tensor> detail::checkpoint(const TensorFunction& f, const std::vector<Tensor>& inputs) {
   if (!is_grad_enabled()) return f(inputs);
   const Generator draws = current_generator();
-  std::vector<Tensor> stand_ins;
+  Border border;
   std::vector<Tensor> outputs;
-  Effects effects;
+  std::vector<WriteLog::Before> writes;
   {
     // This run is recorded only to learn what `f` depends on.
     const uint64_t start = next_position();
-    ReadLog read_log;
-    WriteLog write_log;
+    WriteLog log;
     const auto [recorded, advanced] = run_with(draws, f, inputs);
     current_generator() = advanced;
-    stand_ins = border_of(recorded, start, read_log);
+    border = border_of(recorded, start);
     for (const Tensor& output : recorded) outputs.push_back(output.detach());
-    effects = {std::move(read_log.reads), std::move(write_log.written)};
+    writes = std::move(log.written);
   }
-
-  Primitive op("checkpoint", stand_ins);
-  for (size_t i = 0; i < stand_ins.size(); ++i) op.save({});  // `through` reads inputs here
-  for (const Tensor& input : inputs) op.save(input);
-  effects.keep_outside(outputs);
-  return op.record_all(outputs, [f, draws, effects, count = inputs.size()](const Backward& b) {
-    effects.require_unchanged();
-    const Rewound rewound(effects.writes);
-    std::vector<Tensor> saved;
-    while (saved.size() < count) saved.push_back(b.saved(b.inputs() + saved.size()));
-    return b.through(
-        [&](const std::vector<Tensor>& /*stand_ins*/) { return run_with(draws, f, saved).first; });
+  std::erase_if(writes, [&](const WriteLog::Before& write) {  // those to what `f` itself made
+    return write.storage.expired() || std::ranges::any_of(outputs, [&](const Tensor& y) {
+             return impl(y).storage == write.storage.lock();
+           });
   });
+  const std::vector<Summary> digest = digest_of(outputs);
+
+  Primitive op("checkpoint", border.stand_ins);
+  for (size_t i = 0; i < border.stand_ins.size(); ++i) op.save({});  // `through` reads inputs here
+  for (const Tensor& input : inputs) op.save(input);
+  for (const std::weak_ptr<TensorImpl>& saved : border.saved) {
+    if (!saved.expired()) op.save(Tensor(saved.lock()));
+  }
+  return op.record_all(outputs,
+                       [f, draws, writes, digest, count = inputs.size()](const Backward& b) {
+                         const Rewound rewound(writes);
+                         std::vector<Tensor> saved;
+                         while (saved.size() < count)
+                           saved.push_back(b.saved(b.inputs() + saved.size()));
+                         return b.through([&](const std::vector<Tensor>& /*stand_ins*/) {
+                           std::vector<Tensor> again = run_with(draws, f, saved).first;
+                           require_same_results(digest, digest_of(again));
+                           return again;
+                         });
+                       });
 }
 
 }  // namespace spool

@@ -43,13 +43,20 @@ Tensor in_place(const char* name, const Arithmetic& rule, const Tensor& a, const
 
 uint8_t bit_of(const Arithmetic& rule) { return 1 << static_cast<int>(rule.op); }
 
+Lineage lineage_or_none(const Operand& x) {
+  return x.tensor() != nullptr ? lineage_of(*x.tensor()) : Lineage::None;
+}
+
+bool can_hold_result(const Tensor& a, const Operand& b) {
+  return is_floating(a.dtype()) && !is_expanded(a) &&
+         (b.tensor() == nullptr || raw::broadcasts_to(b.tensor()->shape(), a.shape()));
+}
+
 /// Whether a write that recording would not have made seems to be a step of a forward pass. An
 /// update scales a weight, or blends it with others or with its gradient.
 bool resembles_forward(const Arithmetic& rule, const Tensor& a, const Operand& b) {
-  const Lineage operand = b.tensor() != nullptr ? lineage_of(*b.tensor()) : Lineage::None;
-  if (operand == Lineage::None && lineage_of(a) == Lineage::None) return false;
   const bool shifts = b.tensor() == nullptr && (rule.op == Binary::Add || rule.op == Binary::Sub);
-  return operand == Lineage::Activation || (shifts && a.requires_grad()) ||
+  return lineage_or_none(b) == Lineage::Activation || (shifts && a.requires_grad()) ||
          (impl(a).storage->rebound_by & bit_of(rule)) != 0;
 }
 
@@ -59,8 +66,10 @@ Tensor& assign(const Arithmetic& rule, Tensor& a, const Operand& b) {
     if (seen_by_others) impl(a).storage->rebound_by |= bit_of(rule);
     return a = rule.out_of_place(a, b);
   }
-  if (lineage_of(a) > Lineage::Weight) return a = rule.out_of_place(a, b);
-  if (modes.no_grad_scope != 0 && seen_by_others && resembles_forward(rule, a, b)) {
+  const bool would_record = std::max(lineage_of(a), lineage_or_none(b)) != Lineage::None;
+  if (would_record && (lineage_of(a) > Lineage::Weight || !can_hold_result(a, b)))
+    return a = rule.out_of_place(a, b);
+  if (would_record && modes.no_grad_scope != 0 && seen_by_others && resembles_forward(rule, a, b)) {
     warn_once(fmt::format(
         "a {0} b under NoGrad writes to elements that another handle shares, where recording would "
         "have made a new tensor. Say a = a {1} b for a new tensor, or a.{2}(b) for the write",
@@ -68,8 +77,7 @@ Tensor& assign(const Arithmetic& rule, Tensor& a, const Operand& b) {
   }
   in_place(rule.compound, rule, a, b);
   // As when recording, a running total now descends from what was added to it.
-  if (!seen_by_others && !a.requires_grad() && b.tensor() != nullptr &&
-      lineage_of(*b.tensor()) == Lineage::Activation) {
+  if (!seen_by_others && !a.requires_grad() && lineage_or_none(b) == Lineage::Activation) {
     impl(a).lineage = Lineage::Activation;
     impl(a).scope = modes.no_grad_scope;
   }

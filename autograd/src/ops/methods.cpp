@@ -2,6 +2,15 @@
 #include "ops/support.hpp"
 
 namespace spool {
+namespace {
+
+Tensor copy_of(const Tensor& x, DType dtype) {
+  Tensor copy = raw::convert(x, dtype);
+  if (impl(x).storage->holds_weight) impl(copy).storage->holds_weight = true;
+  return copy;
+}
+
+}  // namespace
 
 Tensor Tensor::to(DType dtype) const {
   const DType from = this->dtype();
@@ -9,15 +18,14 @@ Tensor Tensor::to(DType dtype) const {
   if (!is_floating(dtype)) return raw::convert(*this, dtype);
   Primitive op("to", {*this});
   op.attribute("dtype", dtype == DType::Float32 ? OpName("Float32") : OpName("Float64"));
-  return op.record(raw::convert(*this, dtype),
+  return op.record(copy_of(*this, dtype),
                    [from](const Backward& b) -> Gradients { return {b.grad().to(from)}; });
 }
 
 Tensor Tensor::clone() const {
   Primitive op("clone", {*this});
-  Tensor copy = raw::clone(*this);
-  if (impl(*this).storage->holds_weight) impl(copy).storage->holds_weight = true;
-  return op.record(std::move(copy), [](const Backward& b) -> Gradients { return {b.grad()}; });
+  return op.record(copy_of(*this, dtype()),
+                   [](const Backward& b) -> Gradients { return {b.grad()}; });
 }
 
 Tensor Tensor::contiguous() const { return is_contiguous() ? *this : clone(); }

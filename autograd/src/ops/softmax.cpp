@@ -18,6 +18,23 @@ Tensor normalize(const char* op, const Tensor& x, int64_t dim, kernels::Softmax 
   return raw::contiguous(swap_with_last(y));
 }
 
+Tensor log_softmax_slope(const Tensor& gradient, const Tensor& y, int64_t dim) {
+  return gradient - exp(y) * sum(gradient, dim, {.keepdim = true});
+}
+
+/// Along the last dim, a few rows at a time, since over a vocabulary each temporary is large.
+Tensor log_softmax_slope_in_place(const Tensor& gradient, const Tensor& y) {
+  constexpr int64_t block_elements = 16'384;
+  const Tensor rows = reshape(gradient, {-1, y.size(-1)});
+  const Tensor log_probs = reshape(y, rows.shape());
+  const int64_t block = 1 + block_elements / y.size(-1);
+  for (int64_t first = 0; first < rows.size(0); first += block) {
+    const Tensor part = slice(rows, 0, first, first + block);
+    raw::copy(log_softmax_slope(part, slice(log_probs, 0, first, first + block), 1), part);
+  }
+  return gradient;
+}
+
 }  // namespace
 
 Tensor softmax(const Tensor& x, int64_t dim) {
@@ -36,7 +53,11 @@ Tensor log_softmax(const Tensor& x, int64_t dim) {
   const Tensor y = normalize("log_softmax", x, dim, kernels::Softmax::Log);
   op.save(y);
   return op.record(y, [dim](const Backward& b) -> Gradients {
-    return {b.grad() - exp(b.saved(0)) * sum(b.grad(), dim, {.keepdim = true})};
+    const Tensor saved = b.saved(0);
+    const bool last = saved.numel() > 1 && (dim == -1 || dim == saved.dim() - 1);
+    if (is_grad_enabled() || !last) return {log_softmax_slope(b.grad(), saved, dim)};
+    return {
+        log_softmax_slope_in_place(is_exclusive(b.grad()) ? b.grad() : b.grad().clone(), saved)};
   });
 }
 

@@ -4,16 +4,6 @@
 #include "tensor/raw.hpp"
 
 namespace spool {
-namespace {
-
-/// Whether no other tensor can see these elements, and each of them exists once.
-bool is_exclusive(const Tensor& tensor) {
-  const TensorImpl& t = impl(tensor);
-  return handle_count(tensor) == 1 && t.storage.use_count() == 1 && t.contiguous &&
-         t.storage->bytes() == t.numel * element_size(t.dtype);
-}
-
-}  // namespace
 
 // It writes into `total` when nobody can tell, so that T small parts cost O(T) and not O(T²).
 void accumulate(Tensor& total, Gradient gradient, const Dims& shape) {

@@ -42,9 +42,10 @@ class Replay {
           add_to_grad(*attachments, entry->is_leaf ? std::move(gradients[i]) : gradients[i]);
       }
 
+      if (step.is_target) keep_results(*entry, gradients.data());
       Gradients shares = step.runs ? differentiate(entry, gradients, step.index) : Gradients{};
       // Dropped first, so that a gradient that was passed straight on can be added to in place.
-      if (!step.is_target) std::fill(gradients.begin(), gradients.end(), Tensor{});
+      std::fill(gradients.begin(), gradients.end(), Tensor{});
       for (size_t i = 0; i < shares.size(); ++i) {
         if (needed_[i] == 0 || !shares[i].values.defined()) continue;
         check_gradient(*entry, i, shares[i]);
@@ -52,10 +53,12 @@ class Replay {
       }
       stretch_.pop();
     }
-
-    std::vector<Tensor> results;
-    for (const Tensor* slot : target_slots_) results.push_back(slot != nullptr ? *slot : Tensor{});
-    return results;
+    // Targets before the floor get no turn.
+    for (size_t i = 0; i < steps_.size(); ++i) {
+      if (steps_[i].is_target)
+        keep_results(*stretch_.stops[i].entry, &slots_[steps_[i].first_slot]);
+    }
+    return std::move(results_);
   }
 
  private:
@@ -82,8 +85,6 @@ class Replay {
     for (const Edge& target : pass_.targets) {
       Step* step = target.entry ? step_of(target) : nullptr;
       if (step != nullptr) step->is_target = true;
-      target_slots_.push_back(step != nullptr ? &slots_[step->first_slot + target.output]
-                                              : nullptr);
     }
     for (size_t i = 0; i < steps_.size(); ++i) {
       const auto& [entry, entered] = stretch_.stops[i];
@@ -117,6 +118,12 @@ class Replay {
     (pass_.create_graph ? accumulate_recorded : accumulate)(slot, std::move(gradient), shape);
   }
 
+  void keep_results(const Entry& entry, const Tensor* gradients) {
+    for (size_t i = 0; i < results_.size(); ++i) {
+      if (pass_.targets[i].entry.get() == &entry) results_[i] = gradients[pass_.targets[i].output];
+    }
+  }
+
   bool is_needed(const Edge& edge) {
     if (!edge.entry || pass_.targets.empty()) return edge.entry != nullptr;
     const Step& step = *step_of(edge);
@@ -137,7 +144,7 @@ class Replay {
   std::vector<Step> steps_;
   /// The gradient so far of each output of each entry. They belong to this call, not to the tape.
   std::vector<Tensor> slots_;
-  std::vector<const Tensor*> target_slots_;
+  std::vector<Tensor> results_{pass_.targets.size()};
   std::vector<uint8_t> needed_;
 };
 

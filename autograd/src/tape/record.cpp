@@ -31,7 +31,7 @@ void Primitive::begin(std::span<const detail::Borrowed> inputs) {
       if (!impl(x).requires_grad) note_constant(*entry_, x);
     }
   }
-  if (outside_.no_grad_scope != 0) lineage_ = lineage_after(inputs);
+  if (outside_.no_grad_scope != 0) lineage_ = lineage_after(name_, inputs);
   if (outside_.observers != nullptr) {
     observed_inputs_.assign(inputs.begin(), inputs.end());
     detail::Observers::begin(outside_.observers);

@@ -14,7 +14,7 @@ void check_runnable(const Entry& entry, bool create_graph);
 /// Throws unless `gradient` fits that input.
 void check_gradient(const Entry& entry, size_t input, const Gradient& gradient);
 /// Under NoGrad, what an op's outputs must remember of these inputs for compound assignment.
-Lineage lineage_after(std::span<const detail::Borrowed> inputs);
+Lineage lineage_after(std::string_view op, std::span<const detail::Borrowed> inputs);
 
 // hooks/
 void run_hooks(Attachments& attachments, Tensor& gradient);

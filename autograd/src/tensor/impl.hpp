@@ -26,8 +26,8 @@ struct Edge {
 };
 
 /// How a tensor that `NoGrad` kept off the tape descends from trainable ones: not at all; as one
-/// of them, or a view or copy of one; elementwise; or in any other way. This folder only carries
-/// it.
+/// of them, or a view or copy of one; by plain arithmetic; or in any other way. This folder only
+/// carries it.
 enum class detail::Lineage : uint8_t { None, Weight, Blend, Activation };
 
 /// What a Tensor is a handle to.
@@ -64,6 +64,13 @@ inline TensorImpl& impl(const Tensor& tensor) {
 
 /// How many handles to this tensor exist.
 inline long handle_count(const Tensor& tensor) { return TensorImpl::pointer(tensor).use_count(); }
+
+/// Whether no other tensor can see these elements, and each of them exists once.
+inline bool is_exclusive(const Tensor& tensor) {
+  const TensorImpl& t = impl(tensor);
+  return handle_count(tensor) == 1 && t.storage.use_count() == 1 && t.contiguous &&
+         t.storage->bytes() == t.numel * element_size(t.dtype);
+}
 
 /// The first element, for a kernel. An undefined tensor gives null.
 inline kernels::In in(const Tensor& tensor) {
