@@ -132,6 +132,46 @@ TEST_CASE("vjp, jacobian and hessian match their formulas") {
       {leaf({3})}));
 }
 
+TEST_CASE("jvp matches the Jacobian and finite differences, through a fused LSTM too") {
+  nn::LSTM lstm(2, 3);
+  const Tensors parameters = fill(lstm);
+  const Tensor x = wave({4, 2});
+  const Tensor v = wave({4, 2}, 1);
+  const UnaryFunction recurrent = [&](const Tensor& t) {
+    return lstm(nn::pack_padded_sequence(nn::pad_sequence(split(t, Ints{1, 3})))).last_hidden();
+  };
+  const UnaryFunction simple = [](const Tensor& t) { return softmax(t * t[0], 0); };
+  for (const UnaryFunction& f : {simple, recurrent}) {
+    const auto [y, pushed] = jvp(f, x, v);
+    CHECK_CLOSE(y, f(x));
+    CHECK_CLOSE(pushed, sum(jacobian(f, x) * v, {2, 3}));
+    CHECK_CLOSE(pushed, (f(x + 1e-5 * v) - f(x - 1e-5 * v)) / 2e-5, 1e-8);
+    CHECK_FALSE((y.requires_grad() || pushed.requires_grad()));
+  }
+  CHECK_FALSE(parameters[0].grad().defined());
+  CHECK(gradcheck(
+      [&](const Tensors& t) { return jvp(simple, t[0], t[1], {.create_graph = true}).jvp; },
+      {leaf({2, 2}), leaf({2, 2}, 1)}));
+}
+
+TEST_CASE("jvp takes several tensors, gives zeros for constants, and checks its vectors") {
+  const Tensor x = wave({3});
+  const Tensor v = wave({3}, 1);
+  const TensorFunction f = [](const Tensors& t) {
+    return Tensors{t[0] * t[1], ones({2}, f64), argmax(t[0])};
+  };
+  const Tensors pushed = jvp(f, {x, 2 * x, x}, {v, x, v}).jvp;
+  CHECK_CLOSE(pushed[0], v * 2 * x + x * x);
+  CHECK_CLOSE(pushed[1], zeros({2}, f64));
+  CHECK_EQ(pushed[2].item(), 0);
+  const UnaryFunction square = [](const Tensor& t) { return t * t; };
+  CHECK_EQ(jvp(square, tensor(3.0)).jvp.item(), 6);
+  CHECK_REFUSED("needs a vector of that shape", jvp(square, x));
+  CHECK_REFUSED("needs a vector like itself", jvp(square, x, wave({2})));
+  CHECK_REFUSED("only floats", jvp(square, tensor(3)));
+  CHECK_REFUSED("1 vectors for 2 inputs", jvp(f, {x, x}, {v}));
+}
+
 TEST_CASE("a checkpoint gives the same gradients and draws, and keeps only its inputs") {
   nn::Linear layer(8, 8);
   Tensors inputs = fill(layer);

@@ -29,6 +29,21 @@ std::vector<Tensor> pull_back(const TensorList& outputs, const TensorList& seeds
   return grad(recorded, inputs, options);
 }
 
+/// The vector that `jvp` moves input number `i` along.
+Tensor direction_for(const Tensor& input, size_t i, const Tensor& given) {
+  require(is_floating(input.dtype()), "jvp: input {} is {}, but only floats have derivatives", i,
+          input.dtype());
+  if (!given.defined()) {
+    require(input.numel() == 1, "jvp: input {} has shape {}, so it needs a vector of that shape", i,
+            input.shape());
+    return ones_like(input);
+  }
+  require(given.shape() == input.shape() && given.dtype() == input.dtype(),
+          "jvp: input {} is {} {} and needs a vector like itself, got {} {}", i, input.dtype(),
+          input.shape(), given.dtype(), given.shape());
+  return given;
+}
+
 TensorFunction on_lists(const UnaryFunction& f) {
   return [&f](const std::vector<Tensor>& x) { return f(x[0]); };
 }
@@ -61,6 +76,28 @@ VjpResult<std::vector<Tensor>> vjp(const TensorFunction& f, const TensorList& in
   return {outputs, products};
 }
 
+// u ↦ uᵀJ is linear, with Jacobian Jᵀ at any u. So pulling v back through it gives Jv.
+JvpResult<std::vector<Tensor>> jvp(const TensorFunction& f, const TensorList& inputs,
+                                   const TensorList& v, const FunctionalOptions& options) {
+  require(v.empty() || v.size() == inputs.size(), "jvp: got {} vectors for {} inputs", v.size(),
+          inputs.size());
+  TensorList directions;
+  for (size_t i = 0; i < inputs.size(); ++i)
+    directions.push_back(direction_for(inputs[i], i, v.empty() ? Tensor{} : v[i]));
+
+  const EnableGrad recording;
+  const TensorList x = variables(inputs, options.create_graph);
+  TensorList outputs = f(x);
+  TensorList u;
+  for (const Tensor& y : outputs)
+    u.push_back(
+        zeros(y.shape(), is_floating(y.dtype()) ? y.dtype() : DType::Float32).requires_grad_());
+  std::vector<Tensor> products =
+      pull_back(pull_back(outputs, u, x, true), directions, u, options.create_graph);
+  for (Tensor& output : outputs) output = options.create_graph ? output : output.detach();
+  return {outputs, products};
+}
+
 std::vector<std::vector<Tensor>> jacobian(const TensorFunction& f, const TensorList& inputs,
                                           const FunctionalOptions& options) {
   const EnableGrad recording;
@@ -84,6 +121,12 @@ std::vector<std::vector<Tensor>> hessian(const TensorFunction& f, const TensorLi
 VjpResult<Tensor> vjp(const UnaryFunction& f, const Tensor& input, const Tensor& v,
                       const FunctionalOptions& options) {
   const auto [outputs, products] = vjp(on_lists(f), input, v, options);
+  return {outputs[0], products[0]};
+}
+
+JvpResult<Tensor> jvp(const UnaryFunction& f, const Tensor& input, const Tensor& v,
+                      const FunctionalOptions& options) {
+  const auto [outputs, products] = jvp(on_lists(f), input, v, options);
   return {outputs[0], products[0]};
 }
 

@@ -27,6 +27,20 @@ VjpResult<Tensor> vjp(const UnaryFunction& f, const Tensor& input, const Tensor&
 VjpResult<std::vector<Tensor>> vjp(const TensorFunction& f, const TensorList& inputs,
                                    const TensorList& v = {}, const FunctionalOptions& options = {});
 
+template <class T>
+struct JvpResult {
+  T output;
+  T jvp;
+};
+
+/// `f`'s output, and its Jacobian times `v`: how the output moves as the input moves along `v`. An
+/// input of one element needs no `v`. As in PyTorch it takes two backward passes, the second
+/// through the first, so `f` must be differentiable twice.
+JvpResult<Tensor> jvp(const UnaryFunction& f, const Tensor& input, const Tensor& v = {},
+                      const FunctionalOptions& options = {});
+JvpResult<std::vector<Tensor>> jvp(const TensorFunction& f, const TensorList& inputs,
+                                   const TensorList& v = {}, const FunctionalOptions& options = {});
+
 /// Shaped as the output followed by the input. The second form gives `result[output][input]`.
 Tensor jacobian(const UnaryFunction& f, const Tensor& input, const FunctionalOptions& options = {});
 std::vector<std::vector<Tensor>> jacobian(const TensorFunction& f, const TensorList& inputs,
