@@ -1,11 +1,10 @@
 // A tape for people to read: as a program, as a graph, and as a list of its leaves.
 #include <algorithm>
-#include <unordered_map>
 
 #include "inspect/attributes.hpp"
 #include "inspect/bytes.hpp"
+#include "inspect/names.hpp"
 #include "spool/autograd/tape.hpp"
-#include "tape/entry.hpp"
 
 namespace spool {
 namespace {
@@ -20,28 +19,17 @@ std::string dot_text(std::string_view text) {
   return escaped;
 }
 
-bool is_freed(const Entry& entry) { return entry.visitors >= Entry::spent; }
-
 }  // namespace
 
 class Listing {
  public:
-  explicit Listing(const Tape& tape) : tape_(tape) {
-    for (size_t i = 0; i < tape.size(); ++i) {
-      numbers_.emplace(&entry(i), i);
-      for (const Input& input : entry(i).inputs) {
-        const Entry* source = input.edge.entry.get();
-        if (source != nullptr && source->is_leaf && numbers_.emplace(source, leaves_.size()).second)
-          leaves_.push_back({source, i});
-      }
-    }
-  }
+  explicit Listing(const Tape& tape) : tape_(tape), names_(ops_of(tape)) {}
 
   std::string program() const {
     std::string text;
     for (size_t i = 0; i < tape_.size(); ++i) {
-      text += fmt::format("{}%{} = {}({}) ->", i == 0 ? "" : "\n", i, entry(i).name,
-                          arguments_of(entry(i)));
+      text += fmt::format("{}{} = {}({}) ->", i == 0 ? "" : "\n", names_.of(entry(i)),
+                          entry(i).name, names_.arguments(entry(i)));
       for (const Dims& shape : tape_[i].output_shapes()) text += fmt::format(" {}", shape);
       if (tape_[i].saved_bytes() > 0)
         text += fmt::format("   saves {}", format_bytes(tape_[i].saved_bytes()));
@@ -53,9 +41,9 @@ class Listing {
     std::string text =
         "digraph tape {\n  node [fontname=Helvetica, shape=box, style=rounded];\n  edge "
         "[fontname=Helvetica, fontsize=10];\n";
-    for (const Leaf& leaf : leaves_) {
+    for (const Names::Leaf& leaf : names_.leaves()) {
       text += fmt::format("  {} [label=\"{}\", style=filled, fillcolor=lightblue];\n",
-                          node_of(*leaf.entry), dot_text(leaf_name(*leaf.entry)));
+                          node_of(*leaf.entry), dot_text(names_.of(*leaf.entry)));
     }
     for (size_t i = 0; i < tape_.size(); ++i) {
       const int64_t saved = tape_[i].saved_bytes();
@@ -79,11 +67,11 @@ class Listing {
               "backward has freed this tape, so its leaves are gone; check before calling it");
     }
     std::vector<std::string> lines;
-    for (const Leaf& leaf : leaves_) {
+    for (const Names::Leaf& leaf : names_.leaves()) {
       if (std::any_of(known.begin(), known.end(),
                       [&](const Tensor& t) { return impl(t).history.entry.get() == leaf.entry; }))
         continue;
-      lines.push_back(fmt::format("{}{}, read by %{} {}", leaf_name(*leaf.entry),
+      lines.push_back(fmt::format("{}{}, read by %{} {}", names_.of(*leaf.entry),
                                   leaf.entry->outputs[0].shape, leaf.first_reader,
                                   entry(leaf.first_reader).name));
     }
@@ -91,51 +79,20 @@ class Listing {
   }
 
  private:
-  struct Leaf {
-    const Entry* entry;
-    size_t first_reader;
-  };
+  static std::vector<const Entry*> ops_of(const Tape& tape) {
+    std::vector<const Entry*> ops;
+    for (const TapeEntry& op : tape) ops.push_back(op.entry_.get());
+    return ops;
+  }
 
   const Entry& entry(size_t index) const { return *tape_[index].entry_; }
 
   std::string node_of(const Entry& source) const {
-    return fmt::format("{}{}", source.is_leaf ? "leaf" : "op", numbers_.at(&source));
-  }
-
-  std::string leaf_name(const Entry& leaf) const {
-    Attachments& attachments = *leaf.outputs[0].attachments;
-    const std::scoped_lock lock(attachments.mutex);
-    return attachments.name.empty() ? node_of(leaf) : attachments.name;
-  }
-
-  std::string name_of(const Edge& edge) const {
-    if (!edge.entry) return "const";
-    if (edge.entry->is_leaf) return leaf_name(*edge.entry);
-    const size_t number = numbers_.at(edge.entry.get());
-    return edge.entry->outputs.size() > 1 ? fmt::format("%{}.{}", number, edge.output)
-                                          : fmt::format("%{}", number);
-  }
-
-  std::string arguments_of(const Entry& op) const {
-    if (is_freed(op)) return "freed by backward";
-    std::string text;
-    const auto add = [&](const std::string& argument) {
-      if (!argument.empty()) text += (text.empty() ? "" : ", ") + argument;
-    };
-    for (size_t i = 0; i < op.inputs.size(); ++i) {
-      const Input& input = op.inputs[i];
-      const std::string constant = constant_of(op, i);
-      if (input.defined)
-        add(constant.empty() ? name_of(input.edge) + to_string(input.shape) : constant);
-    }
-    add(attributes_of(op));
-    return text;
+    return fmt::format("{}{}", source.is_leaf ? "leaf" : "op", names_.number(source));
   }
 
   const Tape& tape_;
-  /// Ops and leaves are numbered apart.
-  std::unordered_map<const Entry*, size_t> numbers_;
-  std::vector<Leaf> leaves_;
+  const Names names_;
 };
 
 std::string to_string(const Tape& tape) { return Listing(tape).program(); }
