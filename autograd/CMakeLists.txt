@@ -8,3 +8,6 @@ target_link_libraries(spool_autograd PUBLIC fmt::fmt Threads::Threads
                                              $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>
                                              $<BUILD_INTERFACE:spool_fused>)
 target_include_directories(spool_autograd SYSTEM PRIVATE ${spool_openblas_INCLUDE_DIRS})
+
+file(GLOB assets CONFIGURE_DEPENDS src/page/assets/*)
+spool_embed(spool_autograd page_assets ${assets})

@@ -27,6 +27,10 @@ foreach(library autograd nn data)
   set_tests_properties(${library} PROPERTIES FAIL_REGULAR_EXPRESSION "test cases: +0 ")
 endforeach()
 
+add_test(NAME page COMMAND spool-tests "--test-case=*in Chromium" --no-skip)
+set_tests_properties(page PROPERTIES FAIL_REGULAR_EXPRESSION "test cases: +0 "
+                                     SKIP_REGULAR_EXPRESSION "there is no chromium")
+
 if(SPOOL_BUILD_EXAMPLES)
   file(GLOB scripts CONFIGURE_DEPENDS examples/*_test.sh)
   foreach(script IN LISTS scripts)

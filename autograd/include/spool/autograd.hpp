@@ -24,5 +24,6 @@
 #include "spool/autograd/runtime.hpp"
 #include "spool/autograd/state.hpp"
 #include "spool/autograd/tape.hpp"
+#include "spool/autograd/tape_page.hpp"
 #include "spool/autograd/tensor.hpp"
 #include "spool/autograd/warning.hpp"

@@ -1,10 +1,34 @@
 // A derivative that runs its op again, in simple ops, and differentiates those.
+#include "higher_order/twin.hpp"
+
 #include <algorithm>
 
 #include "spool/autograd/grad_mode.hpp"
 #include "tape/backward.hpp"
 
 namespace spool {
+namespace {
+
+/// While it lives, `through` hands this entry's twin to the visitor, and differentiates nothing.
+struct TwinVisit {
+  static inline thread_local const TwinVisit* current = nullptr;
+  const Entry* entry;
+  const TwinVisitor& visit;
+  const TwinVisit* const outer = std::exchange(current, this);
+  ~TwinVisit() { current = outer; }
+};
+
+}  // namespace
+
+void visit_twin(const std::shared_ptr<Entry>& entry, std::vector<Tensor> gradients,
+                const TwinVisitor& visit) {
+  if (entry->differentiable_once) return;
+  std::vector<uint8_t> needed;
+  for (const Input& input : entry->inputs) needed.push_back(input.edge.entry ? 1 : 0);
+  const EnableGrad recording;
+  const TwinVisit visiting{entry.get(), visit};
+  entry->derivative(Backward(entry, gradients, needed, true));
+}
 
 Gradients Backward::through(
     const std::function<std::vector<Tensor>(const std::vector<Tensor>&)>& twin) const {
@@ -25,6 +49,10 @@ Gradients Backward::through(
     pass.targets.push_back(needs(i) && !repeats ? edge : Edge{});
   }
 
+  if (TwinVisit::current != nullptr && TwinVisit::current->entry == entry_.get()) {
+    TwinVisit::current->visit([&] { return twin(arguments); });
+    return Gradients(inputs());
+  }
   const std::vector<Tensor> outputs = twin(arguments);
   require(outputs.size() == gradients_.size(),
           "{}: the op gave {} outputs, but {} when it was run again", entry_->name,

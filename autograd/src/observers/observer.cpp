@@ -1,17 +1,9 @@
 // How observers hear of the tape's work. With none, this costs the tape one test of a pointer.
+#include "observers/unobserved.hpp"
 #include "spool/autograd/grad_mode.hpp"
 #include "tape/seams.hpp"
 
 namespace spool {
-namespace {
-
-/// Hides the thread's observers while it lives.
-struct Unobserved {
-  Observer* const hidden = std::exchange(modes.observers, nullptr);
-  ~Unobserved() { modes.observers = hidden; }
-};
-
-}  // namespace
 
 Observer::Observer() : next_(std::exchange(modes.observers, this)) {}
 
@@ -40,9 +32,16 @@ Gradients detail::Observers::differentiate(const Entry& entry, size_t index,
 
   const Unobserved quiet;
   begin(quiet.hidden);
+  std::vector<std::unique_ptr<Observer>> inside;
+  if (is_grad_enabled()) {
+    for (Observer* observer = quiet.hidden; observer != nullptr; observer = observer->next_)
+      inside.push_back(observer->observe_derivative());
+  }
   Gradients shares = entry.derivative(backward);
+  inside.clear();
   for (size_t i = 0; i < shares.size(); ++i)
     step.outgoing.push_back(backward.needs(i) ? shares[i].values : Tensor{});
+  step.shares = shares;
   const NoGrad guard;
   for (Observer* observer = quiet.hidden; observer != nullptr; observer = observer->next_)
     observer->on_backward(step);

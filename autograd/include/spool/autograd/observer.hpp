@@ -1,11 +1,12 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <span>
 #include <string_view>
 #include <vector>
 
-#include "spool/autograd/tensor.hpp"
+#include "spool/autograd/primitive.hpp"
 
 namespace spool {
 
@@ -29,6 +30,8 @@ struct BackwardStep {
   std::vector<Tensor> incoming;
   /// One for each of its inputs, as the derivative gave it: before any broadcasting is undone.
   std::vector<Tensor> outgoing;
+  /// The same, each with the part of its input that it is for.
+  Gradients shares{};
 };
 
 /// While it lives, it sees each primitive and each backward step on its thread, but not the ops
@@ -45,6 +48,9 @@ class Observer {
   virtual void on_begin() {}
   virtual void on_forward(const ForwardStep& /*step*/) {}
   virtual void on_backward(const BackwardStep& /*step*/) {}
+  /// Under `create_graph`, the ops inside a derivative are recorded. To see them, return a new
+  /// observer, which lives while that derivative runs.
+  virtual std::unique_ptr<Observer> observe_derivative() { return nullptr; }
 
  private:
   friend struct detail::Observers;
