@@ -127,9 +127,31 @@ void fused_runs(const Model& model, const nn::PaddedBatch& padded, const nn::Pac
       distance(grad(from_padded, parameters)[0], expected));
 }
 
+void add_chapters(Page& page, const Model& model, const nn::PaddedBatch& padded,
+                  const nn::PackedSequence& packed) {
+  const std::string names = "kim, lee, sato, rossi and garcia have 3, 3, 4, 5 and 6 letters. ";
+  page.add(
+      "3. Five names, embedded", [&] { return sum(model.embed(packed).data()); },
+      names + "Packed, they are 21 rows. Only the letters that occur get a gradient.",
+      packed.batch_sizes());
+  page.add(
+      "4. A composed LSTM, padded", [&] { return sum(model.padded_loop(padded, true)); },
+      names +
+          "Padded, all 6 steps work on 5 rows, and a mask keeps the state of a name that has "
+          "ended.");
+  page.add(
+      "4. A composed LSTM, packed", [&] { return sum(model.packed_loop(packed)); },
+      names + "Packed, the steps work on 5, 5, 5, 3, 2 and 1 rows, and need no mask.",
+      packed.batch_sizes());
+  page.add(
+      "5. The fused LSTM", [&] { return sum(model.lstm(model.embed(packed)).last_hidden()); },
+      names +
+          "The whole loop is one entry. Open its twin to see the simple ops that it stands for.");
+}
+
 }  // namespace
 
-void names_in_an_lstm(const Exports& exports) {
+void names_in_an_lstm(Page& page, const Exports& exports) {
   heading("3. Five names: kim, lee, sato, rossi, garcia");
   const std::vector<Tensor> names = spell({"kim", "lee", "sato", "rossi", "garcia"});
   const nn::PaddedBatch padded = nn::pad_sequence(names);
@@ -142,6 +164,7 @@ void names_in_an_lstm(const Exports& exports) {
   const Model model;
   composed_runs(model, padded, packed);
   fused_runs(model, padded, packed, exports);
+  add_chapters(page, model, padded, packed);
 }
 
 }  // namespace tour

@@ -1,3 +1,5 @@
+#include <spool/data/files.hpp>
+
 #include "common/command_line.hpp"
 #include "common/outputs.hpp"
 #include "tour/tour.hpp"
@@ -7,12 +9,16 @@ int main(int argc, char** argv) {
                             "Shows autograd at work, from one number to a packed LSTM.");
   tour::Exports exports;
   const auto run = [&] {
-    examples::require_separate({}, {exports.dot, exports.trace});
-    tour::scalars();
-    tour::control_flow();
-    tour::names_in_an_lstm(exports);
+    examples::require_separate({}, {exports.dot, exports.trace, exports.html});
+    tour::Page page{.wanted = !exports.html.empty()};
+    tour::scalars(page);
+    tour::control_flow(page);
+    tour::names_in_an_lstm(page, exports);
+    tour::forward_against_reverse(page);
+    if (page.wanted) spool::data::write_file(exports.html, {page.tapes.html()});
   };
   program.command("", "", run)
+      .text("--html", exports.html, "Write the chapters here, as a page to step through")
       .text("--dot", exports.dot, "Write the fused LSTM's tape here, for Graphviz")
       .text("--trace", exports.trace, "Write its profile here, for Perfetto");
   return program.run(argc, argv);

@@ -8,5 +8,8 @@ prints 'packed +21 +32256' spool-tour
 prints 'dy/dx = 14, dy/dw = 4' spool-tour
 prints 'lstm' cat tape.dot
 prints '"lstm backward"' cat trace.json
+prints "y' = 14" spool-tour --html tour.html
+prints '"batchSizes":\[5,5,5,3,2,1\]' cat tour.html
+refuses 'given twice' spool-tour --html both --dot both
 refuses 'cannot write' spool-tour --dot nowhere/tape.dot
 refuses 'given twice' spool-tour --dot both --trace ./both
