@@ -88,6 +88,11 @@ Command& Command::flag(const std::string& name, bool& value, const std::string& 
   return *this;
 }
 
+void Command::fall_back(const std::string& name, const std::string& text) {
+  CLI::Option* const option = app_->get_option(name);
+  if (option->count() == 0) option->add_result(text)->run_callback();
+}
+
 Program::Program(const std::string& name, const std::string& about)
     : app_(std::make_unique<CLI::App>(about, name)) {}
 

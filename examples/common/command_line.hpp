@@ -31,6 +31,9 @@ class Command {
                 const std::string& help);
   Command& flag(const std::string& name, bool& value, const std::string& help);
 
+  /// Once the arguments are parsed: sets that option from `text`, unless they gave it.
+  void fall_back(const std::string& name, const std::string& text);
+
  private:
   CLI::App* app_;
 };

@@ -22,10 +22,9 @@ ModelFile::ModelFile(std::string path, const ModelFormat& format)
     : path_(std::move(path)), file_(data::load_safetensors(path_)) {
   require(file_.metadata.contains("format") && text("format") == format.name,
           "{} is not a {} model", path_, format.name);
-  const int64_t version = number("format_version", 1, INT64_MAX);
-  require(version <= format.version,
+  require(version() <= format.version,
           "{} has format version {}, but this {} reads only up to {}; use a newer one", path_,
-          version, format.name, format.version);
+          version(), format.name, format.version);
 }
 
 const std::string& ModelFile::text(const std::string& key) const {

@@ -21,6 +21,7 @@ class ModelFile {
   /// Throws unless the file is of this format, in a version that this program reads.
   ModelFile(std::string path, const ModelFormat& format);
 
+  int64_t version() const { return number("format_version", 1, INT64_MAX); }
   std::string choice(const std::string& key, const std::vector<std::string>& choices) const;
   int64_t number(const std::string& key, int64_t low, int64_t high) const;
   bool flag(const std::string& key) const { return choice(key, {"true", "false"}) == "true"; }

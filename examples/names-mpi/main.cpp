@@ -6,37 +6,38 @@
 namespace names {
 namespace {
 
-nn::ConfusionMatrix evaluate(const mpi::World& world, Classifier& model, const Split& split) {
+nn::ConfusionMatrix evaluate(const mpi::World& world, Classifier& model, const Split& split,
+                             const Tensor& handicap) {
   const NoGrad guard;
   model.eval();
   nn::ConfusionMatrix scores(split.languages.size());
   for (const auto& share :
        mpi::data_loader(world, split.held_out, {.batch_size = 256}, data::PackCollate{})) {
-    if (share) scores.update(model(share->first), share->second);
+    if (share) scores.update(model(share->first) - handicap, share->second);
   }
   world.all_reduce(scores.counts());  // counts add up, where accuracies would not
   model.train();
   return scores;
 }
 
-void train_across(const mpi::World& world, const TrainOptions& options) {
+void train_across(const mpi::World& world, TrainOptions& options) {
   const Ranks ranks(world);
   options.apply(ranks);
-  const Split split = split_corpus(read_corpus(options.data));
+  const Split split = split_corpus(read_corpus(options.data), options.data.held_out);
   // Each rank has read its own machine's copy of the data.
   for (const data::Metadata& settings : {options.settings(split), options.run.settings()}) {
     for (const auto& [name, value] : settings) world.require_same(name, value);
   }
   if (world.is_root()) print_counts(split, options.data);
 
-  Classifier model(split.alphabet.size(), split.languages.size(), options.sizes);
+  Classifier model(split.alphabet.size(), split.languages.size(), options.design);
   // Every rank starts from the root's weights, and loads its share of each batch.
   const mpi::DataParallel parallel(world, model);
   auto loader =
       mpi::data_loader(world, split.train, {.batch_size = options.run.batch_size, .shuffle = true},
                        data::PackCollate{});
   const std::vector<Tensor> parameters = model.parameters();
-  optim::AdamW optimizer(parameters, {.lr = options.run.lr});
+  optim::AdamW optimizer(parameters, {.lr = options.run.lr, .weight_decay = options.weight_decay});
   optim::CosineAnnealingLR schedule(optimizer, options.run.epochs * loader.size());
   examples::Monitor monitor(
       options.run, options.settings(split),
@@ -54,9 +55,9 @@ void train_across(const mpi::World& world, const TrainOptions& options) {
       schedule.step();
       monitor.end_step(loss);
     }
-    monitor.end_epoch(evaluate(world, model, split));
+    monitor.end_epoch(evaluate(world, model, split, options.handicap(split)));
   }
-  const nn::ConfusionMatrix scores = evaluate(world, model, split);
+  const nn::ConfusionMatrix scores = evaluate(world, model, split, options.handicap(split));
   if (world.is_root()) finish(options, model, split, monitor, scores);
 }
 

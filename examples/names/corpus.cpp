@@ -1,6 +1,7 @@
 #include "names/corpus.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <sample_names.hpp>
 #include <sstream>
 
@@ -134,7 +135,7 @@ Corpus read_corpus(const DataOptions& source) {
   return corpus;
 }
 
-Split split_corpus(const Corpus& corpus) {
+Split split_corpus(const Corpus& corpus, double fraction) {
   Split split;
   examples::Digest digest;
   std::vector<std::pair<std::string, int64_t>> held_out;
@@ -143,8 +144,11 @@ Split split_corpus(const Corpus& corpus) {
     const std::vector<std::string> names(distinct.begin(), distinct.end());
     digest.add("\n" + language);
     for (const std::string& name : names) digest.add(name);
-    const size_t tenth = std::min((names.size() + 9) / 10, names.size() - 1);
-    const auto [train, test] = data::random_split(names, {names.size() - tenth, tenth});
+    // The margin is for products such as 0.07 × 100, which is a little over 7.
+    const double wanted = std::ceil(fraction * static_cast<double>(names.size()) - 1e-9);
+    const size_t held = std::min(static_cast<size_t>(wanted), names.size() - 1);
+    const auto [train, test] = data::random_split(names, {names.size() - held, held});
+    split.counts.push_back(std::ssize(train));
     for (size_t i = 0; i < train.size(); ++i) {
       const std::vector<std::string> letters = data::characters(train[i]);
       split.alphabet.add_all(letters);

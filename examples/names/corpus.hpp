@@ -22,6 +22,7 @@ struct DataOptions {
   std::string path;
   std::string name_column = "name";
   std::string label_column = "language";
+  double held_out = 0.1;
 
   std::vector<std::string> files() const;
   /// Whether a file of this name would count as a language, once it is there.
@@ -38,11 +39,14 @@ struct Split {
   spool::data::Vocabulary languages;
   std::vector<Sample> train;
   std::vector<Sample> held_out;
+  /// How many of `train` each language has.
+  std::vector<int64_t> counts;
   /// Of the corpus.
   std::string digest;
 };
 
-/// Holds out a random tenth of each language. The alphabet comes from the rest alone.
-Split split_corpus(const Corpus& corpus);
+/// Holds out that fraction of each language at random, rounded up, but never all of one. The
+/// alphabet comes from the rest alone.
+Split split_corpus(const Corpus& corpus, double fraction);
 
 }  // namespace names

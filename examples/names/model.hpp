@@ -1,42 +1,37 @@
 #pragma once
 
 #include <spool/nn.hpp>
-#include <string>
-#include <variant>
+
+#include "names/design.hpp"
+#include "names/recurrent_layer.hpp"
 
 namespace names {
 
 using namespace spool;
 
-struct Sizes {
-  std::string cell = "lstm";
-  int64_t embedding = 64;
-  int64_t hidden = 128;
-  int64_t layers = 1;
-  bool bidirectional = true;
-  double dropout = 0.3;
-};
-
 /// Reads a name letter by letter, and scores each language.
 struct Classifier : nn::Module {
-  using Encoder = std::variant<nn::LSTM, nn::GRU, nn::RNN>;
-
   nn::Embedding embed;
-  Encoder rnn;
+  nn::Dropout drop_letters;
+  RecurrentLayer rnn;  // an nn::LSTM, unless --cell says otherwise
   nn::Dropout drop;
   nn::Linear head;
+  bool max_pool;
 
-  Classifier(int64_t letters, int64_t languages, const Sizes& sizes)
+  Classifier(int64_t letters, int64_t languages, const Design& design)
       // Id 0 is any letter that training never saw. As the padding row, its vector stays 0.
-      : embed(letters, sizes.embedding, {.padding_idx = 0}),
-        rnn(encoder(sizes)),
-        drop(sizes.dropout),
-        head(sizes.hidden * (sizes.bidirectional ? 2 : 1), languages) {}
+      : embed(letters, design.embedding, {.padding_idx = 0}),
+        drop_letters(design.letter_dropout),
+        rnn(design),
+        drop(design.dropout),
+        head(design.summary_size(), languages),
+        max_pool(design.max_pool) {}
 
   /// Naming the members here is all that optimizers, saving and `eval()` need.
   void visit(nn::Visitor& v) override {
     v("embed", embed);
-    std::visit([&](nn::Module& layer) { v("rnn", layer); }, rnn);
+    v("drop_letters", drop_letters);
+    v("rnn", rnn.module());
     v("drop", drop);
     v("head", head);
   }
@@ -44,22 +39,10 @@ struct Classifier : nn::Module {
   /// From letter ids to `[names, languages]` logits. The batch carries its lengths, so each
   /// name's last state is the one after its own last letter.
   Tensor operator()(const nn::PackedSequence& names) const {
-    const nn::PackedSequence letters = embed(names);
-    const Tensor summary =
-        std::visit([&](const auto& layer) { return layer(letters).last_hidden(); }, rnn);
+    const auto [states, last] = rnn(drop_letters(embed(names)));
+    // Each feature's maximum notices a telling syllable, wherever in the name it is.
+    const Tensor summary = max_pool ? cat({last, nn::max_pool(states)}, 1) : last;
     return head(drop(summary));
-  }
-
-  static Encoder encoder(const Sizes& s) {
-    const auto make = [&]<class Layer>(std::type_identity<Layer>) -> Encoder {
-      return Layer(s.embedding, s.hidden,
-                   {.num_layers = s.layers,
-                    .dropout = s.layers > 1 ? s.dropout : 0,
-                    .bidirectional = s.bidirectional});
-    };
-    if (s.cell == "lstm") return make(std::type_identity<nn::LSTM>());
-    return s.cell == "gru" ? make(std::type_identity<nn::GRU>())
-                           : make(std::type_identity<nn::RNN>());
   }
 };
 

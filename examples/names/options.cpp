@@ -3,6 +3,24 @@
 #include "names/train.hpp"
 
 namespace names {
+namespace {
+
+/// A checkpoint that records no --held-out is from before these options existed, and ran as if:
+const data::Metadata first_implied_options{{"--held-out", "0.1"},
+                                           {"--balance", "0"},
+                                           {"--max-pool", "false"},
+                                           {"--letter-dropout", "0"},
+                                           {"--weight-decay", "0.01"}};
+/// What its command meant by leaving these out.
+const data::Metadata first_defaults{
+    {"--epochs", "6"}, {"--batch-size", "32"}, {"--lr", "0.003"}, {"--dropout", "0.3"}};
+
+bool began_under_first_defaults(const std::string& checkpoint) {
+  return std::filesystem::exists(checkpoint) &&
+         !data::load_safetensors(checkpoint).metadata.contains("settings/--held-out");
+}
+
+}  // namespace
 
 void TrainOptions::add_to(examples::Command command) {
   command
@@ -10,17 +28,28 @@ void TrainOptions::add_to(examples::Command command) {
             "A folder of LANGUAGE.txt files, or a CSV or TSV file. Default: a model-written sample")
       .text("--name-column", data.name_column, "A table's column of names")
       .text("--label-column", data.label_column, "A table's column of languages")
-      .choice("--cell", sizes.cell, cell_names, "The recurrent cell")
-      .number("--embedding", sizes.embedding, 1, max_size, "Features for each letter")
-      .number("--hidden", sizes.hidden, 1, max_size, "Features of the state, in each direction")
-      .number("--layers", sizes.layers, 1, max_layers, "Recurrent layers")
-      .flag("--bidirectional,!--no-bidirectional", sizes.bidirectional,
+      .real("--held-out", data.held_out, 0, 0.99,
+            "The share of each language to score on, and not train on. 0 trains on everything")
+      .real("--balance", balance, 0, 1,
+            "Trades accuracy for the rare languages: 0 not at all, 1 as if all were equally common")
+      .choice("--cell", design.cell, cell_names, "The recurrent cell")
+      .number("--embedding", design.embedding, 1, max_size, "Features for each letter")
+      .number("--hidden", design.hidden, 1, max_size, "Features of the state, in each direction")
+      .number("--layers", design.layers, 1, max_layers, "Recurrent layers")
+      .flag("--bidirectional,!--no-bidirectional", design.bidirectional,
             "Read names both ways (the default), or not")
-      .real("--dropout", sizes.dropout, 0, 0.99, "The share of features dropped in training");
+      .flag("--max-pool,!--no-max-pool", design.max_pool,
+            "Use each feature's maximum beside the last state (the default), or not")
+      .real("--dropout", design.dropout, 0, 0.99,
+            "The share of features dropped in training, after each recurrent layer")
+      .real("--letter-dropout", design.letter_dropout, 0, 0.99,
+            "The same for the letters' features")
+      .real("--weight-decay", weight_decay, 0, 100, "How hard AdamW pulls weights towards 0");
   run.add_to(command);
+  command_ = command;
 }
 
-void TrainOptions::apply(const examples::Team& team) const {
+void TrainOptions::apply(const examples::Team& team) {
   for (const std::string& output : run.outputs()) {
     if (output.empty()) continue;
     require(!data.would_read(output) && !data.would_read(examples::destination(output)),
@@ -28,17 +57,37 @@ void TrainOptions::apply(const examples::Team& team) const {
             data.path);
   }
   run.apply(data.files(), team);
+
+  has_first_defaults_ = team.any(team.leads() && began_under_first_defaults(run.checkpoint));
+  if (!has_first_defaults_ || !command_) return;
+  for (const data::Metadata& defaults : {first_defaults, first_implied_options}) {
+    for (const auto& [name, value] : defaults) command_->fall_back(name, value);
+  }
 }
 
 data::Metadata TrainOptions::settings(const Split& split) const {
-  return {{"program", "spool-names"},
-          {"the data's digest", split.digest},
-          {"--cell", sizes.cell},
-          {"--embedding", std::to_string(sizes.embedding)},
-          {"--hidden", std::to_string(sizes.hidden)},
-          {"--layers", std::to_string(sizes.layers)},
-          {"--bidirectional", fmt::format("{}", sizes.bidirectional)},
-          {"--dropout", fmt::format("{}", sizes.dropout)}};
+  data::Metadata settings{{"program", "spool-names"},
+                          {"the data's digest", split.digest},
+                          {"--cell", design.cell},
+                          {"--embedding", std::to_string(design.embedding)},
+                          {"--hidden", std::to_string(design.hidden)},
+                          {"--layers", std::to_string(design.layers)},
+                          {"--bidirectional", fmt::format("{}", design.bidirectional)},
+                          {"--dropout", fmt::format("{}", design.dropout)},
+                          {"--held-out", fmt::format("{}", data.held_out)},
+                          {"--balance", fmt::format("{}", balance)},
+                          {"--max-pool", fmt::format("{}", design.max_pool)},
+                          {"--letter-dropout", fmt::format("{}", design.letter_dropout)},
+                          {"--weight-decay", fmt::format("{}", weight_decay)}};
+  if (!has_first_defaults_) return settings;
+  for (const auto& [name, value] : first_implied_options) {
+    if (settings.at(name) == value) settings.erase(name);
+  }
+  return settings;
+}
+
+Tensor TrainOptions::handicap(const Split& split) const {
+  return balance * log(tensor(split.counts).to(DType::Float32));
 }
 
 }  // namespace names

@@ -5,36 +5,37 @@
 namespace names {
 namespace {
 
-const examples::ModelFormat format{"spool-names", 1};
+const examples::ModelFormat format{"spool-names", 2};  // 1 has no max-pooling
 
 }  // namespace
 
-void save(const std::string& path, const Classifier& classifier, const Sizes& sizes,
+void save(const std::string& path, const Classifier& classifier, const Design& design,
           const Split& split) {
   examples::save_model(path, format, classifier,
                        {{"vocabulary", split.alphabet.to_json()},
                         {"labels", split.languages.to_json()},
-                        {"cell", sizes.cell},
-                        {"embedding_size", std::to_string(sizes.embedding)},
-                        {"hidden_size", std::to_string(sizes.hidden)},
-                        {"layers", std::to_string(sizes.layers)},
-                        {"bidirectional", sizes.bidirectional ? "true" : "false"}});
+                        {"cell", design.cell},
+                        {"embedding_size", std::to_string(design.embedding)},
+                        {"hidden_size", std::to_string(design.hidden)},
+                        {"layers", std::to_string(design.layers)},
+                        {"bidirectional", design.bidirectional ? "true" : "false"},
+                        {"max_pool", design.max_pool ? "true" : "false"}});
 }
 
 SavedModel load(const std::string& path) {
   const examples::ModelFile file(path, format);
   const data::Vocabulary alphabet = file.vocabulary("vocabulary", alphabet_options);
   const data::Vocabulary languages = file.vocabulary("labels");
-  const Sizes sizes{.cell = file.choice("cell", cell_names),
-                    .embedding = file.number("embedding_size", 1, max_size),
-                    .hidden = file.number("hidden_size", 1, max_size),
-                    .layers = file.number("layers", 1, max_layers),
-                    .bidirectional = file.flag("bidirectional")};
-  file.require_weight("embed.weight", {alphabet.size(), sizes.embedding});
-  file.require_weight("head.weight",
-                      {languages.size(), sizes.hidden * (sizes.bidirectional ? 2 : 1)});
+  const Design design{.cell = file.choice("cell", cell_names),
+                      .embedding = file.number("embedding_size", 1, max_size),
+                      .hidden = file.number("hidden_size", 1, max_size),
+                      .layers = file.number("layers", 1, max_layers),
+                      .bidirectional = file.flag("bidirectional"),
+                      .max_pool = file.version() >= 2 && file.flag("max_pool")};
+  file.require_weight("embed.weight", {alphabet.size(), design.embedding});
+  file.require_weight("head.weight", {languages.size(), design.summary_size()});
 
-  SavedModel model{alphabet, languages, Classifier(alphabet.size(), languages.size(), sizes)};
+  SavedModel model{alphabet, languages, Classifier(alphabet.size(), languages.size(), design)};
   file.load_into(model.classifier);
   return model;
 }

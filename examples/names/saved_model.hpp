@@ -16,7 +16,7 @@ struct SavedModel {
   Classifier classifier;
 };
 
-void save(const std::string& path, const Classifier& classifier, const Sizes& sizes,
+void save(const std::string& path, const Classifier& classifier, const Design& design,
           const Split& split);
 SavedModel load(const std::string& path);
 

@@ -8,8 +8,8 @@ namespace names {
 
 void print_counts(const Split& split, const DataOptions& source);
 
-/// Saves the model, writes the report and prints the held-out scores.
-void finish(const TrainOptions& options, const Classifier& model, const Split& split,
+/// Moves the handicap into the model and saves it, writes the report and prints the scores.
+void finish(const TrainOptions& options, Classifier& model, const Split& split,
             const examples::Monitor& monitor, const nn::ConfusionMatrix& scores);
 
 }  // namespace names

@@ -6,30 +6,30 @@
 namespace names {
 namespace {
 
-nn::ConfusionMatrix evaluate(Classifier& model, const Split& split) {
+nn::ConfusionMatrix evaluate(Classifier& model, const Split& split, const Tensor& handicap) {
   const NoGrad guard;
   model.eval();
   nn::ConfusionMatrix scores(split.languages.size());
   for (const auto& [names, languages] :
        data::DataLoader(split.held_out, {.batch_size = 256}, data::PackCollate{}))
-    scores.update(model(names), languages);
+    scores.update(model(names) - handicap, languages);
   model.train();
   return scores;
 }
 
 }  // namespace
 
-void train(const TrainOptions& options) {
+void train(TrainOptions& options) {
   options.apply();
-  const Split split = split_corpus(read_corpus(options.data));
+  const Split split = split_corpus(read_corpus(options.data), options.data.held_out);
   print_counts(split, options.data);
 
-  Classifier model(split.alphabet.size(), split.languages.size(), options.sizes);
+  Classifier model(split.alphabet.size(), split.languages.size(), options.design);
   // PadCollate pads each batch of names to its longest, and keeps the true lengths with it.
   data::DataLoader loader(split.train, {.batch_size = options.run.batch_size, .shuffle = true},
                           data::PadCollate{});
   const std::vector<Tensor> parameters = model.parameters();
-  optim::AdamW optimizer(parameters, {.lr = options.run.lr});
+  optim::AdamW optimizer(parameters, {.lr = options.run.lr, .weight_decay = options.weight_decay});
   optim::CosineAnnealingLR schedule(optimizer, options.run.epochs * loader.size());
   // With the random generator, these four are the whole run: restoring them resumes it exactly.
   examples::Monitor monitor(
@@ -49,10 +49,10 @@ void train(const TrainOptions& options) {
       schedule.step();
       monitor.end_step(loss.item());
     }
-    monitor.end_epoch(evaluate(model, split));
+    monitor.end_epoch(evaluate(model, split, options.handicap(split)));
   }
 
-  finish(options, model, split, monitor, evaluate(model, split));
+  finish(options, model, split, monitor, evaluate(model, split, options.handicap(split)));
 }
 
 }  // namespace names

@@ -12,12 +12,14 @@ close_to() {
     fail "$2 is not close to $3: $(cat "$2")"
 }
 
+# predicts_as_before MODEL [VERSION]
 predicts_as_before() {
   spool-names predict --model "$1" Rossi Tanaka Müller Ivanov Papadopoulos >predicted
-  close_to 0.11 predicted "$fixtures/names-1.txt" # percentages have one decimal
+  close_to 0.11 predicted "$fixtures/names-${2:-1}.txt" # percentages have one decimal
 }
 
 predicts_as_before "$fixtures/names-1.safetensors"
+predicts_as_before "$fixtures/names-2.safetensors" 2
 
 gzip -dc "$fixtures/tagger-1.safetensors.gz" >tagger
 awk -F '\t' -v OFS='\t' 'NF == 10 { $4 = "_" } 1' "$fixtures/tagger-1.conllu" >untagged
@@ -25,7 +27,14 @@ spool-tagger tag --model tagger untagged >tagged
 same tagged "$fixtures/tagger-1.conllu"
 
 cp "$fixtures/checkpoint-1.safetensors" run
-prints '^resuming from run after 1 epochs and 11 steps' spool-names train --embedding 4 --hidden 6 \
-  --layers 2 --epochs 4 --lr 0.02 --threads 1 --checkpoint run --out model --log log
+resume=(spool-names train --embedding 4 --hidden 6 --layers 2 --lr 0.02 --threads 1 --checkpoint run --out model --log log)
+refuses '--epochs was 4, and is now 6' "${resume[@]}" # the default of that release
+resume+=(--epochs 4)
+refuses '--dropout was 0.3, and is now 0.5' "${resume[@]}" --dropout 0.5
+refuses '--max-pool was not set, and is now true' "${resume[@]}" --max-pool
+prints '^resuming from run after 1 epochs and 11 steps' "${resume[@]}"
 close_to 0.0001 log "$fixtures/names-1.log"
+predicts_as_before model
+# The run keeps its defaults once this version has saved it, too.
+prints '^resuming from run after 4 epochs' "${resume[@]}"
 predicts_as_before model

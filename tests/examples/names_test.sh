@@ -40,6 +40,25 @@ same first second
 prints saved train --data messy.csv --name-column surname --label-column origin --out second
 same first second
 
+# Each language's held-out share is rounded up, but leaves it a name to train on.
+prints ': 4 to train on, 2 held out' train --data clean --out second
+prints ': 2 to train on, 4 held out' train --data clean --held-out 0.99 --out second
+prints ': 6 to train on, 0 held out' train --data clean --held-out 0 --out second --log log --report page.html
+grep -q '"accuracy":null' log || fail "the log is: $(cat log)"
+mkdir skewed
+seq 100 >skewed/Common.txt
+printf '%s\n' a b c d >skewed/Rare.txt
+prints ': 96 to train on, 8 held out' train --data skewed --held-out 0.07 --no-max-pool --out second
+prints Common spool-names predict --model second 7
+
+# With 25 times fewer names, --balance 0.5 multiplies a language's odds by 5.
+rare_odds() {
+  prints saved train --data skewed --held-out 0 --balance "$1" --out second
+  spool-names predict --model second --json a | sed -E 's/.*"Rare","probability":([^}]+).*/\1/' | awk '{ print $1 / (1 - $1) }'
+}
+ratio=$(awk "BEGIN { printf \"%.3f\", $(rare_odds 0.5) / $(rare_odds 0) }")
+[[ $ratio == 5.000 ]] || fail "the odds grew $ratio times"
+
 # Labels stay text in the report, and the log has a line for each epoch.
 sed 's|German|<script>\&|' clean.csv >odd.csv
 prints saved train --data odd.csv --out second --report page.html --log log
@@ -55,6 +74,8 @@ refuses 'clean.csv:8: the row'\''s language is empty' train --data clean.csv --o
 refuses 'no-such-folder' train --data no-such-folder --out never
 refuses 'cannot write nowhere/model' train --out nowhere/model
 refuses 'whole number from 1' spool-names train --epochs 0
+refuses 'from 0 to 0.99' train --held-out 1
+refuses 'from 0 to 1' train --balance -1
 refuses 'got "nan"' train --lr nan
 printf 'Garcia\nMu\xF1oz\n' >messy/Spanish.txt
 refuses 'Spanish.txt:2: this is not UTF-8 text; save it as UTF-8' train --data messy --out never
@@ -93,6 +114,6 @@ head -c 2000 model >damaged
 refuses 'damaged' spool-names predict --model damaged Rossi
 LC_ALL=C sed 's/"hidden_size":"24"/"hidden_size":"25"/' model >damaged
 refuses 'damaged' spool-names predict --model damaged Rossi
-LC_ALL=C sed 's/"format_version":"1"/"format_version":"9"/' model >newer
+LC_ALL=C sed 's/"format_version":"2"/"format_version":"9"/' model >newer
 refuses 'format version 9' spool-names predict --model newer Rossi
 refuses 'No such file' spool-names predict --model missing Rossi

@@ -1,4 +1,5 @@
 #!/usr/bin/env bash
+fixtures=$(cd "$(dirname "$0")/../fixtures" && pwd)
 # shellcheck source=tests/examples/common.sh
 source "$(dirname "$0")/../examples/common.sh"
 
@@ -18,7 +19,13 @@ printf 'name,language\nab,A\nba,A\naa,B\nbb,B\n' >here.csv
 printf 'name,language\nab,B\nba,B\naa,A\nbb,A\n' >there.csv
 refuses "rank 1 differs from the root in the data's digest" \
   job 1 --data here.csv : -n 1 spool-names-mpi "${options[@]}" --data there.csv
+prints ': 4 to train on, 0 held out' job 2 --data here.csv --held-out 0
 if small_runs_only; then exit; fi
+
+# Only the root reads a checkpoint, but every rank must take the defaults that it began under.
+cp "$fixtures/checkpoint-1.safetensors" released
+prints '^resuming' "$MPIEXEC" -n 2 spool-names-mpi --embedding 4 --hidden 6 --layers 2 --epochs 4 --lr 0.02 \
+  --threads 1 --checkpoint released
 
 # stop_rank SIGNAL: signals one rank once the job has saved. The job must then fail.
 stop_rank() {
