@@ -17,6 +17,8 @@ int main(int argc, char** argv) {
   add("train", "Training steps, against PyTorch", bench::training)
       .number("--threads", options.threads, 1, 1024, "Threads for each side")
       .texts("WORKLOAD", options.workloads, "Default: all six");
+  add("own", "Users' own cells and per-sample code, against the built-in layers", bench::own_code)
+      .texts("WORK", options.workloads, "Part of a row's name. Default: all");
   add("tape", "Small ops, against libtorch", bench::tape_overhead);
   add("inference", "An LSTM's forward pass, against ONNX Runtime", bench::inference);
   add("growth", "How costs grow with length", bench::growth);

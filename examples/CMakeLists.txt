@@ -31,6 +31,7 @@ endfunction()
 spool_example(tour)
 spool_example(seq2seq)
 spool_example(tagger)
+spool_example(trees)
 
 spool_example(names)
 target_link_libraries(example_names PRIVATE nlohmann_json::nlohmann_json)

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "spool/autograd/batched.hpp"
 #include "spool/autograd/checkpoint.hpp"
 #include "spool/autograd/creation.hpp"
 #include "spool/autograd/functional.hpp"

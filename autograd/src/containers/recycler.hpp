@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "kernels/poison.hpp"
+#include "kernels/prefetch.hpp"
 
 namespace spool {
 
@@ -48,11 +49,12 @@ class Recycler {
   static T* take() {
     ++room;
     ASAN_UNPOISON_MEMORY_REGION(spares, sizeof(T));
+    prefetch(spares->next, sizeof(T));
     return reinterpret_cast<T*>(std::exchange(spares, spares->next));
   }
 
   static inline thread_local Spare* spares = nullptr;
-  static inline thread_local size_t room = 4096;
+  static inline thread_local size_t room = (size_t{16} << 20) / sizeof(T);
 };
 
 /// `std::make_shared`, from a Recycler.

@@ -49,6 +49,13 @@ void check_gradient(const Entry& entry, size_t position, const Gradient& gradien
             values.shape, position, input.shape);
     return;
   }
+  if (gradient.extent == Gradient::Extent::Product) {
+    const Dims shape{values.shape.back(), impl(gradient.factor).shape.back()};
+    require(shape == input.shape,
+            "{}: the derivative gave a product of shape {} for input {}, whose shape is {}", op,
+            shape, position, input.shape);
+    return;
+  }
   const auto dim = static_cast<size_t>(gradient.dim);
   bool fits = dim < input.shape.size() && dim < values.shape.size() &&
               values.shape.with(dim, input.shape[dim]) == input.shape;

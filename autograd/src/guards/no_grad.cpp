@@ -21,10 +21,11 @@ GradMode::~GradMode() {
 }
 
 Lineage lineage_of(const Tensor& tensor) {
-  const TensorImpl& t = impl(tensor);
-  if (t.requires_grad) return tensor.is_leaf() ? Lineage::Weight : Lineage::Activation;
+  const TensorImpl& t = peek(tensor);
+  if (t.requires_grad)
+    return t.promise == nullptr && tensor.is_leaf() ? Lineage::Weight : Lineage::Activation;
   if (t.scope != modes.no_grad_scope || t.lineage == Lineage::None) return Lineage::None;
-  return t.storage->holds_weight ? Lineage::Weight : t.lineage;
+  return t.storage && t.storage->holds_weight ? Lineage::Weight : t.lineage;
 }
 
 Lineage lineage_after(std::string_view op, std::span<const detail::Borrowed> inputs) {

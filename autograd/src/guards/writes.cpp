@@ -1,15 +1,12 @@
 // Writes in place, which the tape cannot record and so must be able to refuse or notice.
 #include "guards/writes.hpp"
 
+#include "deferred/defer.hpp"
 #include "spool/autograd/creation.hpp"
 #include "tape/entry.hpp"
 #include "tensor/raw.hpp"
 
 namespace spool {
-
-namespace {
-thread_local WriteLog* write_log = nullptr;
-}
 
 WriteLog::WriteLog() : outer_(std::exchange(write_log, this)) {}
 
@@ -25,7 +22,7 @@ void WriteLog::note(const std::shared_ptr<Storage>& storage) {
 }
 
 bool is_expanded(const Tensor& tensor) {
-  const TensorImpl& t = impl(tensor);
+  const TensorImpl& t = peek(tensor);
   for (size_t dim = 0; dim < t.shape.size() && t.numel > 0; ++dim) {
     if (t.strides[dim] == 0 && t.shape[dim] > 1) return true;
   }
@@ -45,6 +42,7 @@ void begin_write(const char* op, const Tensor& target, const char* instead) {
   require(!is_expanded(target),
           "{}: the tensor of shape {} is expanded, so its elements share memory; clone() it first",
           op, t.shape);
+  deferred::before_write(op, *t.storage);
   if (write_log != nullptr) write_log->note(t.storage);
   ++t.storage->version;
 }
@@ -90,6 +88,7 @@ void Tensor::to_(DType dtype) const {
   require(is_leaf(), "to_: only a leaf can be converted in place; use to()");
   require(!t.history.entry || is_floating(dtype),
           "to_: a trainable tensor must stay Float32 or Float64, not {}", dtype);
+  deferred::before_write("to_", *t.storage);
   const Tensor gradient = grad();
   TensorImpl converted = impl(raw::convert(*this, dtype));
   converted.storage->version = t.storage->version + 1;

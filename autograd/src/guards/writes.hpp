@@ -36,6 +36,8 @@ class WriteLog {
   WriteLog* outer_;
 };
 
+inline thread_local constinit WriteLog* write_log = nullptr;
+
 /// `source`, or a copy of it if writing to `target` could change it.
 Tensor apart_from(const Tensor& target, const Tensor& source);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "deferred/defer.hpp"
 #include "guards/writes.hpp"
 #include "spool/autograd.hpp"
 #include "tape/entry.hpp"
@@ -116,6 +117,7 @@ std::pair<std::vector<Tensor>, Generator> run_with(const Generator& draws, const
 std::vector<Tensor> detail::checkpoint(const TensorFunction& f, const std::vector<Tensor>& inputs) {
   if (!is_grad_enabled()) return f(inputs);
   const Generator draws = current_generator();
+  const deferred::AtOnce at_once;
   Border border;
   std::vector<Tensor> outputs;
   std::vector<WriteLog::Before> writes;

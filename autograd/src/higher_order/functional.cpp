@@ -68,6 +68,7 @@ std::vector<Tensor> jacobian_of(const Tensor& output, const TensorList& inputs, 
 
 VjpResult<std::vector<Tensor>> vjp(const TensorFunction& f, const TensorList& inputs,
                                    const TensorList& v, const FunctionalOptions& options) {
+  const deferred::AtOnce at_once;
   const EnableGrad recording;
   const TensorList x = variables(inputs, options.create_graph);
   TensorList outputs = f(x);
@@ -100,6 +101,7 @@ JvpResult<std::vector<Tensor>> jvp(const TensorFunction& f, const TensorList& in
 
 std::vector<std::vector<Tensor>> jacobian(const TensorFunction& f, const TensorList& inputs,
                                           const FunctionalOptions& options) {
+  const deferred::AtOnce at_once;
   const EnableGrad recording;
   const TensorList x = variables(inputs, options.create_graph);
   std::vector<std::vector<Tensor>> blocks;

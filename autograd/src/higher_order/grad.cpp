@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "deferred/defer.hpp"
 #include "spool/autograd/creation.hpp"
 #include "tape/backward.hpp"
 
@@ -24,6 +25,7 @@ std::vector<Tensor> grad(const TensorList& outputs, const TensorList& inputs,
     require(inputs[i].requires_grad(),
             "grad: input {} does not require a gradient; call requires_grad_() before using it", i);
     pass.targets.push_back(edge_of(inputs[i]));
+    deferred::require_whole_gradient("grad", pass.targets.back());
     pass.floor = std::min(pass.floor, pass.targets.back().entry->position);
   }
 

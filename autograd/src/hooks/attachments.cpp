@@ -1,4 +1,5 @@
 // Leaves, and what users attach to a tensor: its grad(), hooks and name.
+#include "deferred/defer.hpp"
 #include "spool/autograd/grad.hpp"
 #include "tape/seams.hpp"
 #include "tensor/raw.hpp"
@@ -15,6 +16,7 @@ const std::shared_ptr<Attachments>& attachments_of(const char* op, const Tensor&
   const Edge& edge = impl(tensor).history;
   require(edge.entry != nullptr,
           "{}: the tensor does not require a gradient; call requires_grad_() first", op);
+  deferred::require_whole_gradient(op, edge);
   std::shared_ptr<Attachments>& attachments = edge.entry->outputs[edge.output].attachments;
   if (!attachments) attachments = std::make_shared<Attachments>();
   return attachments;
@@ -36,7 +38,7 @@ void run_hooks(Attachments& attachments, Tensor& gradient) {
   }
 }
 
-bool Tensor::requires_grad() const { return impl(*this).requires_grad; }
+bool Tensor::requires_grad() const { return peek(*this).requires_grad; }
 
 bool Tensor::is_leaf() const {
   return !impl(*this).history.entry || impl(*this).history.entry->is_leaf;
@@ -55,6 +57,7 @@ Tensor Tensor::requires_grad_(bool on) const {
     retain_grad();
     impl(*this).storage->holds_weight = true;
   }
+  if (!on && requires_grad()) deferred::before_write("requires_grad_", *impl(*this).storage);
   impl(*this).requires_grad = on;
   return *this;
 }
@@ -79,9 +82,11 @@ void Tensor::set_grad(const Tensor& gradient) const {
             "set_grad: expected {} {}, got {} {}", dtype(), shape(), gradient.dtype(),
             gradient.shape());
   }
+  deferred::before_write("set_grad", *impl(*this).storage);
   Attachments& attachments = *attachments_of("set_grad", *this);
+  const Tensor elements = gradient.defined() ? raw::contiguous(raw::alias(gradient)) : gradient;
   const std::scoped_lock lock(attachments.mutex);
-  attachments.grad = gradient.defined() ? raw::contiguous(gradient.detach()) : gradient;
+  attachments.grad = elements;
 }
 
 HookHandle Tensor::register_hook(std::function<Tensor(const Tensor&)> hook) const {

@@ -12,9 +12,4 @@ std::vector<int64_t> simd_targets() {
   return targets;
 }
 
-int64_t& simd_target() {
-  static int64_t target = simd_targets().front();
-  return target;
-}
-
 }  // namespace spool::kernels

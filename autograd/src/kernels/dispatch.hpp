@@ -20,7 +20,10 @@ namespace spool::kernels {
 /// The Highway targets that are built and that this CPU runs, best first.
 std::vector<int64_t> simd_targets();
 /// The one in use: the best, unless a test has chosen another.
-int64_t& simd_target();
+inline int64_t& simd_target() {
+  static int64_t target = simd_targets().front();
+  return target;
+}
 
 template <class Kernel>
 Kernel build_for_this_cpu(Kernel baseline, std::type_identity_t<Kernel> avx3,

@@ -4,7 +4,21 @@
 
 namespace spool::kernels {
 
-enum class Unary : uint8_t { Neg, Abs, Exp, Log, Log1p, Sqrt, Sin, Cos, Erf, Tanh, Sigmoid, Relu };
+enum class Unary : uint8_t {
+  Neg,
+  Abs,
+  Exp,
+  Log,
+  Log1p,
+  Sqrt,
+  Sin,
+  Cos,
+  Erf,
+  Tanh,
+  Sigmoid,
+  Relu,
+  Copy
+};
 
 /// The slopes take a gradient and the function's output.
 enum class Binary : uint8_t {
@@ -20,14 +34,28 @@ enum class Binary : uint8_t {
   ReluSlope
 };
 
-/// An array, or one element repeated.
+/// An array, or one element repeated. If there are rows, each has its own, `stride` further on.
 struct Run {
   In data;
   bool repeated = false;
+  int64_t stride = 0;
 };
 
-/// Floats only. The output may be an input.
-void unary(Unary op, DType dtype, In x, Out y, int64_t count);
-void binary(Binary op, DType dtype, Run a, Run b, Out y, int64_t count);
+/// Where `[rows, width]` results are stored, or added. Adding with a stride of 0 sums the rows.
+struct Destination {
+  Out data;
+  int64_t rows;
+  int64_t width;
+  int64_t stride;
+  bool accumulate = false;
+};
+
+/// Floats only. The output may be an input. `x` is not repeated.
+void unary(Unary op, DType dtype, const Run& x, const Destination& y);
+void binary(Binary op, DType dtype, const Run& a, const Run& b, const Destination& y);
+
+inline void binary(Binary op, DType dtype, Run a, Run b, Out y, int64_t count) {
+  binary(op, dtype, a, b, {y, 1, count, count});
+}
 
 }  // namespace spool::kernels

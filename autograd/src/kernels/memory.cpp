@@ -1,5 +1,8 @@
 #include "kernels/memory.hpp"
 
+#include <sys/mman.h>
+
+#include <array>
 #include <bit>
 #include <cstdint>
 #include <new>
@@ -8,12 +11,14 @@
 #include "kernels/fork.hpp"
 #include "kernels/limits.hpp"
 #include "kernels/poison.hpp"
+#include "kernels/prefetch.hpp"
 #include "spool/autograd/error.hpp"
 
 namespace spool::kernels {
 namespace {
 
 constexpr size_t smallest_pooled = size_t{16} << 10;
+constexpr size_t huge_page = size_t{2} << 20;
 constexpr std::align_val_t cache_line{64};
 
 /// Eight sizes to each doubling, so that batches of about one size share blocks.
@@ -51,11 +56,10 @@ class Pool {
 
   /// Tries again without the spares. If that fails too, the blocks that the exception releases go
   /// back to the system, so that the program has them for whatever it tries next.
-  template <class... Alignment>
-  void* allocate_or_fail(size_t bytes, Alignment... alignment) {
-    if (void* address = operator new(bytes, alignment..., std::nothrow)) return address;
+  void* allocate_or_fail(size_t bytes) {
+    if (void* address = operator new(bytes, cache_line, std::nothrow)) return address;
     shrink_to(0);
-    if (void* address = operator new(bytes, alignment..., std::nothrow)) return address;
+    if (void* address = operator new(bytes, cache_line, std::nothrow)) return address;
     ceiling_ = 0;
     fail("out of memory: cannot allocate {} bytes", bytes);
   }
@@ -79,8 +83,13 @@ class Pool {
     const size_t peak = std::max(peak_bytes_, live_bytes_ + capacity);
     shrink_to(peak + peak / 4 + (size_t{16} << 20) - capacity);
     spares_.reserve(std::bit_ceil(blocks_ + 1));  // so that giving back never allocates
-    void* address = allocate_or_fail(capacity, cache_line);
+    void* address = allocate_or_fail(capacity);
     ++blocks_;
+    if (capacity >= 2 * huge_page) {  // spares the walks of the page table
+      const size_t skipped = -reinterpret_cast<uintptr_t>(address) % huge_page;
+      madvise(static_cast<char*>(address) + skipped, (capacity - skipped) / huge_page * huge_page,
+              MADV_HUGEPAGE);
+    }
     // The rest of the program cannot ask for the spares, so they leave it half of any limit.
     ceiling_ = memory_limit().value_or(SIZE_MAX) / 2;
     return {address, capacity};
@@ -95,6 +104,48 @@ class Pool {
   size_t ceiling_ = 0;
 };
 
+/// One thread's freed blocks that are too small for the pool, by their number of cache lines. A
+/// long tape frees thousands at once, which malloc would merge and then cut up again.
+struct SmallBlocks {
+  struct Spare {
+    Spare* next;
+  };
+
+  void* take(size_t bytes) {
+    Spare*& newest = spares[bytes / 64];
+    if (newest == nullptr) return nullptr;
+    room += bytes;
+    ASAN_UNPOISON_MEMORY_REGION(newest, bytes);
+    prefetch(newest->next, std::min<size_t>(bytes, 512));
+    return std::exchange(newest, newest->next);
+  }
+
+  void give_back(void* address, size_t bytes) {
+    thread_local const Closer closer{*this};
+    if (bytes > room) return operator delete(address, cache_line);
+    room -= bytes;
+    ASAN_UNPOISON_MEMORY_REGION(address, sizeof(Spare));
+    spares[bytes / 64] = new (address) Spare{spares[bytes / 64]};
+    ASAN_POISON_MEMORY_REGION(spares[bytes / 64] + 1, bytes - sizeof(Spare));
+  }
+
+  /// Frees the spares when their thread ends. Blocks that outlast it go straight to the heap.
+  struct Closer {
+    ~Closer() {
+      for (size_t bytes = 0; bytes <= smallest_pooled; bytes += 64) {
+        while (void* address = owner.take(bytes)) operator delete(address, cache_line);
+      }
+      owner.room = 0;
+    }
+    SmallBlocks& owner;
+  };
+
+  std::array<Spare*, smallest_pooled / 64 + 1> spares{};
+  size_t room = size_t{16} << 20;
+};
+
+thread_local constinit SmallBlocks small_blocks;
+
 Pool& pool() {
   static Pool* const instance = new Pool;  // never destroyed: a static tensor may outlive it
   return *instance;
@@ -102,28 +153,25 @@ Pool& pool() {
 
 }  // namespace
 
-Block::Block(int64_t bytes) : capacity_(static_cast<size_t>(bytes)) {
+Block::Block(int64_t bytes) : capacity_((std::max<size_t>(bytes, 1) + 63) / 64 * 64) {
   if (capacity_ < smallest_pooled) {
-    address_ = operator new(capacity_, std::nothrow);
-    if (address_ != nullptr) return;
-    const std::scoped_lock lock(process_mutex());
-    address_ = pool().allocate_or_fail(capacity_);
-    return;
+    address_ = small_blocks.take(capacity_);
+    if (address_ == nullptr) address_ = operator new(capacity_, cache_line, std::nothrow);
   }
-  std::unique_lock lock(process_mutex());
-  const Pool::Spare block = pool().take(capacity_);
-  lock.unlock();
-  ASAN_POISON_MEMORY_REGION(block.address, block.capacity);
-  ASAN_UNPOISON_MEMORY_REGION(block.address, capacity_);
-  address_ = block.address;
-  capacity_ = block.capacity;
+  if (address_ == nullptr) {
+    const std::scoped_lock lock(process_mutex());
+    const Pool::Spare block = capacity_ < smallest_pooled
+                                  ? Pool::Spare{pool().allocate_or_fail(capacity_), capacity_}
+                                  : pool().take(capacity_);
+    address_ = block.address;
+    capacity_ = block.capacity;
+  }
+  ASAN_POISON_MEMORY_REGION(address_, capacity_);
+  ASAN_UNPOISON_MEMORY_REGION(address_, bytes);
 }
 
 void Block::release() {
-  if (capacity_ < smallest_pooled) {
-    operator delete(address_);
-    return;
-  }
+  if (capacity_ < smallest_pooled) return small_blocks.give_back(address_, capacity_);
   ASAN_POISON_MEMORY_REGION(address_, capacity_);
   const std::scoped_lock lock(process_mutex());
   pool().give_back({address_, capacity_});

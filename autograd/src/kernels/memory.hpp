@@ -3,11 +3,12 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <new>
 #include <utility>
 
 namespace spool::kernels {
 
-/// Owns uninitialised memory. Large blocks start on a cache line and are kept for reuse, because
+/// Owns uninitialised memory. Blocks start on a cache line and are kept for reuse, because
 /// the first touch of a fresh page costs more than the arithmetic done on it.
 class Block {
  public:
@@ -45,6 +46,28 @@ class Scratch {
 
  private:
   Block block_;
+};
+
+/// Gives a container the memory of Blocks. Each lies in a cache line before its own elements.
+template <class T>
+struct BlockAllocator {
+  using value_type = T;
+
+  BlockAllocator() = default;
+  template <class U>
+  BlockAllocator(const BlockAllocator<U>& /*other*/) {}
+
+  T* allocate(size_t count) {
+    Block block(static_cast<int64_t>(64 + count * sizeof(T)));
+    auto* const start = static_cast<std::byte*>(block.address());
+    new (start) Block(std::move(block));
+    return reinterpret_cast<T*>(start + 64);
+  }
+  void deallocate(T* elements, size_t /*count*/) {
+    const Block freed =
+        std::move(*reinterpret_cast<Block*>(reinterpret_cast<std::byte*>(elements) - 64));
+  }
+  bool operator==(const BlockAllocator&) const = default;
 };
 
 }  // namespace spool::kernels

@@ -22,15 +22,14 @@ HWY_INLINE Vec<T> mean_of(Vec<T> totals, int64_t width) {
 
 /// Writes `(x - mean) * scale` to `y`, and returns the scale.
 template <class T>
-Vec<T> standardize(const Normalization& p, const T* x, T* y, bool shrunk = false) {
-  Vec<T> totals = splat<T>(0);
-  for (const auto s : Slots<T>{p.centered ? p.width : 0}) totals += s.load(x);
+Vec<T> standardize(const Normalization p, const T* x, T* y, bool shrunk = false) {
+  const Vec<T> totals =
+      sum_over<T>(p.centered ? p.width : 0, [&](Slot<T> s) HWY_ATTR { return s.load(x); });
   const Vec<T> mean = mean_of<T>(totals, p.width);
-  Vec<T> squares = splat<T>(0);
-  for (const auto s : Slots<T>{p.width}) {
+  const Vec<T> squares = sum_over<T>(p.width, [&](Slot<T> s) HWY_ATTR {
     const Vec<T> deviation = s.or_else(s.load(x) - mean, splat<T>(0));
-    squares = hn::MulAdd(deviation, deviation, squares);
-  }
+    return deviation * deviation;
+  });
   const Vec<T> variance = mean_of<T>(squares, p.width);
   if (!shrunk && !std::isfinite(hn::GetLane(variance))) {
     // A square has overflowed. A power of two brings it back, and changes no digit.
@@ -63,14 +62,13 @@ void normalize_backward(Normalization p, int64_t begin, int64_t end, const T* dy
   for (int64_t at = begin * p.width; at < end * p.width; at += p.width) {
     T* z = terms + at;
     const Vec<T> scale = standardize<T>(p, static_cast<const T*>(p.x) + at, z);
-    Vec<T> totals = splat<T>(0);
-    Vec<T> products = splat<T>(0);
-    for (const auto s : Slots<T>{p.width}) {
+    const Vec<T> totals = sum_over<T>(p.width, [&](Slot<T> s) HWY_ATTR {
       const Vec<T> g = weight != nullptr ? s.load(dy + at) * s.load(weight) : s.load(dy + at);
       s.store(dx + at, g);
-      totals += g;
-      products = hn::MulAdd(g, s.load(z), products);
-    }
+      return g;
+    });
+    const Vec<T> products =
+        sum_over<T>(p.width, [&](Slot<T> s) HWY_ATTR { return s.load(dx + at) * s.load(z); });
     const Vec<T> shift = p.centered ? mean_of<T>(totals, p.width) : splat<T>(0);
     const Vec<T> along = mean_of<T>(products, p.width);
     for (const auto s : Slots<T>{p.width}) {

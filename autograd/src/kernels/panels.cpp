@@ -91,7 +91,8 @@ struct Tile {
   int64_t depth;
   Rows<T> result;
   int64_t columns;
-  bool accumulate;
+  /// What is added to the product, if anything: the result so far, or a bias.
+  Rows<const T> addend;
 };
 
 /// `Height` rows by `Width` vectors, which may lie in more than one panel.
@@ -120,7 +121,7 @@ HWY_NOINLINE void multiply_tile(const Tile<T>& tile) {
     T* row = tile.result[r];
     HWY_UNROLL(8) for (int v = 0; v < Width; ++v) {
       const Slot<T> s{v * lanes<T>, v + 1 < Width ? Width * lanes<T> : tile.columns};
-      s.store(row, tile.accumulate ? s.load(row) + sums[r][v] : sums[r][v]);
+      s.store(row, tile.addend.given() ? s.load(tile.addend[r]) + sums[r][v] : sums[r][v]);
     }
   }
 }
@@ -154,15 +155,12 @@ void multiply_block(const typename Panels<T>::Use& use, const T* packed, int64_t
       const int64_t height = left >= 2 * int64_t{tile_rows} ? tile_rows
                              : left > tile_rows             ? (left + 1) / 2
                                                             : left;
-      multiply_tile_of<T>(height, vectors_for<T>(count),
-                          {use.a.data + row * row_step,
-                           row_step,
-                           depth_step,
-                           packed + first * depth,
-                           depth,
-                           {use.result[row] + first, use.result.stride},
-                           count,
-                           use.accumulate});
+      const Rows<T> result{use.result[row] + first, use.result.stride};
+      const Rows<const T> bias{use.bias != nullptr ? use.bias + first : nullptr, 0};
+      multiply_tile_of<T>(
+          height, vectors_for<T>(count),
+          {use.a.data + row * row_step, row_step, depth_step, packed + first * depth, depth, result,
+           count, use.accumulate ? Rows<const T>(result) : bias});
       row += height;
     }
   }
@@ -207,35 +205,49 @@ Panels<T>::Panels(Rows<const T> b, int64_t depth, int64_t columns, bool transpos
 }
 
 template <class T>
-void Panels<T>::multiply(const Use& use) const {
-  SPOOL_BUILD_OF(multiply<T>)(use, packed_.data(), depth_, columns_);
+void Panels<T>::multiply(Use use, int64_t begin, int64_t end) const {
+  use.result.data += begin;
+  if (use.bias != nullptr) use.bias += begin;
+  SPOOL_BUILD_OF(multiply<T>)(use, packed_.data() + begin * depth_, depth_, end - begin);
 }
 
 template <class T>
-std::shared_ptr<const Panels<T>> PanelCache::get(const T* weight, int64_t out, int64_t in,
-                                                 uint64_t version) {
-  const decltype(made_from_) wanted{weight, out, in, version, simd_target()};
-  // Panels are made and freed outside the lock, which their memory needs too.
-  std::shared_ptr<const void> stale;
+std::shared_ptr<const Panels<T>> PanelCache::get(Rows<const T> b, int64_t depth, int64_t columns,
+                                                 bool transposed, uint64_t version,
+                                                 bool if_reused) {
+  constexpr size_t most_kept = 8;  // each gate of a weight, for forward and for backward
+  const std::array<int64_t, 6> wanted{reinterpret_cast<intptr_t>(b.data),
+                                      b.stride,
+                                      depth,
+                                      columns,
+                                      transposed ? 1 : 0,
+                                      simd_target()};
+  const auto find = [&] { return std::ranges::find(kept_, wanted, &Kept::made_from); };
   {
+    // Panels are made and freed outside the lock, which their memory needs too.
+    std::vector<Kept> stale;
     const std::scoped_lock lock(process_mutex());
-    if (panels_ && made_from_ == wanted) return std::static_pointer_cast<const Panels<T>>(panels_);
-    stale = std::move(panels_);
+    if (std::exchange(version_, version) != version) stale.swap(kept_);
+    const auto found = find();
+    if (found != kept_.end() && found->panels)
+      return std::static_pointer_cast<const Panels<T>>(found->panels);
+    if (found == kept_.end()) {
+      if (kept_.size() < most_kept) kept_.push_back({wanted, nullptr});
+      if (if_reused) return nullptr;
+    }
   }
-  stale.reset();  // first, so that the new ones get the same memory
-  auto made = std::make_shared<const Panels<T>>(Rows<const T>{weight, in}, in, out, true);
+  auto made = std::make_shared<const Panels<T>>(b, depth, columns, transposed);
   const std::scoped_lock lock(process_mutex());
-  stale = std::exchange(panels_, made);
-  made_from_ = wanted;
+  if (const auto found = find(); found != kept_.end() && !found->panels) found->panels = made;
   return made;
 }
 
 template class Panels<float>;
 template class Panels<double>;
-template std::shared_ptr<const Panels<float>> PanelCache::get(const float*, int64_t, int64_t,
-                                                              uint64_t);
-template std::shared_ptr<const Panels<double>> PanelCache::get(const double*, int64_t, int64_t,
-                                                               uint64_t);
+template std::shared_ptr<const Panels<float>> PanelCache::get(Rows<const float>, int64_t, int64_t,
+                                                              bool, uint64_t, bool);
+template std::shared_ptr<const Panels<double>> PanelCache::get(Rows<const double>, int64_t, int64_t,
+                                                               bool, uint64_t, bool);
 
 }  // namespace spool::kernels
 #endif

@@ -1,7 +1,8 @@
 #pragma once
 
+#include <array>
 #include <memory>
-#include <tuple>
+#include <vector>
 
 #include "kernels/memory.hpp"
 #include "kernels/pointers.hpp"
@@ -24,10 +25,15 @@ class Panels {
     Rows<T> result;
     bool accumulate = false;
     bool transposed = false;
+    /// `[columns]`, added to each row of a result that is not accumulated.
+    const T* bias = nullptr;
   };
 
   /// `result = a × b`, on the calling thread.
-  void multiply(const Use& use) const;
+  void multiply(const Use& use) const { multiply(use, 0, columns_); }
+  /// The same for columns `begin` to `end` only. `begin` is a multiple of `column_unit`.
+  void multiply(Use use, int64_t begin, int64_t end) const;
+  static constexpr int64_t column_unit = 128;
 
  private:
   int64_t depth_;
@@ -35,17 +41,24 @@ class Panels {
   Scratch<T> packed_;
 };
 
-/// Keeps the panels that were last made of one weight, until it changes. Threads may share it.
+/// Keeps the panels that were made of one storage's matrices, until it changes. Threads may share
+/// it.
 class PanelCache {
  public:
-  /// The panels of `weight`ᵀ, where `weight` is `[out, in]`. `version` changes at each write to it.
+  /// As the constructor of Panels. `version` changes at each write to the storage. With
+  /// `if_reused`, the first request is only noted, and gives null.
   template <class T>
-  std::shared_ptr<const Panels<T>> get(const T* weight, int64_t out, int64_t in, uint64_t version);
+  std::shared_ptr<const Panels<T>> get(Rows<const T> b, int64_t depth, int64_t columns,
+                                       bool transposed, uint64_t version, bool if_reused = false);
 
  private:
-  /// The arguments, and the SIMD target.
-  std::tuple<const void*, int64_t, int64_t, uint64_t, int64_t> made_from_;
-  std::shared_ptr<const void> panels_;
+  struct Kept {
+    /// The arguments, and the SIMD target.
+    std::array<int64_t, 6> made_from;
+    std::shared_ptr<const void> panels;
+  };
+  uint64_t version_ = 0;
+  std::vector<Kept> kept_;
 };
 
 /// A contiguous `[out, in]` weight, or none, with the place where its panels are kept.
@@ -55,7 +68,7 @@ struct Weight : In {
 
   template <class T>
   std::shared_ptr<const Panels<T>> panels(int64_t out, int64_t in) const {
-    return given() ? cache->get<T>(*this, out, in, version) : nullptr;
+    return given() ? cache->get<T>({*this, in}, in, out, true, version) : nullptr;
   }
 };
 

@@ -1,5 +1,6 @@
 #include "kernels/product.hpp"
 
+#include "kernels/elementwise.hpp"
 #include "kernels/openblas.hpp"
 #include "kernels/panels.hpp"
 #include "kernels/threads.hpp"
@@ -45,10 +46,29 @@ void multiply_in_blocks(const Product& p, int64_t block_depth, int64_t block_col
                      p.rows,
                      {result + column, p.stride},
                      p.accumulate || k > 0,
-                     p.a.transposed});
+                     p.a.transposed,
+                     p.bias.given() ? static_cast<const T*>(p.bias) + column : nullptr});
       k += depth;
     } while (k < p.depth);
   }
+}
+
+/// Uses the right side's kept panels, if that pays: with many rows, packing hardly counts. Only a
+/// second use shows that a copy is worth its memory.
+template <class T>
+bool multiply_with_kept(const Product& p) {
+  constexpr int64_t unit = Panels<T>::column_unit;
+  if (p.cache == nullptr || p.a.transposed || p.rows > 128 || p.depth == 0) return false;
+  const auto panels =
+      p.cache->get<T>({p.b.data, p.b.stride}, p.depth, p.columns, p.b.transposed, p.version, true);
+  if (!panels) return false;
+  const typename Panels<T>::Use use{{p.a.data, p.a.stride}, p.rows, {p.result, p.stride},
+                                    p.accumulate,           false,  p.bias};
+  parallel_for((p.columns + unit - 1) / unit, p.rows * p.depth * unit / 16,
+               [&](int64_t begin, int64_t end) {
+                 panels->multiply(use, begin * unit, std::min(end * unit, p.columns));
+               });
+  return true;
 }
 
 }  // namespace
@@ -63,6 +83,9 @@ void multiply_with_panels(DType dtype, const Product& p) {
 
 void multiply(DType dtype, const Product& product) {
   if (product.rows == 0 || product.columns == 0) return;
+  if (dtype == DType::Float32 ? multiply_with_kept<float>(product)
+                              : multiply_with_kept<double>(product))
+    return;
 
   const bool by_rows = product.rows >= product.columns;
   const int64_t multiply_adds = std::min(product.rows, product.columns) * product.depth;
@@ -77,9 +100,15 @@ void multiply(DType dtype, const Product& product) {
           part.columns = end - begin;
           part.b.data = part.b.data.plus(begin * (part.b.transposed ? part.b.stride : 1), dtype);
           part.result = part.result.plus(begin, dtype);
+          if (part.bias.given()) part.bias = part.bias.plus(begin, dtype);
         }
-        if (is_small(dtype, part) || !multiply_with_openblas(dtype, part))
-          multiply_with_panels(dtype, part);
+        if (is_small(dtype, part)) return multiply_with_panels(dtype, part);
+        if (part.bias.given()) {
+          unary(Unary::Copy, dtype, {part.bias},
+                {part.result, part.rows, part.columns, part.stride});
+          part.accumulate = true;
+        }
+        if (!multiply_with_openblas(dtype, part)) multiply_with_panels(dtype, part);
       });
 }
 

@@ -4,6 +4,8 @@
 
 namespace spool::kernels {
 
+class PanelCache;
+
 /// A row-major matrix whose rows start `stride` apart, to be read as it is or transposed.
 struct Matrix {
   In data;
@@ -21,6 +23,11 @@ struct Product {
   Out result;
   int64_t stride;
   bool accumulate = false;
+  /// `[columns]`, added to each row of a result that is not accumulated; or null.
+  In bias{};
+  /// Where the packed form of `b` may be kept, and the version of its storage.
+  PanelCache* cache = nullptr;
+  uint64_t version = 0;
 };
 
 /// Floats only. Shares the work among threads, and gives large parts to OpenBLAS where it can.

@@ -85,6 +85,22 @@ struct Slots {
   HWY_INLINE Slot<T> operator*() const { return {at, size}; }
 };
 
+/// The lanes' sums of `term(slot)`. Four run at once, since each addition must wait for the last.
+template <class T, class Term>
+HWY_INLINE Vec<T> sum_over(int64_t size, const Term& term) {
+  Vec<T> a = splat<T>(0), b = a, c = a, d = a;
+  int64_t at = 0;
+  for (; at + 4 * lanes<T> <= size; at += 4 * lanes<T>) {
+    const int64_t end = at + 4 * lanes<T>;
+    a += term(Slot<T>{at, end});
+    b += term(Slot<T>{at + lanes<T>, end});
+    c += term(Slot<T>{at + 2 * lanes<T>, end});
+    d += term(Slot<T>{at + 3 * lanes<T>, end});
+  }
+  for (const auto s : Slots<T>{size, at}) a += term(s);
+  return (a + b) + (c + d);
+}
+
 }  // namespace spool::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 #endif

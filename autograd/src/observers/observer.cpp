@@ -1,4 +1,5 @@
 // How observers hear of the tape's work. With none, this costs the tape one test of a pointer.
+#include "deferred/products.hpp"
 #include "observers/unobserved.hpp"
 #include "spool/autograd/grad_mode.hpp"
 #include "tape/seams.hpp"
@@ -24,6 +25,16 @@ void detail::Observers::forward(Observer* first, const ForwardStep& step) {
     observer->on_forward(step);
 }
 
+void detail::Observers::fusion(Observer* first, const FusionReport& report) {
+  for (Observer* observer = first; observer != nullptr; observer = observer->next_)
+    observer->on_fusion(report);
+}
+
+bool detail::Observers::any_needs(Observer* first, Observer::Detail detail) {
+  while (first != nullptr && first->detail() < detail) first = first->next_;
+  return first != nullptr;
+}
+
 Gradients detail::Observers::differentiate(const Entry& entry, size_t index,
                                            const Backward& backward) {
   BackwardStep step{index, entry.name, {}, {}};
@@ -39,8 +50,12 @@ Gradients detail::Observers::differentiate(const Entry& entry, size_t index,
   }
   Gradients shares = entry.derivative(backward);
   inside.clear();
-  for (size_t i = 0; i < shares.size(); ++i)
+  const bool needs_whole = any_needs(quiet.hidden, Observer::Detail::Gradients);
+  for (size_t i = 0; i < shares.size(); ++i) {
+    if (needs_whole && shares[i].extent == Gradient::Extent::Product)
+      shares[i] = multiplied(std::move(shares[i]));
     step.outgoing.push_back(backward.needs(i) ? shares[i].values : Tensor{});
+  }
   step.shares = shares;
   const NoGrad guard;
   for (Observer* observer = quiet.hidden; observer != nullptr; observer = observer->next_)

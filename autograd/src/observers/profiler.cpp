@@ -6,6 +6,45 @@
 #include "inspect/bytes.hpp"
 
 namespace spool {
+namespace {
+
+/// A few lines for each of `scan` and `batched`, over all its runs.
+std::vector<std::string> describe(const std::vector<FusionReport>& reports) {
+  using Counts = std::map<std::string_view, int64_t>;
+  struct Total : FusionReport {
+    int64_t runs = 0;
+    Counts stops;
+  };
+  std::map<std::string_view, Total> totals;
+  for (const FusionReport& report : reports) {
+    Total& total = totals[report.name];
+    ++total.runs;
+    total.products += report.products;
+    total.joined_products += report.joined_products;
+    total.fused += report.fused;
+    total.views += report.views;
+    for (const auto& [op, calls] : report.unfused) total.unfused[op] += calls;
+    if (!report.stopped_by.empty()) ++total.stops[report.stopped_by];
+  }
+
+  std::vector<std::string> lines;
+  const auto list = [&](std::string line, const Counts& counts) {
+    for (const char* separator = " "; const auto& [op, count] : counts)
+      line += fmt::format("{}{} ({})", std::exchange(separator, ", "), op, count);
+    if (!counts.empty()) lines.push_back(line);
+  };
+  for (const auto& [name, total] : totals) {
+    lines.push_back(
+        fmt::format("{}: {} run{}; {} products joined into {}; {} ops fused; {} views free", name,
+                    total.runs, total.runs == 1 ? "" : "s", total.products, total.joined_products,
+                    total.fused, total.views));
+    list("  run one by one:", total.unfused);
+    list("  stopped early for:", total.stops);
+  }
+  return lines;
+}
+
+}  // namespace
 
 void Profiler::add(std::string_view name, bool backward, std::span<const Tensor> results) {
   Call call{name, backward, began_ - created_, Clock::now() - began_, 0};
@@ -56,6 +95,7 @@ std::string to_string(const Profiler& profiler) {
                                   "forward ms", "backward ms", "calls", "bytes");
   for (const Profiler::Row& row : profiler.rows())
     table += fmt::format("\n{:<16}{}  {}", row.name, columns(row.forward), columns(row.backward));
+  for (const std::string& line : describe(profiler.fusions())) table += "\n" + line;
   return table;
 }
 

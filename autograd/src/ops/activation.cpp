@@ -43,6 +43,7 @@ Tensor relu_slope(const Tensor& gradient, const Tensor& y) {
 }  // namespace
 
 Tensor tanh(const Tensor& x) {
+  if (defers({x})) return defer("tanh", tanh, x);
   Primitive op("tanh", {x});
   const Tensor y = raw::unary(Unary::Tanh, as_float(x));
   op.save(y);
@@ -51,6 +52,7 @@ Tensor tanh(const Tensor& x) {
 }
 
 Tensor sigmoid(const Tensor& x) {
+  if (defers({x})) return defer("sigmoid", sigmoid, x);
   Primitive op("sigmoid", {x});
   const Tensor y = raw::unary(Unary::Sigmoid, as_float(x));
   op.save(y);
@@ -60,6 +62,7 @@ Tensor sigmoid(const Tensor& x) {
 
 Tensor relu(const Tensor& x) {
   if (!is_floating(x.dtype())) return maximum(x, 0);
+  if (defers({x})) return defer("relu", relu, x);
   Primitive op("relu", {x});
   const Tensor y = raw::unary(Unary::Relu, x);
   op.save(y);

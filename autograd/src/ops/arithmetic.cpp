@@ -13,6 +13,7 @@ Gradients share_on_ties(const Backward& b, const Tensor& first_lost, const Tenso
 
 Tensor add(const Operand& a, const Operand& b) {
   const auto [x, y] = promote(a, b);
+  if (defers({x, y})) return defer("add", add, x, y);
   Primitive op("add", {x, y});
   return op.record(raw::binary("add", Binary::Add, x, y),
                    [](const Backward& back) -> Gradients { return {back.grad(), back.grad()}; });
@@ -21,6 +22,7 @@ Tensor add(const Operand& a, const Operand& b) {
 Tensor sub(const Operand& a, const Operand& b) {
   const auto [x, y] = promote(a, b);
   require(x.dtype() != DType::Bool, "sub: Bool tensors do not subtract; use ^ or ~");
+  if (defers({x, y})) return defer("sub", sub, x, y);
   Primitive op("sub", {x, y});
   return op.record(raw::binary("sub", Binary::Sub, x, y), [](const Backward& back) -> Gradients {
     return {back.grad(), back.needs(1) ? -back.grad() : Tensor{}};
@@ -29,6 +31,7 @@ Tensor sub(const Operand& a, const Operand& b) {
 
 Tensor mul(const Operand& a, const Operand& b) {
   const auto [x, y] = promote(a, b);
+  if (defers({x, y})) return defer("mul", mul, x, y);
   Primitive op("mul", {x, y});
   op.save_for(1, x);
   op.save_for(0, y);
@@ -40,6 +43,7 @@ Tensor mul(const Operand& a, const Operand& b) {
 
 Tensor div(const Operand& a, const Operand& b) {
   const auto [x, y] = promote(a, b, DType::Float32);
+  if (defers({x, y})) return defer("div", div, x, y);
   Primitive op("div", {x, y});
   op.save_for(1, x);
   op.save(y);
@@ -53,6 +57,7 @@ Tensor div(const Operand& a, const Operand& b) {
 Tensor neg(const Tensor& x) {
   require(x.dtype() != DType::Bool, "neg: a Bool tensor has no negative; use ~");
   if (!is_floating(x.dtype())) return 0 - x;
+  if (defers({x})) return defer("neg", neg, x);
   Primitive op("neg", {x});
   return op.record(raw::unary(Unary::Neg, x),
                    [](const Backward& b) -> Gradients { return {-b.grad()}; });
@@ -60,6 +65,7 @@ Tensor neg(const Tensor& x) {
 
 Tensor maximum(const Operand& a, const Operand& b) {
   const auto [x, y] = promote(a, b);
+  if (defers({x, y})) return defer("maximum", maximum, x, y);
   Primitive op("maximum", {x, y});
   op.save(x);
   op.save(y);
@@ -70,6 +76,7 @@ Tensor maximum(const Operand& a, const Operand& b) {
 
 Tensor minimum(const Operand& a, const Operand& b) {
   const auto [x, y] = promote(a, b);
+  if (defers({x, y})) return defer("minimum", minimum, x, y);
   Primitive op("minimum", {x, y});
   op.save(x);
   op.save(y);

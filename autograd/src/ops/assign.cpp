@@ -61,13 +61,19 @@ bool resembles_forward(const Arithmetic& rule, const Tensor& a, const Operand& b
 }
 
 Tensor& assign(const Arithmetic& rule, Tensor& a, const Operand& b) {
-  const bool seen_by_others = handle_count(a) > 1 || impl(a).storage.use_count() > 1;
+  const std::shared_ptr<Storage>& storage = peek(a).storage;  // null while `a` is put off
+  const bool seen_by_others = handle_count(a) > 1 || storage.use_count() != 1;
   if (wants_gradient(a) || wants_gradient(b)) {
-    if (seen_by_others) impl(a).storage->rebound_by |= bit_of(rule);
+    if (seen_by_others && storage) storage->rebound_by |= bit_of(rule);
     return a = rule.out_of_place(a, b);
   }
   const bool would_record = std::max(lineage_of(a), lineage_or_none(b)) != Lineage::None;
   if (would_record && (lineage_of(a) > Lineage::Weight || !can_hold_result(a, b)))
+    return a = rule.out_of_place(a, b);
+  // Nobody can tell this from a write, and it does not wait for `b`.
+  if (!seen_by_others && !a.requires_grad() && b.tensor() != nullptr &&
+      deferred::is_pending(*b.tensor()) && b.tensor()->dtype() == a.dtype() &&
+      can_hold_result(a, b))
     return a = rule.out_of_place(a, b);
   if (would_record && modes.no_grad_scope != 0 && seen_by_others && resembles_forward(rule, a, b)) {
     warn_once(fmt::format(

@@ -6,6 +6,10 @@ namespace {
 Tensor compare(OpName name, raw::Comparison comparison, const Operand& a, const Operand& b) {
   const NoGrad guard;
   const auto [x, y] = promote(a, b);
+  if (defers({x, y})) {
+    return defer(name, {x, y}, raw::broadcast_shape(name.text, x.shape(), y.shape()), DType::Bool,
+                 [=](Arguments t) { return compare(name, comparison, t[0], t[1]); });
+  }
   Primitive op(name, {x, y});
   return op.record(raw::compare(name.text, comparison, x, y), {});
 }

@@ -59,6 +59,12 @@ Tensor cross_entropy_rows(const Tensor& logits, const Tensor& targets, const Ten
                           int64_t ignore_index, double label_smoothing) {
   check("cross_entropy", logits, targets, class_weights, ignore_index);
   const std::array inputs{logits.contiguous(), targets.contiguous(), class_weights.contiguous()};
+  if (defers({logits}) && !class_weights.requires_grad()) {
+    return defer("cross_entropy", {inputs[0], inputs[1], inputs[2]}, {logits.size(0)},
+                 logits.dtype(), [=](Arguments t) {
+                   return cross_entropy_rows(t[0], t[1], t[2], ignore_index, label_smoothing);
+                 });
+  }
   Primitive op("cross_entropy", inputs);
   op.attribute("ignore_index", ignore_index);
   if (label_smoothing > 0) op.attribute("label_smoothing", label_smoothing);

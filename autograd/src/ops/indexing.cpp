@@ -61,6 +61,10 @@ Tensor index_select(const Tensor& x, int64_t dim, const Tensor& index) {
     return reshape(index_select(with_a_dim(x), dim, index), {});
   }
   const size_t along = checked_dim("index_select", x, dim, index);
+  if (deferred::is_pending(x) && defers({x})) {
+    return defer("index_select", {x, index}, x.shape().with(along, index.numel()), x.dtype(),
+                 [dim](Arguments t) { return index_select(t[0], dim, t[1]); });
+  }
   Primitive op("index_select", {x, index});
   op.attribute("dim", dim);
   op.save(index);

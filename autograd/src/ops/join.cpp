@@ -13,18 +13,23 @@ std::vector<Tensor> in_common_dtype(const char* op, std::vector<Tensor> tensors)
   return tensors;
 }
 
-Tensor concatenate(const std::vector<Tensor>& parts, int64_t dim) {
-  const Dims& first = impl(parts[0]).shape;
+Dims joined_shape(const std::vector<Tensor>& parts, int64_t dim) {
+  const Dims& first = peek(parts[0]).shape;
   require(!first.empty(), "cat: 0-dim tensors have no dim to join along; use stack");
   const size_t along = wrap_dim("cat", dim, first);
   int64_t total = 0;
   for (const Tensor& part : parts) {
-    const Dims& shape = impl(part).shape;
+    const Dims& shape = peek(part).shape;
     require(shape.size() == first.size() && shape.with(along, first[along]) == first,
             "cat: shapes {} and {} differ in more than dim {}", first, shape, dim);
     total += shape[along];
   }
-  Tensor result = empty(first.with(along, total), parts[0].dtype());
+  return first.with(along, total);
+}
+
+Tensor concatenate(const std::vector<Tensor>& parts, int64_t dim) {
+  Tensor result = empty(joined_shape(parts, dim), parts[0].dtype());
+  const size_t along = wrap_dim("cat", dim, peek(result).shape);
   int64_t start = 0;
   for (const Tensor& part : parts) {
     raw::copy(part, raw::slice(result, along, start, part.size(dim)));
@@ -38,7 +43,7 @@ Tensor concatenate(const std::vector<Tensor>& parts, int64_t dim) {
 Tensor cat(const std::vector<Tensor>& tensors, int64_t dim) {
   std::vector<Tensor> parts = in_common_dtype("cat", tensors);
   // As in PyTorch, a tensor of shape [0] joins anything, so that a loop can start from one.
-  const auto is_blank = [](const Tensor& part) { return impl(part).shape == Dims{0}; };
+  const auto is_blank = [](const Tensor& part) { return peek(part).shape == Dims{0}; };
   const auto model = std::find_if_not(parts.begin(), parts.end(), is_blank);
   if (model == parts.end()) {
     dim = 0;
@@ -46,6 +51,11 @@ Tensor cat(const std::vector<Tensor>& tensors, int64_t dim) {
     for (Tensor& part : parts) {
       if (is_blank(part)) part = reshape(part, shape.with(wrap_dim("cat", dim, shape), 0));
     }
+  }
+  if (defers(parts)) {
+    const Dims shape = joined_shape(parts, dim);
+    return deferred::join("cat", parts, shape, wrap_dim("cat", dim, shape),
+                          [dim](Arguments t) { return cat({t.begin(), t.end()}, dim); });
   }
   Primitive op("cat", parts);
   op.attribute("dim", dim);
@@ -64,15 +74,19 @@ Tensor cat(const std::vector<Tensor>& tensors, int64_t dim) {
 
 Tensor stack(const std::vector<Tensor>& tensors, int64_t dim) {
   std::vector<Tensor> parts = in_common_dtype("stack", tensors);
+  for (const Tensor& part : parts) {
+    require(peek(part).shape == peek(parts[0]).shape,
+            "stack: shapes {} and {} differ; nn::pad_sequence joins unequal lengths",
+            peek(parts[0]).shape, peek(part).shape);
+  }
+  const auto with_new_dim = [&] {
+    for (Tensor& part : parts) part = unsqueeze(part, dim);
+    return parts;
+  };
+  if (defers(parts)) return cat(with_new_dim(), dim);
   Primitive op("stack", parts);
   op.attribute("dim", dim);
-  for (Tensor& part : parts) {
-    require(part.shape() == tensors[0].shape(),
-            "stack: shapes {} and {} differ; nn::pad_sequence joins unequal lengths",
-            tensors[0].shape(), part.shape());
-    part = unsqueeze(part, dim);
-  }
-  return op.record(concatenate(parts, dim), [dim](const Backward& b) {
+  return op.record(concatenate(with_new_dim(), dim), [dim](const Backward& b) {
     const std::vector<Tensor> gradients = unbind(b.grad(), dim);
     return Gradients(gradients.begin(), gradients.end());
   });

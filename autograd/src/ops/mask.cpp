@@ -15,6 +15,12 @@ Tensor where(const Tensor& condition, const Operand& a, const Operand& b) {
   require(condition.dtype() == DType::Bool,
           "where: the condition must be Bool, got {}; compare it with 0 first", condition.dtype());
   const auto [x, y] = promote(a, b);
+  if (defers({condition, x, y})) {
+    const Dims shape = raw::broadcast_shape("where", condition.shape(),
+                                            raw::broadcast_shape("where", x.shape(), y.shape()));
+    return defer("where", {condition, x, y}, shape, x.dtype(),
+                 [](Arguments t) { return where(t[0], t[1], t[2]); });
+  }
   Primitive op("where", {condition, x, y});
   op.save(condition);
   return op.record(raw::where(condition, x, y), [](const Backward& back) -> Gradients {

@@ -6,6 +6,7 @@ namespace spool {
 
 Tensor abs(const Tensor& x) {
   if (!is_floating(x.dtype())) return x.dtype() == DType::Bool ? x.clone() : maximum(x, -x);
+  if (defers({x})) return defer("abs", abs, x);
   Primitive op("abs", {x});
   op.save(x);
   return op.record(raw::unary(Unary::Abs, x), [](const Backward& b) -> Gradients {
@@ -15,6 +16,7 @@ Tensor abs(const Tensor& x) {
 }
 
 Tensor exp(const Tensor& x) {
+  if (defers({x})) return defer("exp", exp, x);
   Primitive op("exp", {x});
   const Tensor y = raw::unary(Unary::Exp, as_float(x));
   op.save(y);
@@ -22,6 +24,7 @@ Tensor exp(const Tensor& x) {
 }
 
 Tensor log(const Tensor& x) {
+  if (defers({x})) return defer("log", log, x);
   Primitive op("log", {x});
   op.save(x);
   return op.record(raw::unary(Unary::Log, as_float(x)),
@@ -29,6 +32,7 @@ Tensor log(const Tensor& x) {
 }
 
 Tensor sqrt(const Tensor& x) {
+  if (defers({x})) return defer("sqrt", sqrt, x);
   Primitive op("sqrt", {x});
   const Tensor y = raw::unary(Unary::Sqrt, as_float(x));
   op.save(y);
@@ -38,6 +42,7 @@ Tensor sqrt(const Tensor& x) {
 Tensor rsqrt(const Tensor& x) { return 1 / sqrt(x); }
 
 Tensor log1p(const Tensor& x) {
+  if (defers({x})) return defer("log1p", log1p, x);
   Primitive op("log1p", {x});
   op.save(x);
   return op.record(raw::unary(Unary::Log1p, as_float(x)),
@@ -45,6 +50,7 @@ Tensor log1p(const Tensor& x) {
 }
 
 Tensor sin(const Tensor& x) {
+  if (defers({x})) return defer("sin", sin, x);
   Primitive op("sin", {x});
   op.save(x);
   return op.record(raw::unary(Unary::Sin, as_float(x)),
@@ -52,6 +58,7 @@ Tensor sin(const Tensor& x) {
 }
 
 Tensor cos(const Tensor& x) {
+  if (defers({x})) return defer("cos", cos, x);
   Primitive op("cos", {x});
   op.save(x);
   return op.record(raw::unary(Unary::Cos, as_float(x)),
@@ -59,6 +66,7 @@ Tensor cos(const Tensor& x) {
 }
 
 Tensor erf(const Tensor& x) {
+  if (defers({x})) return defer("erf", erf, x);
   Primitive op("erf", {x});
   op.save(x);
   return op.record(raw::unary(Unary::Erf, as_float(x)), [](const Backward& b) -> Gradients {
@@ -76,6 +84,7 @@ Tensor pow(const Operand& base, const Operand& exponent) {
     if (power == 0.5) return sqrt(x);
     if (power == -0.5) return rsqrt(x);
   }
+  if (defers({x, e})) return defer("pow", pow, x, e);
   Primitive op("pow", {x, e});
   op.save(x);
   op.save(e);
@@ -91,6 +100,9 @@ Tensor pow(const Operand& base, const Operand& exponent) {
 
 Tensor clamp(const Tensor& x, const ClampOptions& bounds) {
   require(bounds.min || bounds.max, "clamp: expected a min, a max or both");
+  if (defers({x}) && is_floating(x.dtype()))
+    return defer("clamp", {x}, x.shape(), x.dtype(),
+                 [bounds](Arguments t) { return clamp(t[0], bounds); });
   Primitive op("clamp", {x});
   if (bounds.min) op.attribute("min", *bounds.min);
   if (bounds.max) op.attribute("max", *bounds.max);

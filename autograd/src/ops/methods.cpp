@@ -15,6 +15,9 @@ Tensor copy_of(const Tensor& x, DType dtype) {
 Tensor Tensor::to(DType dtype) const {
   const DType from = this->dtype();
   if (dtype == from) return *this;
+  if (deferred::is_pending(*this) && defers({*this})) {
+    return defer("to", {*this}, shape(), dtype, [dtype](Arguments t) { return t[0].to(dtype); });
+  }
   if (!is_floating(dtype)) return raw::convert(*this, dtype);
   Primitive op("to", {*this});
   op.attribute("dtype", dtype == DType::Float32 ? OpName("Float32") : OpName("Float64"));
@@ -23,23 +26,31 @@ Tensor Tensor::to(DType dtype) const {
 }
 
 Tensor Tensor::clone() const {
+  if (deferred::is_pending(*this) && defers({*this}))
+    return deferred::join("clone", {this, 1}, shape(), 0, [](Arguments t) { return t[0].clone(); });
   Primitive op("clone", {*this});
   return op.record(copy_of(*this, dtype()),
                    [](const Backward& b) -> Gradients { return {b.grad()}; });
+}
+
+Tensor Tensor::detach() const {
+  if (!deferred::is_pending(*this) || !defers({*this})) return raw::alias(*this);
+  const ModesScope constant({.grad_enabled = false, .region = modes.region});
+  return defer(*this, {shape(), peek(*this).strides});
 }
 
 Tensor Tensor::contiguous() const { return is_contiguous() ? *this : clone(); }
 
 Tensor Tensor::view(const Dims& shape) const {
   Tensor result = reshape(shape);
-  require(impl(result).storage == impl(*this).storage,
-          "view: the strides of this {} tensor allow no view as {}; use reshape", impl(*this).shape,
+  require(raw::reshaped(peek(*this), result.shape()).has_value(),
+          "view: the strides of this {} tensor allow no view as {}; use reshape", peek(*this).shape,
           shape);
   return result;
 }
 
 Tensor Tensor::t() const {
-  require(dim() <= 2, "t: expected at most 2 dims, got shape {}; use transpose", impl(*this).shape);
+  require(dim() <= 2, "t: expected at most 2 dims, got shape {}; use transpose", peek(*this).shape);
   return transpose(0, -1);
 }
 

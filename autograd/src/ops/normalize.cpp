@@ -36,6 +36,10 @@ Tensor normalize_rows(const Tensor& x, const Tensor& weight, const Tensor& bias,
   require_shape(name.text, "a bias", bias, {x.size(1)});
 
   const std::array inputs{dense(x), dense(weight), dense(bias)};
+  if (defers({x, weight, bias})) {
+    return defer(name, {inputs[0], inputs[1], inputs[2]}, x.shape(), x.dtype(),
+                 [rule](Arguments t) { return normalize_rows(t[0], t[1], t[2], rule); });
+  }
   Primitive op(name, inputs);
   op.attribute("eps", rule.eps);
   for (const Tensor& input : inputs) op.save(input);

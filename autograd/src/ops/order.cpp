@@ -23,6 +23,10 @@ ValuesAndIndices first_extreme(const char* op, bool largest, const Tensor& x, in
 
 Tensor extreme_keeping_dims(OpName name, bool largest, const Tensor& x, const DimList& dims) {
   const Dims kept = kept_shape(name.text, x.shape(), dims);
+  if (defers({x}) && x.numel() > 0) {
+    return defer(name, {x}, kept, x.dtype(),
+                 [=](Arguments t) { return extreme_keeping_dims(name, largest, t[0], dims); });
+  }
   Primitive op(name, {x});
   op.attribute("dim", dims);
   Tensor y = kept == x.shape() ? x.clone() : x;

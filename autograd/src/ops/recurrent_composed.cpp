@@ -55,11 +55,11 @@ RecurrentOutputs recurrent_layer(const RecurrentInputs& in, const CellStep& step
     if (lstm) initial.back() = or_zeros(in.c0, weights.weight_hh.size(0) / 4);
 
     const Scanned run = scan_rows(
-        in.x, in.batch_sizes, initial, d == 1,
-        [&](const Tensor& x, const std::vector<Tensor>& state) {
+        {in.x}, in.batch_sizes, initial, d == 1,
+        [&](const std::vector<Tensor>& x, const std::vector<Tensor>& state) {
           const Tensor mask =
-              in.state_mask.defined() ? slice(in.state_mask[d], 0, 0, x.size(0)) : Tensor{};
-          const std::vector<Tensor> next = step(d, x, state, mask);
+              in.state_mask.defined() ? slice(in.state_mask[d], 0, 0, x[0].size(0)) : Tensor{};
+          const std::vector<Tensor> next = step(d, x[0], state, mask);
           return Scanned{next, next};
         });
     y.push_back(run.outputs.front());

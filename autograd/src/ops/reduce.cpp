@@ -22,6 +22,9 @@ bool out_of_range(const Tensor& squares) {
 
 Tensor euclidean_norm(const Tensor& x, const DimList& dims) {
   const Dims kept = kept_shape("norm", x.shape(), dims);
+  if (defers({x}))
+    return defer("norm", {x}, kept, x.dtype(),
+                 [dims](Arguments t) { return euclidean_norm(t[0], dims); });
   Primitive op("norm", {x});
   op.attribute("dim", dims);
   const Tensor squares = raw::sum_of_squares_to(x, kept);
@@ -48,6 +51,10 @@ Tensor power_of_size(const Tensor& size, double p) {
 Tensor sum(const Tensor& x, const DimList& dims, const ReduceOptions& options) {
   if (x.dtype() == DType::Bool) return sum(x.to(DType::Int64), dims, options);
   const Dims kept = kept_shape("sum", x.shape(), dims);
+  if (defers({x})) {
+    return defer("sum", {x}, reduced_shape("sum", x.shape(), dims, options), x.dtype(),
+                 [=](Arguments t) { return sum(t[0], dims, options); });
+  }
   Primitive op("sum", {x});
   op.attribute("dim", dims);
   Tensor total = raw::sum_to(x, kept);
@@ -97,6 +104,9 @@ Tensor logsumexp(const Tensor& x, const DimList& dims, const ReduceOptions& opti
 Tensor cumsum(const Tensor& x, int64_t dim) {
   if (x.dtype() == DType::Bool) return cumsum(x.to(DType::Int64), dim);
   const kernels::Axis axis = raw::axis_of(x.shape(), wrap_dim("cumsum", dim, x.shape()));
+  if (defers({x}))
+    return defer("cumsum", {x}, x.shape(), x.dtype(),
+                 [dim](Arguments t) { return cumsum(t[0], dim); });
   Primitive op("cumsum", {x});
   op.attribute("dim", dim);
   Tensor y = empty(x.shape(), x.dtype());

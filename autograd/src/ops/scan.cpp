@@ -37,7 +37,7 @@ class ActiveRows {
     std::vector<Tensor> parts{active_};
     parts.insert(parts.end(), finished_.rbegin(), finished_.rend());
     if (started_ < initial_.size(0)) parts.push_back(slice(initial_, 0, started_));
-    return parts.size() == 1 ? active_ : cat(parts);
+    return parts.size() == 1 && !deferred::is_pending(active_) ? active_ : cat(parts);
   }
 
  private:
@@ -47,33 +47,45 @@ class ActiveRows {
   int64_t started_ = 0;
 };
 
+/// Each step's rows. A compiled scan takes all of `x` as one input.
+std::vector<Tensor> steps_of(const Tensor& x, const std::vector<int64_t>& sizes) {
+  if (!defers({x})) return split(x, sizes);
+  const Tensor rows = x.contiguous();
+  return split(defer(rows, {rows.shape(), peek(rows).strides}), sizes);
+}
+
 }  // namespace
 
-Scanned scan_rows(const Tensor& x, const std::vector<int64_t>& batch_sizes,
-                  const std::vector<Tensor>& initial, bool reverse,
-                  const std::function<Scanned(const Tensor&, const std::vector<Tensor>&)>& step) {
+void run_compiled(const std::function<void()>& scans) { deferred::run_together("scan", scans); }
+
+Scanned scan_rows(const std::vector<Tensor>& inputs, const std::vector<int64_t>& batch_sizes,
+                  const std::vector<Tensor>& initial, bool reverse, const RowStep& step) {
   require(std::is_sorted(batch_sizes.rbegin(), batch_sizes.rend()),
           "scan: batch sizes must not grow from step to step");
   // With no tokens, one step over no rows shows the shapes of the outputs.
-  const std::vector<Tensor> inputs =
-      split(x, batch_sizes.empty() ? std::vector<int64_t>{0} : batch_sizes);
+  const std::vector<int64_t> sizes = batch_sizes.empty() ? std::vector<int64_t>{0} : batch_sizes;
+  std::vector<std::vector<Tensor>> steps;
+  steps.reserve(inputs.size());
+  for (const Tensor& x : inputs) steps.push_back(steps_of(x, sizes));
   for (const Tensor& state : initial) {
-    require(state.dim() > 0 && state.size(0) >= inputs[0].size(0),
+    require(state.dim() > 0 && state.size(0) >= sizes[0],
             "scan: a state of shape {} lacks a row for each of {} sequences", state.shape(),
-            inputs[0].size(0));
+            sizes[0]);
   }
   std::vector<ActiveRows> states(initial.begin(), initial.end());
   std::vector<std::vector<Tensor>> outputs;
+  std::vector<Tensor> x(inputs.size());
+  std::vector<Tensor> state(states.size());
 
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    const size_t t = reverse ? inputs.size() - 1 - i : i;
-    const int64_t rows = inputs[t].size(0);
-    std::vector<Tensor> state;
-    state.reserve(states.size());
-    for (ActiveRows& part : states) state.push_back(part.resize(rows));
+  for (size_t i = 0; i < sizes.size(); ++i) {
+    const size_t t = reverse ? sizes.size() - 1 - i : i;
+    const int64_t rows = sizes[t];
+    for (size_t k = 0; k < x.size(); ++k) x[k] = std::move(steps[k][t]);
+    for (size_t k = 0; k < state.size(); ++k) state[k] = states[k].resize(rows);
+    deferred::limit_backlog();
 
-    const Scanned next = step(inputs[t], state);
-    if (i == 0) outputs.assign(next.outputs.size(), std::vector<Tensor>(inputs.size()));
+    const Scanned next = step(x, state);
+    if (i == 0) outputs.assign(next.outputs.size(), std::vector<Tensor>(sizes.size()));
     require(next.state.size() == states.size() && next.outputs.size() == outputs.size(),
             "scan: the step must always give {} outputs and {} state tensors, got {} and {}",
             outputs.size(), states.size(), next.outputs.size(), next.state.size());
@@ -86,7 +98,7 @@ Scanned scan_rows(const Tensor& x, const std::vector<int64_t>& batch_sizes,
   }
 
   Scanned result;
-  for (const std::vector<Tensor>& steps : outputs) result.outputs.push_back(cat(steps));
+  for (const std::vector<Tensor>& rows : outputs) result.outputs.push_back(cat(rows));
   for (const ActiveRows& part : states) result.state.push_back(part.final_state());
   return result;
 }

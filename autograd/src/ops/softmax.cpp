@@ -5,9 +5,12 @@
 namespace spool {
 namespace {
 
-Tensor normalize(const char* op, const Tensor& x, int64_t dim, kernels::Softmax kind) {
+size_t softmax_dim(const char* op, const Tensor& x, int64_t dim) {
   require_float(op, x);
-  const size_t along = wrap_dim(op, dim, x.shape());
+  return wrap_dim(op, dim, x.shape());
+}
+
+Tensor normalize(const Tensor& x, size_t along, kernels::Softmax kind) {
   const auto swap_with_last = [&](const Tensor& t) {
     return t.dim() < 2 ? t : raw::transpose(t, along, t.dim() - 1);
   };
@@ -38,9 +41,13 @@ Tensor log_softmax_slope_in_place(const Tensor& gradient, const Tensor& y) {
 }  // namespace
 
 Tensor softmax(const Tensor& x, int64_t dim) {
+  const size_t along = softmax_dim("softmax", x, dim);
+  if (defers({x}))
+    return defer("softmax", {x}, x.shape(), x.dtype(),
+                 [dim](Arguments t) { return softmax(t[0], dim); });
   Primitive op("softmax", {x});
   op.attribute("dim", dim);
-  const Tensor y = normalize("softmax", x, dim, kernels::Softmax::Plain);
+  const Tensor y = normalize(x, along, kernels::Softmax::Plain);
   op.save(y);
   return op.record(y, [dim](const Backward& b) -> Gradients {
     return {b.saved(0) * (b.grad() - sum(b.grad() * b.saved(0), dim, {.keepdim = true}))};
@@ -48,16 +55,19 @@ Tensor softmax(const Tensor& x, int64_t dim) {
 }
 
 Tensor log_softmax(const Tensor& x, int64_t dim) {
+  const size_t along = softmax_dim("log_softmax", x, dim);
+  if (defers({x}))
+    return defer("log_softmax", {x}, x.shape(), x.dtype(),
+                 [dim](Arguments t) { return log_softmax(t[0], dim); });
   Primitive op("log_softmax", {x});
   op.attribute("dim", dim);
-  const Tensor y = normalize("log_softmax", x, dim, kernels::Softmax::Log);
+  const Tensor y = normalize(x, along, kernels::Softmax::Log);
   op.save(y);
   return op.record(y, [dim](const Backward& b) -> Gradients {
     const Tensor saved = b.saved(0);
     const bool last = saved.numel() > 1 && (dim == -1 || dim == saved.dim() - 1);
     if (is_grad_enabled() || !last) return {log_softmax_slope(b.grad(), saved, dim)};
-    return {
-        log_softmax_slope_in_place(is_exclusive(b.grad()) ? b.grad() : b.grad().clone(), saved)};
+    return {log_softmax_slope_in_place(take_over(b.grad()) ? b.grad() : b.grad().clone(), saved)};
   });
 }
 

@@ -14,8 +14,8 @@ int kind_of(DType dtype) {
 DType common_dtype(const Operand& a, const Operand& b) {
   const auto claim = [](const Operand& operand) {
     const Tensor* tensor = operand.tensor();
-    const DType dtype = tensor != nullptr ? impl(*tensor).dtype : operand.number().default_dtype();
-    const int rank = tensor == nullptr ? 0 : impl(*tensor).shape.empty() ? 1 : 2;
+    const DType dtype = tensor != nullptr ? peek(*tensor).dtype : operand.number().default_dtype();
+    const int rank = tensor == nullptr ? 0 : peek(*tensor).shape.empty() ? 1 : 2;
     return std::tuple(kind_of(dtype), rank, dtype);
   };
   return std::get<DType>(std::max(claim(a), claim(b)));
@@ -35,10 +35,15 @@ std::array<bool, Dims::capacity> chosen_dims(const char* op, const Dims& shape,
 }  // namespace
 
 Promoted promote(const Operand& a, const Operand& b, DType at_least) {
+  if (a.tensor() != nullptr && b.tensor() != nullptr) {
+    const DType shared = peek(*a.tensor()).dtype;
+    if (shared == peek(*b.tensor()).dtype && shared >= at_least)
+      return {.given = {a.tensor(), b.tensor()}, .converted = {}};
+  }
   const DType dtype = std::max(common_dtype(a, b), at_least);
   const auto convert = [&](const Operand& x) {
     if (x.tensor() == nullptr) return full({}, x.number(), dtype);
-    return impl(*x.tensor()).dtype == dtype ? Tensor{} : x.tensor()->to(dtype);
+    return peek(*x.tensor()).dtype == dtype ? Tensor{} : x.tensor()->to(dtype);
   };
   return {.given = {a.tensor(), b.tensor()}, .converted = {convert(a), convert(b)}};
 }
@@ -66,8 +71,8 @@ void require_one_float_dtype(const char* op, std::span<const Tensor> tensors) {
 
 void require_shape(const char* op, const char* name, const Tensor& x, const Dims& shape) {
   if (x.defined())
-    require(impl(x).shape == shape, "{}: expected {} of shape {}, got {}", op, name, shape,
-            impl(x).shape);
+    require(peek(x).shape == shape, "{}: expected {} of shape {}, got {}", op, name, shape,
+            peek(x).shape);
 }
 
 Dims kept_shape(const char* op, const Dims& shape, const DimList& dims) {

@@ -4,12 +4,14 @@
 #include <limits>
 #include <utility>
 
+#include "deferred/defer.hpp"
 #include "spool/autograd.hpp"
 #include "tensor/raw.hpp"
 
 // What the ops share: promotion, and checks of their arguments.
 namespace spool {
 
+using deferred::Arguments, deferred::defer, deferred::defers;
 using raw::Binary;
 using raw::Unary;
 

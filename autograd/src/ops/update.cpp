@@ -14,7 +14,7 @@ void update(OpName name, const Tensor& parameter, const Tensor& gradient,
   Primitive op(name, {});
   const auto check = [&](const char* role, const Tensor& tensor) {
     require_one_float_dtype(name.text, std::array{parameter, tensor});
-    require_shape(name.text, role, tensor, impl(parameter).shape);
+    require_shape(name.text, role, tensor, peek(parameter).shape);
   };
   require(gradient.defined(), "{}: the gradient is undefined", name.text);
   check("a gradient", gradient);

@@ -15,13 +15,13 @@ Dims resolve(const Dims& shape, const Tensor& x) {
     sizes[dim] = x.numel() / known;
   }
   require(sizes.product() == x.numel(), "reshape: shape {} has {} elements, which do not fit {}",
-          impl(x).shape, x.numel(), shape);
+          peek(x).shape, x.numel(), shape);
   return sizes;
 }
 
 size_t existing_dim(const char* op, const Tensor& x, int64_t dim) {
   require(x.dim() > 0, "{}: a 0-dim tensor has no dim {}; item() reads it", op, dim);
-  return wrap_dim(op, dim, impl(x).shape);
+  return wrap_dim(op, dim, peek(x).shape);
 }
 
 Dims without(const Dims& dims, size_t dim) {
@@ -32,9 +32,12 @@ Dims without(const Dims& dims, size_t dim) {
 
 Tensor reshape(const Tensor& x, const Dims& shape) {
   const Dims sizes = resolve(shape, x);
-  if (sizes == impl(x).shape) return x;
+  if (sizes == peek(x).shape) return x;
+  const std::optional<raw::View> part = raw::reshaped(peek(x), sizes);
+  if (part && defers(x, *part)) return defer(x, *part);
+  if (!part && defers({x})) return reshape(x.clone(), sizes);
   Primitive op("reshape", {x});
-  return op.record(raw::reshape(x, sizes),
+  return op.record(part ? raw::view(x, *part) : raw::reshape(x, sizes),
                    [](const Backward& b) -> Gradients { return {reshape(b.grad(), b.shape(0))}; });
 }
 
@@ -72,18 +75,20 @@ Tensor unsqueeze(const Tensor& x, int64_t dim) {
 }
 
 Tensor transpose(const Tensor& x, int64_t dim0, int64_t dim1) {
-  const size_t first = wrap_dim("transpose", dim0, impl(x).shape);
-  const size_t second = wrap_dim("transpose", dim1, impl(x).shape);
+  const size_t first = wrap_dim("transpose", dim0, peek(x).shape);
+  const size_t second = wrap_dim("transpose", dim1, peek(x).shape);
   if (first == second) return x;
+  const raw::View part = raw::transposed(peek(x), first, second);
+  if (defers(x, part)) return defer(x, part);
   Primitive op("transpose", {x});
   op.attribute("dims", std::array{dim0, dim1});
-  return op.record(raw::transpose(x, first, second), [dim0, dim1](const Backward& b) -> Gradients {
+  return op.record(raw::view(x, part), [dim0, dim1](const Backward& b) -> Gradients {
     return {transpose(b.grad(), dim0, dim1)};
   });
 }
 
 Tensor permute(const Tensor& x, const Dims& dims) {
-  const TensorImpl& from = impl(x);
+  const TensorImpl& from = peek(x);
   require(
       dims.size() == from.shape.size() && reduced_shape("permute", from.shape, dims, {}).empty(),
       "permute: {} is not an order of the dims of shape {}", dims, from.shape);
@@ -96,15 +101,17 @@ Tensor permute(const Tensor& x, const Dims& dims) {
     strides.push_back(from.strides[dim]);
     inverse[dim] = static_cast<int64_t>(i);
   }
+  const raw::View part{shape, strides};
+  if (defers(x, part)) return defer(x, part);
   Primitive op("permute", {x});
   op.attribute("dims", dims);
-  return op.record(raw::view(x, shape, strides), [inverse](const Backward& b) -> Gradients {
+  return op.record(raw::view(x, part), [inverse](const Backward& b) -> Gradients {
     return {permute(b.grad(), inverse)};
   });
 }
 
 Tensor expand(const Tensor& x, const Dims& shape) {
-  const Dims& from = impl(x).shape;
+  const Dims& from = peek(x).shape;
   Dims sizes = shape;
   for (size_t back = 1; back <= std::min(from.size(), sizes.size()); ++back) {
     if (sizes[sizes.size() - back] == -1) sizes[sizes.size() - back] = from[from.size() - back];
@@ -112,43 +119,48 @@ Tensor expand(const Tensor& x, const Dims& shape) {
   require(raw::broadcasts_to(from, sizes),
           "expand: shape {} does not expand to {}: only sizes of 1 can grow", from, shape);
   if (sizes == from) return x;
+  const raw::View part = raw::expanded(peek(x), sizes);
+  if (defers(x, part)) return defer(x, part);
   Primitive op("expand", {x});
-  return op.record(raw::expand(x, sizes),
-                   [](const Backward& b) -> Gradients { return {b.grad()}; });
+  return op.record(raw::view(x, part), [](const Backward& b) -> Gradients { return {b.grad()}; });
 }
 
 Tensor slice(const Tensor& x, int64_t dim, int64_t start, int64_t stop, int64_t step) {
   const size_t along = existing_dim("slice", x, dim);
   require(step > 0, "slice: the step must be positive, got {}; flip() reverses", step);
-  const int64_t size = impl(x).shape[along];
+  const int64_t size = peek(x).shape[along];
   const auto bound = [&](int64_t at) {
     return std::clamp<int64_t>(at < 0 ? at + size : at, 0, size);
   };
   const int64_t first = bound(start);
   const int64_t count = bound(stop) > first ? (bound(stop) - first - 1) / step + 1 : 0;
   if (count == size) return x;
+  const raw::View part = raw::sliced(peek(x), along, first, count, step);
+  if (defers(x, part)) return defer(x, part);
   Primitive op("slice", {x});
   op.attribute("dim", dim);
   op.attribute("start", first);
   op.attribute("stop", bound(stop));
   if (step != 1) op.attribute("step", step);
-  return op.record(raw::slice(x, along, first, count, step), [=](const Backward& b) -> Gradients {
+  return op.record(raw::view(x, part), [=](const Backward& b) -> Gradients {
     return {Gradient::region(b.grad(), static_cast<int64_t>(along), first, step)};
   });
 }
 
 Tensor select(const Tensor& x, int64_t dim, int64_t index) {
   const size_t along = existing_dim("select", x, dim);
-  const TensorImpl& from = impl(x);
+  const TensorImpl& from = peek(x);
   const int64_t size = from.shape[along];
   require(index >= -size && index < size, "select: index {} is out of range for dim {} of shape {}",
           index, dim, from.shape);
   const int64_t at = index < 0 ? index + size : index;
+  const raw::View part{without(from.shape, along), without(from.strides, along),
+                       at * from.strides[along]};
+  if (defers(x, part)) return defer(x, part);
   Primitive op("select", {x});
   op.attribute("dim", dim);
   op.attribute("index", index);
-  return op.record(raw::view(x, without(from.shape, along), without(from.strides, along),
-                             at * from.strides[along]),
+  return op.record(raw::view(x, part),
                    [d = static_cast<int64_t>(along), at](const Backward& b) -> Gradients {
                      return {Gradient::region(unsqueeze(b.grad(), d), d, at)};
                    });

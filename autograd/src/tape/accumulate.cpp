@@ -10,15 +10,15 @@ void accumulate(Tensor& total, Gradient gradient, const Dims& shape) {
   Tensor& values = gradient.values;
   if (gradient.extent == Gradient::Extent::Whole) {
     if (impl(values).shape != shape) values = raw::sum_to(values, shape);  // undoes broadcasting
-    if (!total.defined() || !is_exclusive(total)) std::swap(total, values);
+    if (!total.defined() || !take_over(total)) std::swap(total, values);
     if (!values.defined()) return;
-    if (is_exclusive(total)) return raw::binary_into(raw::Binary::Add, total, values, total);
+    if (take_over(total)) return raw::binary_into(raw::Binary::Add, total, values, total);
     total = raw::binary("backward", raw::Binary::Add, total, values);
     return;
   }
 
   if (!total.defined()) total = zeros(shape, values.dtype());
-  if (!is_exclusive(total)) total = raw::clone(total);
+  if (!take_over(total)) total = raw::clone(total);
   if (gradient.extent == Gradient::Extent::Rows)
     return raw::add_rows(total, gradient.dim, gradient.index, values);
   const Tensor region =
@@ -30,7 +30,7 @@ void add_to_grad(Attachments& attachments, Tensor gradient) {
   const std::scoped_lock lock(attachments.mutex);
   if (!attachments.keeps_grad) return;
   // Users write to grad(), so it must share its elements with nothing, and it must own no tape.
-  if (!is_exclusive(gradient) || gradient.requires_grad()) gradient = raw::clone(gradient);
+  if (!take_over(gradient) || gradient.requires_grad()) gradient = raw::clone(gradient);
   if (attachments.grad.defined()) {
     require(attachments.grad.dtype() == gradient.dtype(),
             "backward: a leaf's dtype changed after the forward pass");

@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
+#include "deferred/products.hpp"
 #include "spool/autograd/creation.hpp"
-#include "spool/autograd/grad_mode.hpp"
 #include "tape/seams.hpp"
 
 namespace spool {
@@ -34,6 +34,7 @@ class Replay {
       const std::shared_ptr<Entry>& entry = stretch_.stops.back().entry;
       const std::span<Tensor> gradients(slots_.data() + step.first_slot, entry->outputs.size());
       if (step.runs && !pass_.retain_graph) require_unspent(entry->spend(), *entry);
+      if (step.has_products) products_.settle(gradients);
       for (size_t i = 0; i < gradients.size(); ++i) {
         Attachments* attachments = entry->outputs[i].attachments.get();
         if (attachments == nullptr || !gradients[i].defined()) continue;
@@ -55,8 +56,10 @@ class Replay {
     }
     // Targets before the floor get no turn.
     for (size_t i = 0; i < steps_.size(); ++i) {
-      if (steps_[i].is_target)
-        keep_results(*stretch_.stops[i].entry, &slots_[steps_[i].first_slot]);
+      if (!steps_[i].is_target) continue;
+      const Entry& entry = *stretch_.stops[i].entry;
+      products_.settle({&slots_[steps_[i].first_slot], entry.outputs.size()});
+      keep_results(entry, &slots_[steps_[i].first_slot]);
     }
     return std::move(results_);
   }
@@ -70,6 +73,7 @@ class Replay {
     bool is_target = false;
     /// Whether the derivative has to run: it does if it leads to a target.
     bool runs = false;
+    bool has_products = false;
   };
 
   /// Marks the entries that must run, and refuses before any gradient has changed if one cannot.
@@ -88,6 +92,7 @@ class Replay {
     }
     for (size_t i = 0; i < steps_.size(); ++i) {
       const auto& [entry, entered] = stretch_.stops[i];
+      if (i + 4 < steps_.size()) prefetch(stretch_.stops[i + 4].entry.get());
       if (entry->position <= pass_.floor || entry->is_leaf) continue;
       require_unspent(entered, *entry);
       steps_[i].runs = std::any_of(entry->inputs.begin(), entry->inputs.end(),
@@ -112,8 +117,13 @@ class Replay {
     return shares;
   }
 
-  void send(const Edge& edge, Gradient gradient) {
-    Tensor& slot = slots_[step_of(edge)->first_slot + edge.output];
+  void send(const Edge& edge, Gradient&& gradient) {
+    Step& step = *step_of(edge);
+    Tensor& slot = slots_[step.first_slot + edge.output];
+    if (gradient.extent == Gradient::Extent::Product) {
+      step.has_products = true;
+      return products_.add(slot, std::move(gradient));
+    }
     const Dims& shape = edge.entry->outputs[edge.output].shape;
     (pass_.create_graph ? accumulate_recorded : accumulate)(slot, std::move(gradient), shape);
   }
@@ -145,14 +155,16 @@ class Replay {
   /// The gradient so far of each output of each entry. They belong to this call, not to the tape.
   std::vector<Tensor> slots_;
   std::vector<Tensor> results_{pass_.targets.size()};
+  PendingProducts products_;
   std::vector<uint8_t> needed_;
 };
 
 }  // namespace
 
-std::vector<Tensor> run_backward(const Pass& pass) {
-  const GradMode mode(pass.create_graph);
-  modes.no_grad_scope = 0;  // until `mode` ends
+std::vector<Tensor> run_backward(Pass pass) {
+  // Inside `batched`, the entries on the way may be other samples' too.
+  pass.retain_graph = pass.retain_graph || modes.region != nullptr;
+  const ModesScope scope({.grad_enabled = pass.create_graph, .observers = modes.observers});
   return Replay(pass).run();
 }
 
@@ -165,9 +177,10 @@ void Pass::add_root(const char* op, const Tensor& output, const Tensor& seed) {
 void Tensor::backward(const BackwardOptions& options) const { backward(Tensor{}, options); }
 
 void Tensor::backward(const Tensor& gradient, const BackwardOptions& options) const {
+  await_turn("backward");
   Pass pass{.retain_graph = options.retain_graph};
   pass.add_root("backward", *this, gradient);
-  run_backward(pass);
+  run_backward(std::move(pass));
 }
 
 }  // namespace spool

@@ -20,7 +20,7 @@ struct Pass {
 };
 
 /// Returns each target's gradient, which is undefined if the roots do not depend on that target.
-std::vector<Tensor> run_backward(const Pass& pass);
+std::vector<Tensor> run_backward(Pass pass);
 
 /// Adds `gradient` into `total`, which is undefined or has `shape`.
 void accumulate(Tensor& total, Gradient gradient, const Dims& shape);

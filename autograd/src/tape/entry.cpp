@@ -6,6 +6,7 @@
 namespace spool {
 
 void Entry::release() {
+  if (inputs.size() == 0) return;
   using Entries = std::vector<std::shared_ptr<Entry>>;
   // Destroying an input's entry from here would recurse as deep as the tape is long. So only the
   // outermost call destroys entries, and the calls inside it add theirs to its list.
@@ -37,6 +38,16 @@ bool Entry::enter() {
   return false;
 }
 
+void Stretch::pop() {
+  if (stops.back().entered) stops.back().entry->leave();
+  stops.pop_back();
+  if (stops.size() < 6) return;
+  prefetch(stops.end()[-6].entry.get());
+  if (!stops.end()[-3].entered) return;
+  for (const Saved& saved : stops.end()[-3].entry->saved)
+    prefetch(TensorImpl::pointer(saved.tensor).get());
+}
+
 Stretch::Stretch(std::span<const Edge> roots, uint64_t floor) {
   // Taking the latest entry first brings all the edges to one entry together, so nothing has to be
   // marked as seen, and threads can walk the same entries at once.
@@ -51,6 +62,7 @@ Stretch::Stretch(std::span<const Edge> roots, uint64_t floor) {
     if (edge.entry->is_leaf &&
         std::exchange(recent[position % recent.size()], edge.entry.get()) == edge.entry.get())
       return;
+    prefetch(&edge.entry->inputs);
     waiting.emplace(position, &edge.entry);
   };
 

@@ -13,6 +13,14 @@ namespace spool {
 
 inline thread_local constinit detail::Modes modes;
 
+/// While it lives, this thread has other modes.
+struct ModesScope {
+  explicit ModesScope(const detail::Modes& inside) : outside(std::exchange(modes, inside)) {}
+  ModesScope(const ModesScope&) = delete;
+  ~ModesScope() { modes = outside; }
+  const detail::Modes outside;
+};
+
 struct Input {
   /// Where its gradient goes. Empty if it needs none.
   Edge edge;
@@ -35,6 +43,8 @@ struct Output {
   Dims shape;
   DType dtype;
   bool defined = true;
+  /// Whether the op itself also used it, so that the gradient which arrives here is only a part.
+  bool used_inside = false;
   std::shared_ptr<Attachments> attachments{};
 };
 
@@ -97,10 +107,7 @@ struct Stretch {
   ~Stretch() {
     while (!stops.empty()) pop();
   }
-  void pop() {
-    if (stops.back().entered) stops.back().entry->leave();
-    stops.pop_back();
-  }
+  void pop();
 
   struct Stop {
     std::shared_ptr<Entry> entry;

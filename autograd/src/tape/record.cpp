@@ -19,6 +19,7 @@ Primitive::Primitive(OpName name, std::span<const Tensor> inputs)
 }
 
 void Primitive::begin(std::span<const detail::Borrowed> inputs) {
+  if (outside_.region != nullptr) await_inputs(name_, inputs);
   const auto wants_gradient = [](const Tensor& x) { return x.defined() && impl(x).requires_grad; };
   if (outside_.grad_enabled && std::any_of(inputs.begin(), inputs.end(), wants_gradient)) {
     entry_ = make_recycled<Entry>(name_);
@@ -27,8 +28,9 @@ void Primitive::begin(std::span<const detail::Borrowed> inputs) {
         entry_->inputs.emplace_back(Edge{}, Dims{}, DType::Bool, false);
         continue;
       }
-      entry_->inputs.emplace_back(edge_of(x), impl(x).shape, impl(x).dtype, true);
-      if (!impl(x).requires_grad) note_constant(*entry_, x);
+      const TensorImpl& t = impl(x);
+      entry_->inputs.emplace_back(t.requires_grad ? t.history : Edge{}, t.shape, t.dtype, true);
+      if (!t.requires_grad) note_constant(*entry_, x);
     }
   }
   if (outside_.no_grad_scope != 0) lineage_ = lineage_after(name_, inputs);
@@ -74,15 +76,16 @@ void Primitive::attach(Tensor& output) {
     if (entry_) entry_->outputs.emplace_back(Dims{}, DType::Bool, false);
     return;
   }
-  const bool has_past = impl(output).history.entry != nullptr;
-  const bool has_future = (entry_ || lineage_ != Lineage::None) && is_floating(impl(output).dtype);
+  const TensorImpl& t = impl(output);
+  const bool has_past = t.history.entry != nullptr;
+  const bool has_future = (entry_ || lineage_ != Lineage::None) && is_floating(t.dtype);
   if (entry_) {
     // A saved output keeps this handle, which has no history: with it, the output would own itself.
     for (Saved& saved : entry_->saved) {
       if (has_future && !has_past && saved.tensor.is(output))
         saved.output = static_cast<int>(entry_->outputs.size());
     }
-    entry_->outputs.emplace_back(impl(output).shape, impl(output).dtype);
+    entry_->outputs.emplace_back(t.shape, t.dtype);
   }
   // Whoever else holds this tensor must not see its history change.
   if (has_past || (has_future && handle_count(output) > 1)) output = raw::alias(output);

@@ -16,6 +16,12 @@ void check_gradient(const Entry& entry, size_t input, const Gradient& gradient);
 /// Under NoGrad, what an op's outputs must remember of these inputs for compound assignment.
 Lineage lineage_after(std::string_view op, std::span<const detail::Borrowed> inputs);
 
+// deferred/
+/// Computes those of an op's inputs that have been put off.
+void await_inputs(const char* op, std::span<const detail::Borrowed> inputs);
+/// Inside `batched`, returns once this sample may change what all of them share.
+void await_turn(const char* op);
+
 // hooks/
 void run_hooks(Attachments& attachments, Tensor& gradient);
 
@@ -23,6 +29,8 @@ void run_hooks(Attachments& attachments, Tensor& gradient);
 struct detail::Observers {
   static void begin(Observer* first);
   static void forward(Observer* first, const ForwardStep& step);
+  static void fusion(Observer* first, const FusionReport& report);
+  static bool any_needs(Observer* first, Observer::Detail detail);
   /// Calls the derivative of the entry that is number `index` on its tape.
   static Gradients differentiate(const Entry& entry, size_t index, const Backward& backward);
 };

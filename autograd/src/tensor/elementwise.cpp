@@ -5,15 +5,52 @@ namespace spool::raw {
 namespace {
 
 kernels::Strided<kernels::In> source_for(const Dims& shape, const Tensor& x) {
-  return {in(x), impl(x).shape == shape ? impl(x).strides : impl(expand(x, shape)).strides};
+  return {in(x), impl(x).shape == shape ? impl(x).strides : expanded(impl(x), shape).strides};
 }
 
 kernels::Strided<kernels::Out> target_of(const Tensor& x) { return {out(x), impl(x).strides}; }
 
+int64_t width_of(const TensorImpl& y) { return y.shape.empty() ? 1 : y.shape.back(); }
+
+/// `x` broadcast to the shape of `y`, if the vector kernels can read it so.
+std::optional<kernels::Run> rows_for(const TensorImpl& y, const TensorImpl& x) {
+  if (!is_floating(x.dtype) || y.numel == 0) return std::nullopt;
+  std::optional<kernels::Run> rows = as_rows(x.shape, x.strides, y.shape);
+  if (rows) rows->data = {x.data};
+  return rows;
+}
+
+kernels::Destination destination(const TensorImpl& y, const kernels::Run& rows) {
+  return {{y.data}, y.shape.size() < 2 ? 1 : y.numel / width_of(y), width_of(y), rows.stride};
+}
+
 }  // namespace
+
+std::optional<kernels::Run> as_rows(const Dims& shape, const Dims& strides, const Dims& to) {
+  if (to.empty()) return kernels::Run{{}, false, 1};
+  const size_t added = to.size() - shape.size();
+  const auto step = [&](size_t dim) {
+    return dim < added || shape[dim - added] == 1 ? 0 : strides[dim - added];
+  };
+  const int64_t width = to.back();
+  const int64_t along = step(to.size() - 1);
+  if (along > 1) return std::nullopt;
+  int64_t stride = width;
+  int64_t rows = 1;
+  for (size_t dim = to.size() - 1; dim-- > 0; rows *= to[dim]) {
+    if (to[dim] == 1) continue;
+    if (rows == 1) stride = step(dim);
+    if (step(dim) != stride * rows) return std::nullopt;
+  }
+  return kernels::Run{{}, along == 0 && (width > 1 || stride == 0), stride};
+}
 
 void copy(const Tensor& source, const Tensor& target) {
   const TensorImpl& to = impl(target);
+  const auto from = rows_for(to, impl(source));
+  const auto rows = rows_for(to, to);
+  if (from && rows && !from->repeated && source.dtype() == to.dtype)
+    return kernels::unary(Unary::Copy, to.dtype, *from, destination(to, *rows));
   kernels::copy(to.shape, source.dtype(), source_for(to.shape, source), to.dtype,
                 target_of(target));
 }
@@ -30,23 +67,27 @@ Tensor contiguous(const Tensor& x) { return !x.defined() || impl(x).contiguous ?
 
 Tensor unary(Unary op, const Tensor& x) {
   const TensorImpl& from = impl(x);
-  Tensor y = from.contiguous ? empty(from.shape, from.dtype) : clone(x);
-  kernels::unary(op, from.dtype, in(from.contiguous ? x : y), out(y), from.numel);
+  const auto rows = from.contiguous && from.numel > 0
+                        ? kernels::Run{{from.data}, false, width_of(from)}
+                        : rows_for(from, from);
+  if (from.numel > 0 && (!rows || rows->repeated)) return unary(op, clone(x));
+  Tensor y = empty(from.shape, from.dtype);
+  if (rows)
+    kernels::unary(op, from.dtype, *rows, destination(impl(y), {{}, false, width_of(from)}));
   return y;
 }
 
 void binary_into(Binary op, const Tensor& a, const Tensor& b, const Tensor& result) {
   const TensorImpl& y = impl(result);
-  const auto is_run = [&](const TensorImpl& x) {
-    return x.numel == 1 || (x.contiguous && x.numel == y.numel);
-  };
-  if (is_floating(y.dtype) && y.contiguous && is_run(impl(a)) && is_run(impl(b))) {
-    kernels::binary(op, y.dtype, {in(a), impl(a).numel == 1}, {in(b), impl(b).numel == 1},
-                    out(result), y.numel);
-  } else {
-    kernels::binary(op, y.shape, y.dtype, source_for(y.shape, a), source_for(y.shape, b),
-                    target_of(result));
-  }
+  const auto is_flat = [&](const TensorImpl& x) { return x.contiguous && x.numel == y.numel; };
+  if (is_floating(y.dtype) && y.contiguous && is_flat(impl(a)) && is_flat(impl(b)))
+    return kernels::binary(op, y.dtype, {in(a)}, {in(b)}, out(result), y.numel);
+  const auto left = rows_for(y, impl(a));
+  const auto right = rows_for(y, impl(b));
+  if (const auto rows = rows_for(y, y); rows && left && right)
+    return kernels::binary(op, y.dtype, *left, *right, destination(y, *rows));
+  kernels::binary(op, y.shape, y.dtype, source_for(y.shape, a), source_for(y.shape, b),
+                  target_of(result));
 }
 
 Tensor binary(const char* name, Binary op, const Tensor& a, const Tensor& b) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <vector>
 
 #include "containers/recycler.hpp"
 #include "kernels/pointers.hpp"
@@ -30,12 +31,31 @@ struct Edge {
 /// carries it.
 enum class detail::Lineage : uint8_t { None, Weight, Blend, Activation };
 
+/// Work that has been put off. A tensor that awaits it has a shape, but no elements or history yet.
+class Promise {
+ public:
+  /// Does the work, and so completes every tensor that awaits it.
+  virtual void keep() = 0;
+  /// By ticket. One that is destroyed leaves null.
+  std::vector<TensorImpl*> awaiting;
+
+ protected:
+  ~Promise() = default;
+};
+
 /// What a Tensor is a handle to.
 struct detail::TensorImpl {
   /// Row-major, in new storage.
   TensorImpl(const Dims& sizes, DType type);
   /// A view of `base` that starts `offset` elements further on.
   TensorImpl(const TensorImpl& base, const Dims& sizes, const Dims& steps, int64_t offset);
+  /// One that awaits `work`. It is row-major if `steps` is null.
+  TensorImpl(Promise& work, const Dims& sizes, const Dims* steps, DType type);
+  TensorImpl(const TensorImpl&) = default;
+  TensorImpl& operator=(const TensorImpl&) = default;
+  ~TensorImpl() {
+    if (promise != nullptr && ticket >= 0) promise->awaiting[ticket] = nullptr;
+  }
 
   Dims shape;
   Dims strides;  // in elements
@@ -46,6 +66,8 @@ struct detail::TensorImpl {
   Lineage lineage = Lineage::None;
   /// The `NoGrad` scope in which `lineage` holds.
   uint32_t scope = 0;
+  Promise* promise = nullptr;
+  int64_t ticket = -1;
   std::shared_ptr<Storage> storage;
   std::byte* data;
   Edge history;
@@ -54,22 +76,36 @@ struct detail::TensorImpl {
 };
 
 [[noreturn]] void throw_undefined();
+/// Throws if there is no tensor, and otherwise waits for it.
+[[gnu::cold]] void complete(const TensorImpl* tensor);
 
-inline TensorImpl& impl(const Tensor& tensor) {
+/// For its shape, dtype and `requires_grad`, which are known even if its elements are not yet.
+inline TensorImpl& peek(const Tensor& tensor) {
   TensorImpl* pointer = TensorImpl::pointer(tensor).get();
   if (pointer == nullptr) [[unlikely]]
     throw_undefined();
   return *pointer;
 }
 
+/// All of it, so this first runs any work that the tensor awaits.
+inline TensorImpl& impl(const Tensor& tensor) {
+  TensorImpl* pointer = TensorImpl::pointer(tensor).get();
+  if (pointer == nullptr || pointer->promise != nullptr) complete(pointer);
+  return *pointer;  // NOLINT(clang-analyzer-core.uninitialized.UndefReturn): complete() has thrown
+}
+
 /// How many handles to this tensor exist.
 inline long handle_count(const Tensor& tensor) { return TensorImpl::pointer(tensor).use_count(); }
 
-/// Whether no other tensor can see these elements, and each of them exists once.
-inline bool is_exclusive(const Tensor& tensor) {
+/// Whether these elements may be overwritten, because no other tensor can see them and each exists
+/// once. If so, that counts as a write.
+inline bool take_over(const Tensor& tensor) {
   const TensorImpl& t = impl(tensor);
-  return handle_count(tensor) == 1 && t.storage.use_count() == 1 && t.contiguous &&
-         t.storage->bytes() == t.numel * element_size(t.dtype);
+  if (handle_count(tensor) > 1 || t.storage.use_count() > 1 || !t.contiguous ||
+      t.storage->bytes() != t.numel * element_size(t.dtype))
+    return false;
+  t.storage->version.store(t.storage->version + 1, std::memory_order_relaxed);
+  return true;
 }
 
 /// The first element, for a kernel. An undefined tensor gives null.

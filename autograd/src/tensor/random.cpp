@@ -1,4 +1,4 @@
-#include "spool/autograd/random.hpp"
+#include "tensor/random.hpp"
 
 #include <bit>
 #include <numeric>
@@ -10,8 +10,6 @@
 
 namespace spool {
 namespace {
-
-thread_local Generator* scoped_generator = nullptr;
 
 Tensor empty_floats(const char* op, const Dims& shape, DType dtype) {
   require(is_floating(dtype), "{}: expected Float32 or Float64, got {}; randint draws integers", op,
@@ -58,6 +56,7 @@ void Generator::load_state_dict(const TensorDict& state) {
 
 Generator& current_generator() {
   static Generator process_generator;
+  if (before_draw != nullptr) before_draw();
   return scoped_generator != nullptr ? *scoped_generator : process_generator;
 }
 

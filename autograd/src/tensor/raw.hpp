@@ -1,7 +1,9 @@
 #pragma once
 
+#include <optional>
 #include <span>
 
+#include "kernels/product.hpp"
 #include "kernels/strided.hpp"
 #include "tensor/impl.hpp"
 
@@ -14,7 +16,18 @@ using kernels::Unary;
 
 /// @name Views (views.cpp)
 /// @{
-Tensor view(const Tensor& x, const Dims& shape, const Dims& strides, int64_t offset = 0);
+/// Some of a tensor's elements, starting `offset` after its first.
+struct View {
+  Dims shape;
+  Dims strides;
+  int64_t offset = 0;
+};
+Tensor view(const Tensor& x, const View& part);
+/// These read no elements. `reshaped` gives nothing if the strides allow no such view.
+std::optional<View> reshaped(const TensorImpl& x, const Dims& shape);
+View expanded(const TensorImpl& x, const Dims& shape);
+View sliced(const TensorImpl& x, size_t dim, int64_t start, int64_t count, int64_t step = 1);
+View transposed(const TensorImpl& x, size_t dim0, size_t dim1);
 /// A new handle to the same elements.
 Tensor alias(const Tensor& x);
 /// A view if the strides allow one, else a copy.
@@ -30,6 +43,8 @@ kernels::Axis axis_of(const Dims& shape, size_t dim);
 
 /// @name Elementwise (elementwise.cpp)
 /// @{
+/// How an array, broadcast to `to`, reads as rows of its last dim, if it does. `data` is not set.
+std::optional<kernels::Run> as_rows(const Dims& shape, const Dims& strides, const Dims& to);
 /// Broadcasts and converts `source` into `target`.
 void copy(const Tensor& source, const Tensor& target);
 Tensor convert(const Tensor& x, DType dtype);
@@ -60,6 +75,11 @@ void add_rows(const Tensor& target, size_t dim, const Tensor& index, const Tenso
 
 /// @name Products (products.cpp)
 /// @{
+/// The last two dims as a kernel reads them, if it can without a copy. `data` is not set.
+std::optional<kernels::Matrix> as_matrix(const Dims& shape, const Dims& strides);
+/// `[..., k] × [k, m]`, or `× [m, k]ᵀ` if `transposed`, plus an `[m]` bias that may be undefined.
+/// The matrix's packed form stays with its storage.
+Tensor times_matrix(const Tensor& x, const Tensor& matrix, bool transposed, const Tensor& bias);
 /// `[..., n, k] × [..., k, m]` into contiguous `[..., n, m]`. The leading dims are equal.
 void matmul_into(const Tensor& a, const Tensor& b, const Tensor& result, bool accumulate = false);
 /// @}

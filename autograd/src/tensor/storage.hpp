@@ -31,6 +31,11 @@ class Storage {
   std::atomic<uint64_t> version = 0;
   /// Whether these are a trainable leaf's elements, or a clone of them.
   std::atomic<bool> holds_weight = false;
+  /// Whether work that was put off has ever meant to read these elements.
+  std::atomic<bool> awaited = false;
+  /// Numbers the call of `batched` in which this was made.
+  const uint32_t era = current_era;
+  static inline thread_local constinit uint32_t current_era = 0;
   /// A bit for each compound assignment that has rebound a handle away from these elements.
   std::atomic<uint8_t> rebound_by = 0;
 

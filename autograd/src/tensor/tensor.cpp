@@ -41,10 +41,28 @@ TensorImpl::TensorImpl(const TensorImpl& base, const Dims& sizes, const Dims& st
       storage(base.storage),
       data(base.data + (numel == 0 ? 0 : offset * element_size(dtype))) {}
 
+TensorImpl::TensorImpl(Promise& work, const Dims& sizes, const Dims* steps, DType type)
+    : shape(sizes),
+      strides(steps != nullptr ? *steps : sizes),
+      numel(sizes.product()),
+      dtype(type),
+      contiguous(steps == nullptr || numel == 0 || is_row_major(sizes, *steps)),
+      promise(&work),
+      ticket(std::ssize(work.awaiting)),
+      data(nullptr) {
+  if (steps == nullptr) shape_to_strides(strides);
+  work.awaiting.push_back(this);
+}
+
 void throw_undefined() {
   fail(
       "the tensor is undefined: it was default-constructed or moved from, or is a grad() that no "
       "backward has set");
+}
+
+void complete(const TensorImpl* tensor) {
+  if (tensor == nullptr) throw_undefined();
+  while (tensor->promise != nullptr) tensor->promise->keep();
 }
 
 Dims row_major_strides(const Dims& shape) {
@@ -70,23 +88,22 @@ int64_t Scalar::truncated() const {
   return static_cast<int64_t>(real_);
 }
 
-Dims Tensor::shape() const { return impl(*this).shape; }
-int64_t Tensor::dim() const { return std::ssize(impl(*this).shape); }
-int64_t Tensor::numel() const { return impl(*this).numel; }
-DType Tensor::dtype() const { return impl(*this).dtype; }
-bool Tensor::is_contiguous() const { return impl(*this).contiguous; }
+Dims Tensor::shape() const { return peek(*this).shape; }
+int64_t Tensor::dim() const { return std::ssize(peek(*this).shape); }
+int64_t Tensor::numel() const { return peek(*this).numel; }
+DType Tensor::dtype() const { return peek(*this).dtype; }
+bool Tensor::is_contiguous() const { return peek(*this).contiguous; }
 const void* Tensor::address() const { return impl(*this).data; }
-Tensor Tensor::detach() const { return raw::alias(*this); }
 
 int64_t Tensor::size(int64_t dim) const {
-  const Dims& sizes = impl(*this).shape;
+  const Dims& sizes = peek(*this).shape;
   require(!sizes.empty(), "size: a 0-dim tensor has no dim {}", dim);
   return sizes[wrap_dim("size", dim, sizes)];
 }
 
 Scalar Tensor::only_element() const {
   require(numel() == 1, "item: expected one element, got shape {}; to_vector() reads them all",
-          impl(*this).shape);
+          peek(*this).shape);
   return with_element_type(dtype(),
                            [&]<class T>(T) { return Scalar(*static_cast<const T*>(address())); });
 }
@@ -95,7 +112,7 @@ Tensor Tensor::readable(DType expected) const {
   require(dtype() == expected,
           "values: asked for {} elements of a {} tensor; to_vector<T>() converts", expected,
           dtype());
-  return is_contiguous() ? detach() : raw::clone(*this);
+  return is_contiguous() ? raw::alias(*this) : raw::clone(*this);
 }
 
 TensorDict clone(const TensorDict& tensors) {

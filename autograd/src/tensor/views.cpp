@@ -3,13 +3,11 @@
 #include "tensor/raw.hpp"
 
 namespace spool::raw {
-namespace {
 
-/// The strides that show `x` as `shape`, if there are any. A run of x's dims that lie end to end
-/// can be cut anywhere, but no new dim can span two runs.
-std::optional<Dims> strides_for(const TensorImpl& x, const Dims& shape) {
+// A run of x's dims that lie end to end can be cut anywhere, but no new dim can span two runs.
+std::optional<View> reshaped(const TensorImpl& x, const Dims& shape) {
   Dims strides = row_major_strides(shape);
-  if (x.contiguous) return strides;
+  if (x.contiguous) return View{shape, strides};
   size_t next = shape.size();
   for (size_t dim = x.shape.size(); dim > 0;) {
     if (x.shape[--dim] == 1) continue;
@@ -24,45 +22,55 @@ std::optional<Dims> strides_for(const TensorImpl& x, const Dims& shape) {
     }
     if (covered != run) return std::nullopt;
   }
-  return strides;
+  return View{shape, strides};
 }
 
-}  // namespace
-
-Tensor view(const Tensor& x, const Dims& shape, const Dims& strides, int64_t offset) {
-  return Tensor(make_recycled<TensorImpl>(impl(x), shape, strides, offset));
+View expanded(const TensorImpl& x, const Dims& shape) {
+  const size_t added = shape.size() - x.shape.size();
+  View part{shape, shape};
+  for (size_t dim = 0; dim < shape.size(); ++dim) {
+    const bool repeats = dim < added || x.shape[dim - added] != shape[dim];
+    part.strides[dim] = repeats ? 0 : x.strides[dim - added];
+  }
+  return part;
 }
 
-Tensor alias(const Tensor& x) { return view(x, impl(x).shape, impl(x).strides); }
+View sliced(const TensorImpl& x, size_t dim, int64_t start, int64_t count, int64_t step) {
+  View part{x.shape, x.strides, start * x.strides[dim]};
+  part.shape[dim] = count;
+  if (count > 1) part.strides[dim] *= step;
+  return part;
+}
+
+View transposed(const TensorImpl& x, size_t dim0, size_t dim1) {
+  View part{x.shape, x.strides};
+  std::swap(part.shape[dim0], part.shape[dim1]);
+  std::swap(part.strides[dim0], part.strides[dim1]);
+  return part;
+}
+
+Tensor view(const Tensor& x, const View& part) {
+  return Tensor(make_recycled<TensorImpl>(impl(x), part.shape, part.strides, part.offset));
+}
+
+Tensor alias(const Tensor& x) {
+  const TensorImpl& t = impl(x);
+  return Tensor(make_recycled<TensorImpl>(t, t.shape, t.strides, 0));
+}
 
 Tensor reshape(const Tensor& x, const Dims& shape) {
-  if (const auto strides = strides_for(impl(x), shape)) return view(x, shape, *strides);
-  return view(clone(x), shape, row_major_strides(shape));
+  if (const auto part = reshaped(impl(x), shape)) return view(x, *part);
+  return view(clone(x), {shape, row_major_strides(shape)});
 }
 
-Tensor expand(const Tensor& x, const Dims& shape) {
-  const TensorImpl& from = impl(x);
-  const size_t added = shape.size() - from.shape.size();
-  Dims strides;
-  for (size_t dim = 0; dim < shape.size(); ++dim) {
-    const bool repeats = dim < added || from.shape[dim - added] != shape[dim];
-    strides.push_back(repeats ? 0 : from.strides[dim - added]);
-  }
-  return view(x, shape, strides);
-}
+Tensor expand(const Tensor& x, const Dims& shape) { return view(x, expanded(impl(x), shape)); }
 
 Tensor slice(const Tensor& x, size_t dim, int64_t start, int64_t count, int64_t step) {
-  const TensorImpl& from = impl(x);
-  const int64_t stride = from.strides[dim];
-  return view(x, from.shape.with(dim, count),
-              from.strides.with(dim, count > 1 ? stride * step : stride), start * stride);
+  return view(x, sliced(impl(x), dim, start, count, step));
 }
 
 Tensor transpose(const Tensor& x, size_t dim0, size_t dim1) {
-  const auto swapped = [&](const Dims& dims) {
-    return dims.with(dim0, dims[dim1]).with(dim1, dims[dim0]);
-  };
-  return view(x, swapped(impl(x).shape), swapped(impl(x).strides));
+  return view(x, transposed(impl(x), dim0, dim1));
 }
 
 bool broadcasts_to(const Dims& from, const Dims& to) {

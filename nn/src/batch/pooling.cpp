@@ -64,12 +64,13 @@ Tensor tokens_of_maxima(const Tensor& x, const Packing& packing) {
   const Tensor tokens = expand(beside(x, arange(packing.tokens)), x.shape());
   const Tensor first = slice(tokens, 0, 0, packing.longest() > 0 ? packing.batch_sizes[0] : 0);
   const Tensor values = x.contiguous();
-  const auto step = [&](const Tensor& now, const std::vector<Tensor>& best) {
+  const auto step = [&](const std::vector<Tensor>& inputs, const std::vector<Tensor>& best) {
+    const Tensor& now = inputs[0];
     const Tensor value = gather(values, 0, now);
     return Scanned{
         {}, {where((value > best[1]) | isnan(value), now, best[0]), maximum(value, best[1])}};
   };
-  return scan_rows(tokens, packing.batch_sizes, {first, gather(values, 0, first)}, false, step)
+  return scan_rows({tokens}, packing.batch_sizes, {first, gather(values, 0, first)}, false, step)
       .state[0];
 }
 

@@ -54,11 +54,4 @@ PackedSequence cat_features(const std::vector<PackedSequence>& parts) {
   return parts[0].with_data(cat(columns, -1));
 }
 
-PackedSequence add(const PackedSequence& a, const PackedSequence& b) {
-  require_same_lengths("+", a.lengths(), b.lengths());
-  require(a.data().dim() == b.data().dim(), "+: the batches' tokens have shapes {} and {}",
-          a.data().shape().from(1), b.data().shape().from(1));
-  return a.with_data(a.data() + b.data());
-}
-
 }  // namespace spool::nn::detail

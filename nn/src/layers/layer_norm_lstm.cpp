@@ -1,4 +1,5 @@
 #include "fused/recurrent.hpp"
+#include "fused/scan.hpp"
 #include "layers/parameters.hpp"
 
 namespace spool::nn {
@@ -25,20 +26,21 @@ void LayerNormLSTM::visit(Visitor& v) {
 }
 
 RecurrentOutputs LayerNormLSTM::run_layer(size_t layer, const RecurrentInputs& inputs) const {
-  return composed::recurrent_layer(
-      inputs,
-      [&](size_t direction, const Tensor& x, const std::vector<Tensor>& state,
-          const Tensor& mask) -> std::vector<Tensor> {
-        const RecurrentWeights& w = inputs.directions[direction];
-        const Norms& norm = norms[layer][direction];
-        Tensor sums = norm.ih(linear(x, w.weight_ih)) +
-                      norm.hh(linear(mask.defined() ? state[0] * mask : state[0], w.weight_hh));
-        if (w.bias_ih.defined()) sums = sums + (w.bias_ih + w.bias_hh);
-        const std::vector<Tensor> gates = chunk(sums, 4, 1);
-        const Tensor c = sigmoid(gates[1]) * state[1] + sigmoid(gates[0]) * tanh(gates[2]);
-        const Tensor h = sigmoid(gates[3]) * tanh(norm.cell(c));
-        return {w.weight_hr.defined() ? linear(h, w.weight_hr) : h, c};
-      });
+  const auto cell = [&](size_t direction, const Tensor& x, const std::vector<Tensor>& state,
+                        const Tensor& mask) -> std::vector<Tensor> {
+    const RecurrentWeights& w = inputs.directions[direction];
+    const Norms& norm = norms[layer][direction];
+    Tensor sums = norm.ih(linear(x, w.weight_ih)) +
+                  norm.hh(linear(mask.defined() ? state[0] * mask : state[0], w.weight_hh));
+    if (w.bias_ih.defined()) sums = sums + (w.bias_ih + w.bias_hh);
+    const std::vector<Tensor> gates = chunk(sums, 4, 1);
+    const Tensor c = sigmoid(gates[1]) * state[1] + sigmoid(gates[0]) * tanh(gates[2]);
+    const Tensor h = sigmoid(gates[3]) * tanh(norm.cell(c));
+    return {w.weight_hr.defined() ? linear(h, w.weight_hr) : h, c};
+  };
+  RecurrentOutputs outputs;
+  run_compiled([&] { outputs = composed::recurrent_layer(inputs, cell); });
+  return outputs;
 }
 
 }  // namespace spool::nn

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <span>
 #include <string_view>
@@ -34,6 +35,21 @@ struct BackwardStep {
   Gradients shares{};
 };
 
+/// What became of the ops in one run of `batched` or of a compiled `scan`.
+struct FusionReport {
+  std::string_view name;
+  /// The calls of `linear` and `matmul`, and the products that they were joined into.
+  int64_t products = 0;
+  int64_t joined_products = 0;
+  /// Elementwise ops and copies that ran as bare kernels, and views, which ran as nothing.
+  int64_t fused = 0;
+  int64_t views = 0;
+  /// The ops that ran as usual, one by one, and how often.
+  std::map<std::string_view, int64_t> unfused{};
+  /// The op that needed results before the end, or "a read" of values, or "".
+  std::string_view stopped_by{};
+};
+
 /// While it lives, it sees each primitive and each backward step on its thread, but not the ops
 /// inside them. Observers must be destroyed on that thread, and not from inside an op.
 class Observer {
@@ -43,7 +59,13 @@ class Observer {
   Observer& operator=(const Observer&) = delete;
   virtual ~Observer();
 
+  /// How much an observer must see. Each level rules out more of the fast paths: at `Times`, a
+  /// weight's outgoing gradient may be a factor of it; at `EveryOp`, nothing is fused or batched.
+  enum class Detail : uint8_t { Times, Gradients, EveryOp };
+
  protected:
+  virtual Detail detail() const { return Detail::Gradients; }
+  virtual void on_fusion(const FusionReport& /*report*/) {}
   /// Just before each step of either kind.
   virtual void on_begin() {}
   virtual void on_forward(const ForwardStep& /*step*/) {}
@@ -75,6 +97,7 @@ class BackwardObserver : public Observer {
 /// view makes no values, so it does not count; nor does passing on a -inf, which masks are made of.
 class DetectAnomaly : public Observer {
  protected:
+  Detail detail() const override { return Detail::EveryOp; }
   void on_forward(const ForwardStep& step) override;
   void on_backward(const BackwardStep& step) override;
 };

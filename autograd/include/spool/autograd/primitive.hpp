@@ -14,6 +14,7 @@ class Observer;
 
 namespace detail {
 struct Entry;
+class Region;
 enum class Lineage : uint8_t;
 
 /// What the scopes on one thread have set.
@@ -23,6 +24,8 @@ struct Modes {
   uint32_t no_grad_scope = 0;
   /// The newest, which links to the others.
   Observer* observers = nullptr;
+  /// Set while ops are put off, by `batched` or a compiled `scan`.
+  Region* region = nullptr;
 };
 
 /// Lets a list in braces name tensors without counting a reference to each.
@@ -35,7 +38,7 @@ struct Borrowed {
 
 /// One op's contribution to the gradient of one of its inputs.
 struct Gradient {
-  enum class Extent : uint8_t { Whole, Region, Rows };
+  enum class Extent : uint8_t { Whole, Region, Rows, Product };
 
   /// No contribution.
   Gradient() = default;
@@ -45,6 +48,9 @@ struct Gradient {
   static Gradient region(Tensor values, int64_t dim, int64_t start, int64_t step = 1);
   /// To the positions `index` along `dim`, which may repeat.
   static Gradient rows(Tensor values, int64_t dim, Tensor index);
+  /// To an `[m, n]` input: the sum of the outer products of the rows of `[..., m]` and `[..., n]`.
+  /// The engine joins many of these into one large product.
+  static Gradient product(Tensor values, Tensor factor);
 
   Tensor values;
   Extent extent = Extent::Whole;
@@ -52,6 +58,7 @@ struct Gradient {
   int64_t start = 0;
   int64_t step = 1;
   Tensor index;
+  Tensor factor;
 };
 
 /// One Gradient for each input, in order.

@@ -27,8 +27,13 @@ class Profiler : public Observer {
   std::vector<Row> rows() const;
   /// Every call, as JSON in Chrome's trace event format, which Perfetto opens.
   std::string chrome_trace() const;
+  /// Each run of ops that were put off, in order.
+  const std::vector<FusionReport>& fusions() const& { return fusions_; }
+  std::vector<FusionReport> fusions() const&& { return fusions_; }
 
  protected:
+  Detail detail() const override { return Detail::Times; }
+  void on_fusion(const FusionReport& report) override { fusions_.push_back(report); }
   void on_begin() override { began_ = Clock::now(); }
   void on_forward(const ForwardStep& step) override { add(step.name, false, step.outputs); }
   void on_backward(const BackwardStep& step) override { add(step.name, true, step.outgoing); }
@@ -47,6 +52,7 @@ class Profiler : public Observer {
   Clock::time_point created_ = Clock::now();
   Clock::time_point began_;
   std::vector<Call> calls_;
+  std::vector<FusionReport> fusions_;
 };
 
 std::string to_string(const Profiler& profiler);

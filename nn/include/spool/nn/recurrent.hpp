@@ -159,7 +159,7 @@ class LSTM : public Recurrent<LSTMState> {
 };
 
 /// An LSTM that normalises both products before it adds the biases, and `c` on its way to `h` (Ba,
-/// Kiros and Hinton, 2016). It is composed of simple ops, so it is slower than LSTM.
+/// Kiros and Hinton, 2016). It is a compiled cell of simple ops, about half as fast as LSTM.
 class LayerNormLSTM : public LSTM {
  public:
   LayerNormLSTM(int64_t input_size, int64_t hidden_size, const LSTMOptions& options = {});

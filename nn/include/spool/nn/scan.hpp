@@ -1,5 +1,7 @@
 #pragma once
 
+#include <tuple>
+
 #include "spool/nn/recurrent.hpp"
 
 namespace spool::nn {
@@ -9,6 +11,8 @@ struct ScanOptions {
   bool reverse = false;
   /// The layout of a bare 3-dim tensor. A batch's own layout wins.
   bool batch_first = false;
+  /// Runs all the steps' ops as one program, which is faster and gives the same results.
+  bool compile = false;
 };
 
 template <Input X, class State>
@@ -35,15 +39,39 @@ State state_from(const std::vector<Tensor>& tensors) {
   }
 }
 
-/// From a step's tokens and state to its output and next state.
-using ScanStep = std::function<ScanResult<Tensor, std::vector<Tensor>>(const Tensor&,
+/// From a step's tokens of each input, and its state, to its output and next state.
+using ScanStep = std::function<ScanResult<Tensor, std::vector<Tensor>>(const std::vector<Tensor>&,
                                                                        const std::vector<Tensor>&)>;
 
-ScanResult<PackedSequence, std::vector<Tensor>> scan(const ScanStep& step, const AnyInput& input,
+ScanResult<PackedSequence, std::vector<Tensor>> scan(const ScanStep& step,
+                                                     const std::vector<AnyInput>& inputs,
                                                      std::vector<Tensor> initial,
                                                      const ScanOptions& options);
 
 }  // namespace detail
+
+/// The same as below for several inputs of equal lengths: `scan(cell, std::tuple{x, gaps}, state)`
+/// calls `cell(x, gaps, state)`. The output has the kind and layout of the first.
+template <class Cell, class X, class... Others, class State>
+auto scan(const Cell& cell, const std::tuple<X, Others...>& inputs, const State& initial,
+          const ScanOptions& options = {}) {
+  const auto step = [&](const std::vector<Tensor>& x,
+                        const std::vector<Tensor>& state) -> detail::ScanStep::result_type {
+    const auto next = [&]<size_t... I>(std::index_sequence<I...>) {
+      return cell(x[I]..., detail::state_from<State>(state));
+    }(std::index_sequence_for<X, Others...>{});
+    if constexpr (std::same_as<decltype(next), const State>) {
+      std::vector<Tensor> tensors = detail::tensors_of(next);
+      return {tensors.empty() ? Tensor{} : tensors[0], std::move(tensors)};
+    } else {
+      return {next.first, detail::tensors_of(next.second)};
+    }
+  };
+  const auto all = std::apply([](const auto&... x) { return std::vector<AnyInput>{x...}; }, inputs);
+  const auto [output, state] = detail::scan(step, all, detail::tensors_of(initial), options);
+  return ScanResult<std::decay_t<X>, State>{
+      like(std::get<0>(inputs), output, {options.batch_first}), detail::state_from<State>(state)};
+}
 
 /// Runs `cell(x, state)` along time, on just the sequences that have a token at each step.
 ///
@@ -52,18 +80,7 @@ ScanResult<PackedSequence, std::vector<Tensor>> scan(const ScanStep& step, const
 template <class Cell, Input X, class State>
 ScanResult<X, State> scan(const Cell& cell, const X& input, const State& initial,
                           const ScanOptions& options = {}) {
-  const auto step = [&](const Tensor& x,
-                        const std::vector<Tensor>& state) -> detail::ScanStep::result_type {
-    const auto next = cell(x, detail::state_from<State>(state));
-    if constexpr (std::same_as<decltype(next), const State>) {
-      const std::vector<Tensor> tensors = detail::tensors_of(next);
-      return {tensors.empty() ? Tensor{} : tensors[0], tensors};
-    } else {
-      return {next.first, detail::tensors_of(next.second)};
-    }
-  };
-  const auto [output, state] = detail::scan(step, input, detail::tensors_of(initial), options);
-  return {like(input, output, {options.batch_first}), detail::state_from<State>(state)};
+  return nn::scan(cell, std::tie(input), initial, options);
 }
 
 }  // namespace spool::nn

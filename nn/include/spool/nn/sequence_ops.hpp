@@ -1,5 +1,6 @@
 #pragma once
 
+#include "spool/nn/arithmetic.hpp"
 #include "spool/nn/lift.hpp"
 
 /// @file
@@ -12,7 +13,6 @@ PackedSequence softmax_over_time(const PackedSequence& x);
 PackedSequence select_sequences(const PackedSequence& x, const std::vector<int64_t>& indices);
 PackedSequence spread(const Tensor& rows, const AnyInput& over, bool batch_first);
 PackedSequence cat_features(const std::vector<PackedSequence>& parts);
-PackedSequence add(const PackedSequence& a, const PackedSequence& b);
 }  // namespace detail
 
 /// Each sequence back to front. Padding stays where it is.
@@ -43,12 +43,6 @@ X spread(const Tensor& rows, const X& over, const TimeOptions& options = {}) {
 template <Batch X, Batch... Others>
 X cat_features(const X& first, const Others&... others) {
   return like(first, detail::cat_features({to_packed(first), to_packed(others)...}));
-}
-
-/// Token by token, as in a residual connection. The batches must have equal lengths.
-template <Batch A, Batch B>
-A operator+(const A& a, const B& b) {
-  return like(a, detail::add(to_packed(a), to_packed(b)));
 }
 
 }  // namespace spool::nn

@@ -1,0 +1,176 @@
+#include <future>
+#include <ranges>
+
+#include "nn/random_program.hpp"
+
+namespace {
+
+template <class Samples, class F>
+Tensors run_each(bool together, const Samples& samples, const F& f) {
+  if (together) return batched(samples, f);
+  Tensors results;
+  for (const auto& sample : samples) results.push_back(f(sample));
+  return results;
+}
+
+/// Halves the rows until one is left, so each length gives a tree of another shape.
+Tensor fold(const RandomProgram& join, const Tensor& rows) {
+  const int64_t count = rows.size(0);
+  if (count <= 1) return count == 1 ? rows[0] : join.parameters[2];
+  const Tensor left = fold(join, slice(rows, 0, 0, count / 2));
+  return join(left, fold(join, slice(rows, 0, count / 2)));
+}
+
+}  // namespace
+
+TEST_CASE("batched equals a plain loop over a random program") {
+  unsigned seed = 1000;
+  const auto property = [&](const Ints& lengths) {
+    const DType dtype = ++seed % 4 == 0 ? f32 : f64;
+    const RandomProgram join(seed, dtype, RandomProgram::Reads::Sometimes);
+    Tensors samples;
+    for (const int64_t length : lengths)
+      samples.push_back(leaf({length, join.width}, std::ssize(samples), dtype));
+    Tensors inputs = join.parameters;
+    inputs.insert(inputs.end(), samples.begin(), samples.end());
+    const auto results = [&](bool together) {
+      const auto run = [&] {
+        return run_each(together, samples, [&](const Tensor& x) { return fold(join, x); });
+      };
+      const Tensor recorded = everything_from(run, inputs);
+      const NoGrad guard;
+      return cat({recorded, flat(run())});
+    };
+    const std::string failure = difference(results(true), results(false));
+    return failure.empty() ? failure : fmt::format("program {}: {}", seed, failure);
+  };
+  CHECK_EQ(counterexample(property, 120), "");
+}
+
+TEST_CASE("samples that read values still share their products") {
+  const Tensor w = leaf({4, 4});
+  const Profiler profiler;
+  const auto steps = batched(Ints{3, 1, 2, 3}, [&](int64_t count) {
+    Tensor h = wave({4}, count);
+    int64_t taken = 0;
+    for (; taken < count && sum(h).item() < 100; ++taken) h = tanh(linear(h, w));
+    return std::pair(taken, h);
+  });
+  CHECK_EQ(steps[2].first, 2);
+  CHECK_NE(to_string(profiler).find("batched: 3 runs; 9 products joined into 3"),
+           std::string::npos);
+  CHECK_NE(to_string(profiler).find("stopped early for: a read (2)"), std::string::npos);
+}
+
+TEST_CASE("batched takes any range, and any number of samples") {
+  const Tensor w = leaf({2, 2});
+  const auto f = [&](int64_t i) { return sum(linear(wave({2}, i), w)).item(); };
+  CHECK(batched(Ints{}, f).empty());
+  const std::vector<double> many = batched(std::views::iota(0, 600), f);
+  REQUIRE_EQ(many.size(), 600);
+  for (const int i : {0, 255, 256, 599}) CHECK_EQ(many[i], doctest::Approx(f(i)));
+  const auto nested = batched(Ints{1, 2}, [&](int64_t i) { return batched(Ints{i, 5}, f); });
+  CHECK_EQ(nested[1][0], doctest::Approx(f(2)));
+}
+
+TEST_CASE("a scope holds for its own sample") {
+  const Tensor w = leaf({2, 2});
+  const auto f = [&](int64_t i) {
+    const GradMode mode(i % 2 == 0);
+    const GeneratorScope own{Generator(i)};
+    const Tensor h = linear(randn({2}, f64), w);
+    return h * sum(h).item() + randn({2}, f64);
+  };
+  const Ints samples{0, 1, 2, 3};
+  const Tensors results = batched(samples, f);
+  for (const int64_t i : samples) CHECK_EQ(results[i].requires_grad(), i % 2 == 0);
+  CHECK(is_grad_enabled());
+  CHECK_CLOSE(flat(results), flat(run_each(false, samples, f)));
+}
+
+TEST_CASE("the first sample's exception reaches the caller, and every sample is unwound") {
+  const Tensor w = leaf({2, 2});
+  const int64_t before = memory_in_use();
+  const auto f = [&](int64_t i) {
+    Tensor h = wave({2});
+    for (int64_t step = 0; step < 4 - i; ++step) {
+      try {
+        fail("handled in sample {}", i);
+      } catch (const Error&) {
+        h = linear(h, w);
+        h = h / norm(h).item();
+        if (i > 0 && step == 3 - i) throw;
+      }
+    }
+    return h;
+  };
+  CHECK_REFUSED("handled in sample 1", batched(Ints{0, 1, 2, 3}, f));
+  CHECK_EQ(memory_in_use(), before);
+  CHECK_REFUSED("linear: expected 2 features",
+                batched(Ints{2, 3}, [&](int64_t n) { return linear(wave({n}), w); }));
+}
+
+TEST_CASE("NaN in a sample whose result is not used reaches no gradient") {
+  const Tensor w = leaf({3, 3});
+  const Tensor b = leaf({3});
+  const Tensors samples{wave({3}), full({3}, test::nan, f64), wave({3}, 1)};
+  const auto gradients = [&](bool together) {
+    const Tensors y = run_each(
+        together, samples, [&](const Tensor& x) { return linear(tanh(linear(x, w, b)) * b, w); });
+    return values_and_gradients({y[0], y[2]}, {w, b});
+  };
+  CHECK_CLOSE(gradients(true), gradients(false));
+}
+
+TEST_CASE("what samples share is changed in a plain loop's order, or not at all") {
+  const Tensor w = leaf({2, 2});
+  const Tensors samples{wave({2}, 1), wave({2}, 2), wave({2}, 3)};
+  const auto own_gradient = [&](const Tensor& x) {
+    w.set_grad({});
+    sum(tanh(linear(x, w))).backward();
+    return w.grad();
+  };
+  CHECK_CLOSE(flat(batched(samples, own_gradient)), flat(run_each(false, samples, own_gradient)));
+  const auto by_grad = [&](const Tensor& x) { return grad(sum(tanh(linear(x, w))), w)[0]; };
+  CHECK_CLOSE(flat(batched(samples, by_grad)), flat(run_each(false, samples, own_gradient)));
+
+  const auto running_total = [&](bool together, bool reads) {
+    const Tensor total = zeros({2}, f64);
+    return flat(run_each(together, samples, [&](const Tensor& x) {
+      const Tensor y = linear(x + total, w).detach();
+      total.add_(reads ? y * sum(y).item() : y);
+      return y;
+    }));
+  };
+  CHECK_CLOSE(running_total(true, false), running_total(false, false));
+  CHECK_REFUSED("changes what all samples share", running_total(true, true));
+}
+
+TEST_CASE("built-in layers and losses run inside batched") {
+  nn::LayerNormLSTM lstm(3, 4, {.bidirectional = true});
+  nn::MultiheadAttention attention(8, 2);
+  Tensors parameters = fill(lstm);
+  for (const Tensor& parameter : fill(attention)) parameters.push_back(parameter);
+  const Tensors samples{wave({2, 3}), wave({5, 3}), wave({1, 3})};
+  const auto loss = [&](const Tensor& x) {
+    const Tensor h = lstm(x).output;
+    return nn::cross_entropy(attention(h, h, h), arange(x.size(0)));
+  };
+  const Tensor together = values_and_gradients(batched(samples, loss), parameters);
+  const DetectAnomaly op_by_op;
+  CHECK_CLOSE(together, values_and_gradients(run_each(false, samples, loss), parameters));
+}
+
+TEST_CASE("each thread batches its own samples") {
+  const RandomProgram join(2, f64, RandomProgram::Reads::Sometimes);
+  const Tensors samples{wave({3, join.width}), wave({6, join.width})};
+  const auto results = [&](bool together) {
+    const GeneratorScope own{Generator(1)};
+    return values_and_gradients(
+        run_each(together, samples, [&](const Tensor& x) { return fold(join, x); }),
+        join.parameters);
+  };
+  std::future<Tensor> other = std::async(std::launch::async, results, true);
+  CHECK_CLOSE(results(true), results(false));
+  CHECK_CLOSE(other.get(), results(false));
+}
