@@ -7,13 +7,15 @@ namespace {
 
 /// A checkpoint that records no --held-out is from before these options existed, and ran as if:
 const data::Metadata first_implied_options{{"--held-out", "0.1"},
-                                           {"--balance", "0"},
                                            {"--max-pool", "false"},
                                            {"--letter-dropout", "0"},
                                            {"--weight-decay", "0.01"}};
 /// What its command meant by leaving these out.
-const data::Metadata first_defaults{
-    {"--epochs", "6"}, {"--batch-size", "32"}, {"--lr", "0.003"}, {"--dropout", "0.3"}};
+const data::Metadata first_defaults{{"--epochs", "6"},
+                                    {"--batch-size", "32"},
+                                    {"--lr", "0.003"},
+                                    {"--dropout", "0.3"},
+                                    {"--balance", "0"}};
 
 bool began_under_first_defaults(const std::string& checkpoint) {
   return std::filesystem::exists(checkpoint) &&
@@ -75,7 +77,6 @@ data::Metadata TrainOptions::settings(const Split& split) const {
                           {"--bidirectional", fmt::format("{}", design.bidirectional)},
                           {"--dropout", fmt::format("{}", design.dropout)},
                           {"--held-out", fmt::format("{}", data.held_out)},
-                          {"--balance", fmt::format("{}", balance)},
                           {"--max-pool", fmt::format("{}", design.max_pool)},
                           {"--letter-dropout", fmt::format("{}", design.letter_dropout)},
                           {"--weight-decay", fmt::format("{}", weight_decay)}};

@@ -110,3 +110,8 @@ TEST_CASE("the profiler counts calls and bytes by op, and writes a trace") {
   CHECK(events[5].at("ts").get<double>() >=
         events[0].at("ts").get<double>() + events[0].at("dur").get<double>());
 }
+
+TEST_CASE("the printed tape gives a constant's exact digits") {
+  CHECK_NE(to_string((leaf({3}) * 1.0000001).tape()).find("1.0000001)"), std::string::npos);
+  CHECK_NE(to_string((leaf({3}, 0, f32) * 0.1).tape()).find(" 0.1)"), std::string::npos);
+}

@@ -171,3 +171,18 @@ TEST_CASE("a page steps forward and backward in Chromium" * doctest::skip()) {
   const size_t body = dom.find('>', dom.find("<body")) + 1;
   CHECK_EQ(dom.substr(body, std::min<size_t>(dom.find("</body>") - body, 4000)), "passed");
 }
+
+TEST_CASE("a page takes a derivative that writes in place, names hooks, and hides working memory") {
+  const Tensor x = leaf({3});
+  TapePage page;
+  page.add("square", [&] {
+    Primitive op("square", {x});
+    op.save(x);
+    const Tensor y = op.record(
+        x * x, [](const Backward& b) -> Gradients { return {(2 * b.grad()).mul_(b.saved(0))}; });
+    y.register_hook([](const Tensor& gradient) { return 10 * gradient; });
+    return sum(batched(Tensors{y}, [](const Tensor& t) { return tanh(t); })[0]);
+  });
+  CHECK_NE(page.html().find("a hook may then replace the sum"), std::string::npos);
+  CHECK_NE(page.html().find(R"("working memory","value":null)"), std::string::npos);
+}

@@ -174,3 +174,46 @@ TEST_CASE("each thread batches its own samples") {
   CHECK_CLOSE(results(true), results(false));
   CHECK_CLOSE(other.get(), results(false));
 }
+
+TEST_CASE("compound assignment, BatchNorm and jvp inside batched act as in a plain loop") {
+  const Tensor w = leaf({3, 3});
+  const Tensors samples{wave({4, 3}, 1), wave({2, 3}, 2), wave({3, 3}, 3)};
+  const auto check = [&](const std::function<Tensors(bool)>& run) {
+    CHECK_CLOSE(flat(run(true)), flat(run(false)));
+  };
+  check([&](bool together) {
+    Tensor total = zeros({3, 3}, f64);
+    return run_each(together, samples, [&](const Tensor& x) {
+      total += (w * 1).detach();
+      return sum(linear(x, w)).item() * sum(w * 2).item() * total;
+    });
+  });
+  check([&](bool together) {
+    nn::BatchNorm1d norm(3);
+    norm.to(f64);
+    Tensors results =
+        run_each(together, samples, [&](const Tensor& x) { return norm(linear(x, w)); });
+    results.push_back(norm.running_var);
+    return results;
+  });
+  check([&](bool together) {
+    return run_each(together, samples, [&](const Tensor& x) {
+      const auto f = [](const Tensor& t) { return tanh(t) * t; };
+      const auto [value, slope] = jvp(f, linear(x, w), x, {.create_graph = true});
+      return slope;
+    });
+  });
+}
+
+TEST_CASE("without gradients, what batched puts off does not pile up") {
+  const NoGrad guard;
+  const Tensor w = ones({1, 4096});
+  const int64_t before = memory_in_use();
+  int64_t peak = 0;
+  const Tensors results = batched(Ints(200), [&](int64_t /*sample*/) {
+    peak = std::max(peak, memory_in_use() - before);
+    return linear(ones({64, 4096}), w);
+  });
+  CHECK_LT(peak, 70 << 20);
+  CHECK_CLOSE(results.back(), full({64, 1}, 4096.F));
+}

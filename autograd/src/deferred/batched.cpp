@@ -108,7 +108,6 @@ class Samples final : public Turns {
       attempt(self.sample, [&] {
         unfinished_.insert(self.sample);
         run_one_(self.sample);
-        limit_backlog();
       });
     }
   }

@@ -20,21 +20,21 @@ Tensor positions_of(const Window& window) {
 class ComposedRun {
  public:
   ComposedRun(const Program& program, const std::vector<Tensor>& inputs) : program_(program) {
-    for (size_t i = 0; i < flat_.size(); ++i) {
+    for (size_t i = 0; i < values_.size(); ++i) {
       const Buffer& buffer = program.buffers[i];
-      if (buffer.input >= 0) flat_[i] = reshape(inputs[buffer.input], {buffer.numel});
+      if (buffer.input >= 0) values_[i] = inputs[buffer.input];
     }
   }
 
   std::vector<Tensor> run() {
     for (const Instruction& op : program_.instructions) {
-      const Tensor value = flatten(value_of(op));
+      const Tensor value = value_of(op);
       if (value.numel() == program_.buffers[op.result.buffer].numel) {
-        flat_[op.result.buffer] = value;
+        values_[op.result.buffer] = value;
         continue;
       }
       Pieces& pieces = pieces_[op.result.buffer];
-      pieces.values.push_back(value);
+      pieces.values.push_back(flatten(value));
       pieces.positions.push_back(positions_of(rows_as_window(op.result, op.rows, op.width)));
     }
     std::vector<Tensor> outputs;
@@ -83,21 +83,24 @@ class ComposedRun {
               impl(buffer.tensor).shape);
       return raw::view(buffer.tensor, {window.shape, window.strides, start.offset});
     }
-    Tensor& flat = flat_[start.buffer];
-    if (!flat.defined()) {
+    Tensor& whole = values_[start.buffer];
+    if (!whole.defined()) {
       const Pieces& pieces = pieces_.at(start.buffer);
-      flat = index_copy(zeros({buffer.numel}, buffer.dtype), 0, cat(pieces.positions),
-                        cat(pieces.values));
+      whole = index_copy(zeros({buffer.numel}, buffer.dtype), 0, cat(pieces.positions),
+                         cat(pieces.values));
     }
-    const Tensor elements =
-        window.strides == row_major_strides(window.shape)
-            ? slice(flat, 0, start.offset, start.offset + window.shape.product())
-            : index_select(flat, 0, positions_of(window));
-    return reshape(start.flows ? elements : elements.detach(), window.shape);
+    const Tensor all = start.flows ? whole : whole.detach();
+    if (window.strides != row_major_strides(window.shape))
+      return reshape(index_select(flatten(all), 0, positions_of(window)), window.shape);
+    const int64_t count = window.shape.product();
+    return reshape(
+        count == buffer.numel ? all : slice(flatten(all), 0, start.offset, start.offset + count),
+        window.shape);
   }
 
   const Program& program_;
-  std::vector<Tensor> flat_ = std::vector<Tensor>(program_.buffers.size());
+  /// Each buffer's elements, in any shape.
+  std::vector<Tensor> values_ = std::vector<Tensor>(program_.buffers.size());
   std::vector<Tensor> matrices_ = std::vector<Tensor>(program_.weights.size());
   std::map<int32_t, Pieces> pieces_;
 };

@@ -55,8 +55,6 @@ Tensor join(OpName name, Arguments parts, const Dims& shape, size_t dim, Redo re
 /// @{
 /// Puts off the ops of `body`, and runs what is left when it ends. Calls may nest.
 void run_together(OpName name, const std::function<void()>& body);
-/// Runs what has been put off if that is a great deal, to bound its memory.
-void limit_backlog();
 
 /// Runs what has been put off, and puts off nothing more while it lives.
 class AtOnce {

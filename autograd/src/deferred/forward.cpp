@@ -54,6 +54,7 @@ class ForwardRun {
       if (host.kept) kept_bytes += whole_lines(extents_[first]);
     }
     program_.kept = empty({kept_bytes}, DType::Bool);
+    impl(program_.kept).storage->opaque = true;
     next_kept_ = impl(program_.kept).data;
   }
 

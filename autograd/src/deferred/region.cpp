@@ -71,14 +71,14 @@ void run_together(OpName name, const std::function<void()>& body) {
   region.flush();
 }
 
-void limit_backlog() {
-  // While gradients are wanted most of this memory is needed anyway, and one entry is better.
-  constexpr int64_t most_bytes = int64_t{256} << 20;
-  constexpr size_t most_ops = 1 << 18;
-  if (!active()) return;
-  const Trace& trace = modes.region->trace;
-  if (trace.program.inputs.empty() && (trace.bytes > most_bytes || trace.tickets.size() > most_ops))
-    modes.region->flush();
+bool is_tracing() {
+  detail::Region& region = *modes.region;
+  if (modes.observers != region.observers) return false;  // one made inside must see each op
+  // The backlog is bounded, unless gradients are wanted: then most of its memory is needed anyway.
+  const Trace& trace = region.trace;
+  if (trace.program.inputs.empty() && (trace.bytes > 64 << 20 || trace.tickets.size() > 1 << 15))
+    region.flush();
+  return true;
 }
 
 AtOnce::AtOnce() : outside_(modes.region) {

@@ -29,7 +29,8 @@ class Tracer {
       return {{ticket.buffer, flows, false, ticket.offset}, &t};
     }
     const TensorImpl& t = impl(x);
-    if (!t.storage->awaited) t.storage->awaited = true;
+    if (!t.storage->awaited && !t.storage->awaited.exchange(true))
+      trace_.bytes += t.storage->bytes();
     if (!flows) return {{given(t.history.entry ? raw::alias(x) : x)}, &t};
 
     const auto [found, is_new] = trace_.inputs.try_emplace(&t);
@@ -179,9 +180,6 @@ class Tracer {
 };
 
 }  // namespace
-
-// An observer that was made inside the region must see its ops one by one.
-bool is_tracing() { return modes.observers == modes.region->observers; }
 
 // An op on plain constants runs at once, so that masks and indices can be read at no cost.
 bool gains_by_waiting(const Tensor& input) {

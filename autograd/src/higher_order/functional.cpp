@@ -80,6 +80,7 @@ VjpResult<std::vector<Tensor>> vjp(const TensorFunction& f, const TensorList& in
 // u ↦ uᵀJ is linear, with Jacobian Jᵀ at any u. So pulling v back through it gives Jv.
 JvpResult<std::vector<Tensor>> jvp(const TensorFunction& f, const TensorList& inputs,
                                    const TensorList& v, const FunctionalOptions& options) {
+  const deferred::AtOnce at_once;
   require(v.empty() || v.size() == inputs.size(), "jvp: got {} vectors for {} inputs", v.size(),
           inputs.size());
   TensorList directions;

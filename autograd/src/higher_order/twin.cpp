@@ -26,8 +26,17 @@ void visit_twin(const std::shared_ptr<Entry>& entry, std::vector<Tensor> gradien
   std::vector<uint8_t> needed;
   for (const Input& input : entry->inputs) needed.push_back(input.edge.entry ? 1 : 0);
   const EnableGrad recording;
-  const TwinVisit visiting{entry.get(), visit};
-  entry->derivative(Backward(entry, gradients, needed, true));
+  bool has_twin = false;
+  const TwinVisitor noting = [&](const std::function<std::vector<Tensor>()>& run) {
+    has_twin = true;
+    visit(run);
+  };
+  const TwinVisit visiting{entry.get(), noting};
+  try {
+    entry->derivative(Backward(entry, gradients, needed, true));
+  } catch (const Error&) {
+    if (has_twin) throw;  // otherwise the derivative just cannot be recorded
+  }
 }
 
 Gradients Backward::through(

@@ -2,6 +2,8 @@
 #include "inspect/attributes.hpp"
 
 #include <algorithm>
+#include <cmath>
+#include <limits>
 
 #include "tape/seams.hpp"
 
@@ -14,8 +16,12 @@ constexpr size_t longest_list = 8;
 std::string text_of(const Attribute& attribute) {
   if (attribute.word != nullptr) return attribute.word;
   return with_element_type(attribute.value.default_dtype(), [&]<class T>(T) {
-    if constexpr (std::floating_point<T>)
-      return fmt::format("{:.6g}", attribute.value.to<double>());
+    if constexpr (std::floating_point<T>) {  // the shortest digits that give the value back
+      const auto exact = attribute.value.to<double>();
+      const bool fits_float = std::abs(exact) <= std::numeric_limits<float>::max() &&
+                              static_cast<float>(exact) == exact;
+      return fits_float ? fmt::format("{}", static_cast<float>(exact)) : fmt::format("{}", exact);
+    }
     return fmt::format("{}", attribute.value.to<T>());
   });
 }

@@ -71,9 +71,9 @@ Tensor& assign(const Arithmetic& rule, Tensor& a, const Operand& b) {
   if (would_record && (lineage_of(a) > Lineage::Weight || !can_hold_result(a, b)))
     return a = rule.out_of_place(a, b);
   // Nobody can tell this from a write, and it does not wait for `b`.
-  if (!seen_by_others && !a.requires_grad() && b.tensor() != nullptr &&
-      deferred::is_pending(*b.tensor()) && b.tensor()->dtype() == a.dtype() &&
-      can_hold_result(a, b))
+  if (!seen_by_others && storage->era == Storage::current_era && !a.requires_grad() &&
+      b.tensor() != nullptr && deferred::is_pending(*b.tensor()) &&
+      b.tensor()->dtype() == a.dtype() && can_hold_result(a, b))
     return a = rule.out_of_place(a, b);
   if (would_record && modes.no_grad_scope != 0 && seen_by_others && resembles_forward(rule, a, b)) {
     warn_once(fmt::format(

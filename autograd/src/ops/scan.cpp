@@ -82,7 +82,6 @@ Scanned scan_rows(const std::vector<Tensor>& inputs, const std::vector<int64_t>&
     const int64_t rows = sizes[t];
     for (size_t k = 0; k < x.size(); ++k) x[k] = std::move(steps[k][t]);
     for (size_t k = 0; k < state.size(); ++k) state[k] = states[k].resize(rows);
-    deferred::limit_backlog();
 
     const Scanned next = step(x, state);
     if (i == 0) outputs.assign(next.outputs.size(), std::vector<Tensor>(sizes.size()));

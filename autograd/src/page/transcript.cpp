@@ -27,6 +27,13 @@ std::string placing_of(const Gradient& share, const Dims& shape) {
   return fmt::format("summed from {}, to undo broadcasting", share.values.shape());
 }
 
+std::string hook_note(const Edge& edge) {
+  Attachments* attachments = edge.entry->outputs[edge.output].attachments.get();
+  if (attachments == nullptr) return "";
+  const std::scoped_lock lock(attachments->mutex);
+  return attachments->hooks.empty() ? "" : "a hook may then replace the sum";
+}
+
 }  // namespace
 
 Transcript::Transcript(Chapter& chapter, ForwardLog& log, Pass pass, const Transcript* outer,
@@ -121,12 +128,14 @@ std::string Transcript::share_json(const Entry& op, size_t input, const Gradient
   Tensor& sum = sums_[key_of(to.edge)];
   const std::string before = chapter_.sketches.add(sum);
   accumulate(sum, whole, to.shape);
+  const std::string placing = placing_of(share, to.shape);
+  const std::string hook = hook_note(to.edge);
   const std::string added = chapter_.sketches.add(whole);
   const auto place = std::count_if(op.inputs.begin(), op.inputs.begin() + input,
                                    [](const Input& earlier) { return earlier.defined; });
   return fmt::format(R"({{"input":{},"to":{},"before":{},"share":{},"after":{},"placing":{}}})",
                      place, numbers_.at(key_of(to.edge)), before, added, chapter_.sketches.add(sum),
-                     json_text(placing_of(share, to.shape)));
+                     json_text(placing + (placing.empty() || hook.empty() ? "" : "; ") + hook));
 }
 
 std::string Transcript::twin_json(const std::shared_ptr<Entry>& op,
@@ -157,9 +166,12 @@ std::vector<std::string> Transcript::saved_json() const {
       const Edge edge =
           saved.output < 0 ? edge_of(saved.tensor) : Edge{op, static_cast<size_t>(saved.output)};
       const Storage& storage = *impl(saved.tensor).storage;
-      items.push_back(fmt::format(
-          R"({{"name":{},"value":{},"holds":{}}})", json_text(edge.entry ? names_.of(edge) : ""),
-          chapter_.sketches.add(saved.tensor), held.insert(&storage).second ? storage.bytes() : 0));
+      items.push_back(fmt::format(R"({{"name":{},"value":{},"holds":{}}})",
+                                  json_text(edge.entry       ? names_.of(edge)
+                                            : storage.opaque ? "working memory"
+                                                             : ""),
+                                  chapter_.sketches.add(storage.opaque ? Tensor{} : saved.tensor),
+                                  held.insert(&storage).second ? storage.bytes() : 0));
     }
     lists.push_back(json_list(items));
   }

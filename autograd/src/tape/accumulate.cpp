@@ -10,10 +10,16 @@ void accumulate(Tensor& total, Gradient gradient, const Dims& shape) {
   Tensor& values = gradient.values;
   if (gradient.extent == Gradient::Extent::Whole) {
     if (impl(values).shape != shape) values = raw::sum_to(values, shape);  // undoes broadcasting
-    if (!total.defined() || !take_over(total)) std::swap(total, values);
-    if (!values.defined()) return;
-    if (take_over(total)) return raw::binary_into(raw::Binary::Add, total, values, total);
-    total = raw::binary("backward", raw::Binary::Add, total, values);
+    if (!total.defined()) {
+      total = std::move(values);
+    } else if (take_over(total)) {
+      raw::binary_into(raw::Binary::Add, total, values, total);
+    } else if (take_over(values)) {
+      raw::binary_into(raw::Binary::Add, total, values, values);
+      total = std::move(values);
+    } else {
+      total = raw::binary("backward", raw::Binary::Add, total, values);
+    }
     return;
   }
 

@@ -34,16 +34,7 @@ class Replay {
       const std::shared_ptr<Entry>& entry = stretch_.stops.back().entry;
       const std::span<Tensor> gradients(slots_.data() + step.first_slot, entry->outputs.size());
       if (step.runs && !pass_.retain_graph) require_unspent(entry->spend(), *entry);
-      if (step.has_products) products_.settle(gradients);
-      for (size_t i = 0; i < gradients.size(); ++i) {
-        Attachments* attachments = entry->outputs[i].attachments.get();
-        if (attachments == nullptr || !gradients[i].defined()) continue;
-        run_hooks(*attachments, gradients[i]);
-        if (pass_.targets.empty())
-          add_to_grad(*attachments, entry->is_leaf ? std::move(gradients[i]) : gradients[i]);
-      }
-
-      if (step.is_target) keep_results(*entry, gradients.data());
+      finish(step, *entry, gradients);
       Gradients shares = step.runs ? differentiate(entry, gradients, step.index) : Gradients{};
       // Dropped first, so that a gradient that was passed straight on can be added to in place.
       std::fill(gradients.begin(), gradients.end(), Tensor{});
@@ -99,6 +90,19 @@ class Replay {
                                    [&](const Input& input) { return is_needed(input.edge); });
       if (steps_[i].runs) check_runnable(*entry, pass_.create_graph);
     }
+  }
+
+  /// Hands an entry's complete gradients to its hooks, to `grad()`, and to whoever asked for them.
+  void finish(const Step& step, const Entry& entry, std::span<Tensor> gradients) {
+    if (step.has_products) products_.settle(gradients);
+    for (size_t i = 0; i < gradients.size(); ++i) {
+      Attachments* attachments = entry.outputs[i].attachments.get();
+      if (attachments == nullptr || !gradients[i].defined()) continue;
+      run_hooks(*attachments, gradients[i]);
+      if (pass_.targets.empty())
+        add_to_grad(*attachments, entry.is_leaf ? std::move(gradients[i]) : gradients[i]);
+    }
+    if (step.is_target) keep_results(entry, gradients.data());
   }
 
   /// Each input's share of the gradient; or none, if no gradient reached this entry.

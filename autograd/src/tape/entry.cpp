@@ -41,7 +41,7 @@ bool Entry::enter() {
 void Stretch::pop() {
   if (stops.back().entered) stops.back().entry->leave();
   stops.pop_back();
-  if (stops.size() < 6) return;
+  if (stops.size() < 6) return;  // the rest only fetches what is next into the cache
   prefetch(stops.end()[-6].entry.get());
   if (!stops.end()[-3].entered) return;
   for (const Saved& saved : stops.end()[-3].entry->saved)

@@ -53,7 +53,7 @@ Tensor clone(const Tensor& x);
 Tensor contiguous(const Tensor& x);
 Tensor unary(Unary op, const Tensor& x);
 Tensor binary(const char* name, Binary op, const Tensor& a, const Tensor& b);
-/// `result` may be `a`.
+/// `result` may be `a` or `b`.
 void binary_into(Binary op, const Tensor& a, const Tensor& b, const Tensor& result);
 Tensor compare(const char* name, Comparison op, const Tensor& a, const Tensor& b);
 Tensor where(const Tensor& condition, const Tensor& a, const Tensor& b);

@@ -33,6 +33,8 @@ class Storage {
   std::atomic<bool> holds_weight = false;
   /// Whether work that was put off has ever meant to read these elements.
   std::atomic<bool> awaited = false;
+  /// Whether these are an op's private bytes, which mean nothing to a reader.
+  bool opaque = false;
   /// Numbers the call of `batched` in which this was made.
   const uint32_t era = current_era;
   static inline thread_local constinit uint32_t current_era = 0;

@@ -77,7 +77,6 @@ void BatchNorm1d::visit(Visitor& v) {
 
 void BatchNorm1d::track(const Tensor& batch_mean, const Tensor& unbiased_variance) const {
   const NoGrad guard;
-  num_batches_tracked.copy_(num_batches_tracked + 1);
   const double share = options_.momentum.value_or(1 / num_batches_tracked.item());
   running_mean.copy_((1 - share) * running_mean + share * batch_mean);
   running_var.copy_((1 - share) * running_var + share * unbiased_variance);
@@ -100,13 +99,15 @@ Tensor BatchNorm1d::forward(const Tensor& x) const {
     require(
         count != 1,
         "BatchNorm1d: batch statistics need more than one real token; in use, call eval() first");
+    const bool tracks = running_mean.defined() && count > 0;
+    if (tracks) num_batches_tracked.add_(1);  // before any read, which `batched` needs of a write
     center = sum(rows, 0) / std::max<int64_t>(count, 1);
     const auto variance_in = [&](DType dtype) {
       return sum(pow((rows - center).to(dtype), 2), 0) / std::max<int64_t>(count, 1);
     };
     variance = variance_in(x.dtype());
     if (any(isinf(variance))) variance = variance_in(DType::Float64);  // the squares overflowed
-    if (running_mean.defined() && count > 0) track(center, variance.detach() * count / (count - 1));
+    if (tracks) track(center, variance.detach() * count / (count - 1));
   }
   const Tensor z = (x - center) * rsqrt(variance + options_.eps).to(x.dtype());
   return weight.defined() ? z * weight + bias : z;

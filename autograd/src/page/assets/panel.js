@@ -37,7 +37,7 @@ function twinOffer(entry) {
 }
 
 function savedCards(tape, entry, title, kind) {
-  return section(title, entry.saved, saved => tensorCard(saved.name || "unnamed", tape.sketch(saved.value), kind));
+  return section(title, entry.saved, saved => tensorCard(saved.name || "unnamed", tape.sketch(saved.value), kind, bytesText(saved.holds)));
 }
 
 const valueCard = (tape, tensor) => tensorCard(tensor.name, tape.sketch(tensor.value), "forward");
