@@ -4,7 +4,7 @@
 #include "common/command_line.hpp"
 #include "common/progress.hpp"
 #include "seq2seq/dates.hpp"
-#include "seq2seq/search.hpp"
+#include "seq2seq/model.hpp"
 
 namespace seq2seq {
 namespace {
@@ -53,16 +53,36 @@ void fit(Translator& model, const std::vector<Sample>& samples, int64_t epochs) 
   }
 }
 
+nn::PackedSequence boundaries(int64_t count) {
+  return {full({count}, boundary), std::vector<int64_t>(count, 1)};
+}
+
+std::vector<std::vector<nn::Hypothesis>> beam_search(const Translator& model,
+                                                     const nn::PackedSequence& sources,
+                                                     int64_t width) {
+  return nn::beam_search(model.stepper(sources), boundaries(sources.size()),
+                         {.max_new_tokens = max_letters,
+                          .eos_token_id = boundary,
+                          .num_beams = width,
+                          .length_penalty = 0});
+}
+
 void print_exact_matches(const Translator& model, const std::vector<Sample>& samples,
                          int64_t width) {
-  const auto greedy = greedy_search(model, std::get<0>(data::PackCollate{}(samples)), max_letters);
   int64_t by_greedy = 0;
   int64_t by_beam = 0;
-  for (size_t i = 0; i < samples.size(); ++i) {
-    const auto& [source, given, wanted] = samples[i];
-    const std::vector<int64_t> truth = slice(given, 0, 1).to_vector<int64_t>();
-    if (greedy[i] == truth) ++by_greedy;
-    if (beam_search(model, source, width, max_letters) == truth) ++by_beam;
+  for (const auto& [sources, given, wanted] :
+       data::DataLoader(samples, {.batch_size = 32}, data::PackCollate{})) {
+    const auto greedy =
+        nn::greedy_search(model.stepper(sources), boundaries(sources.size()),
+                          {.max_new_tokens = max_letters, .eos_token_id = boundary});
+    const auto beams = beam_search(model, sources, width);
+    const std::vector<Tensor> targets = nn::unpack_sequence(given);
+    for (size_t i = 0; i < targets.size(); ++i) {
+      const std::vector<int64_t> truth = slice(targets[i], 0, 1).to_vector<int64_t>();
+      if (greedy[i].tokens == truth) ++by_greedy;
+      if (beams[i][0].tokens == truth) ++by_beam;
+    }
   }
   fmt::print("exact matches on {} unseen dates: greedy {}, beam of {} {}\n", samples.size(),
              by_greedy, width, by_beam);
@@ -71,7 +91,7 @@ void print_exact_matches(const Translator& model, const std::vector<Sample>& sam
 void print_attention(const Translator& model, const Date& date, const data::Vocabulary& alphabet,
                      int64_t width) {
   const Tensor source = std::get<0>(encode(date, alphabet));
-  const Tensor answer = tensor(beam_search(model, source, width, max_letters));
+  const Tensor answer = tensor(beam_search(model, nn::pack_sequence({source}), width)[0][0].tokens);
   const Tensor weights = model.attention_map(pad(answer, {1, 0}, {boundary}), source);
   fmt::print("\nWhere the decoder looks as it writes each letter:\n\n    {}\n", date.written);
   for (int64_t row = 0; row < answer.size(0); ++row) {

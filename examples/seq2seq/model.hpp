@@ -45,6 +45,27 @@ struct Translator : nn::Module {
     return {head(nn::cat_features(queries, attention(queries, memory, memory))), next};
   }
 
+  /// What a search needs to write a target for each source, from a prompt of one boundary.
+  nn::Stepper stepper(const nn::PackedSequence& sources) const {
+    struct Carried {
+      nn::PackedSequence memory;
+      Tensor state;
+    };
+    const NoGrad guard;
+    const auto carried = std::make_shared<Carried>(Carried{encode(sources), {}});
+    return {.step =
+                [this, carried](const nn::PackedSequence& letters) {
+                  const auto [logits, state] = decode(letters, carried->memory, carried->state);
+                  carried->state = state;
+                  return nn::last_step(logits);
+                },
+            .select =
+                [carried](const std::vector<int64_t>& kept) {
+                  *carried = {nn::select_sequences(carried->memory, kept),
+                              index_select(carried->state, 1, tensor(kept))};
+                }};
+  }
+
   /// `[target letters, source letters]`, for one pair.
   Tensor attention_map(const Tensor& letters, const Tensor& source) const {
     const Tensor memory = encoder(embed(source)).output;

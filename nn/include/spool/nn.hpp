@@ -19,6 +19,7 @@
 #include "spool/nn/positions.hpp"
 #include "spool/nn/recurrent.hpp"
 #include "spool/nn/scan.hpp"
+#include "spool/nn/search.hpp"
 #include "spool/nn/sequence_ops.hpp"
 #include "spool/nn/sequential.hpp"
 #include "spool/nn/transformer.hpp"

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "spool/nn/loss.hpp"
+#include "spool/nn/search.hpp"
 
 /// @file
 /// Connectionist temporal classification: labels that are not aligned with their frames.
@@ -31,5 +32,16 @@ struct CTCDecodeOptions {
 /// Each sequence's likeliest class at each frame, with repeats merged and then blanks dropped.
 std::vector<std::vector<int64_t>> ctc_greedy_decode(const AnyInput& log_probs,
                                                     const CTCDecodeOptions& options = {});
+
+struct CTCBeamSearchOptions {
+  int64_t blank = 0;
+  int64_t num_beams = 16;
+  int64_t num_return_sequences = 1;
+};
+
+/// Prefix beam search: each sequence's likeliest labellings, best first. A `log_prob` adds up those
+/// of a labelling's alignments that stayed in the beam.
+std::vector<std::vector<Hypothesis>> ctc_beam_search(const AnyInput& log_probs,
+                                                     const CTCBeamSearchOptions& options = {});
 
 }  // namespace spool::nn

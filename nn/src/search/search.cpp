@@ -1,0 +1,211 @@
+#include "spool/nn/search.hpp"
+
+#include <cmath>
+#include <numeric>
+
+#include "search/beams.hpp"
+#include "spool/autograd.hpp"
+
+// There is one search. Greedy and sampled ones have a single beam, and differ in what they propose.
+namespace spool::nn {
+namespace {
+
+/// From `[sequences, vocabulary]` logits to `[sequences, k]` tokens that are worth trying.
+using Propose = std::function<Tensor(const Tensor& logits)>;
+
+/// A sequence of the model's batch, and a token to follow it.
+struct Extension {
+  int64_t row;
+  int64_t token;
+  /// The log-probability of all that it has added to the prompt.
+  double score;
+};
+
+class Search {
+ public:
+  Search(const char* op, const Stepper& model, const BeamSearchOptions& options)
+      : op_(op), model_(model), options_(options) {
+    require(model.step && model.select, "{}: the model needs both .step and .select", op);
+    require(options.max_new_tokens >= 0, "{}: max_new_tokens must not be negative, got {}", op,
+            options.max_new_tokens);
+    require(std::isfinite(options.length_penalty), "{}: length_penalty must be finite, got {}", op,
+            options.length_penalty);
+    require_beam_sizes(op, options.num_beams, options.num_return_sequences);
+  }
+
+  std::vector<std::vector<Hypothesis>> run(const AnyInput& prompts, const Propose& propose) {
+    const NoGrad guard;
+    PackedSequence tokens = checked_prompts(prompts);
+    finished_.resize(tokens.size());
+    if (options_.max_new_tokens == 0) return {finished_.size(), {Hypothesis{.truncated = true}}};
+    for (int64_t prompt = 0; prompt < tokens.size(); ++prompt) beams_.push_back({prompt, {}, 0});
+    while (!beams_.empty()) {
+      const Tensor logits = checked_logits(tokens);
+      const std::vector<int64_t> parents = advance(extensions(logits, propose(logits)));
+      if (parents.empty()) break;
+      std::vector<int64_t> unchanged(tokens.size());
+      std::iota(unchanged.begin(), unchanged.end(), 0);
+      if (parents != unchanged) model_.select(parents);
+      std::vector<int64_t> newest;
+      for (const Beam& beam : beams_) newest.push_back(beam.tokens.back());
+      tokens = PackedSequence(tensor(newest), std::vector<int64_t>(newest.size(), 1));
+    }
+    return finished_;
+  }
+
+ private:
+  struct Beam {
+    int64_t prompt;
+    std::vector<int64_t> tokens;
+    double log_prob;
+  };
+
+  PackedSequence checked_prompts(const AnyInput& prompts) const {
+    PackedSequence tokens = to_packed(prompts);
+    require(tokens.data().dim() == 1 && tokens.data().dtype() == DType::Int64,
+            "{}: each token must be one Int64, got {} {}; pack_sequence makes a batch of prompts",
+            op_, tokens.data().dtype(), tokens.data().shape().from(1));
+    for (int64_t prompt = 0; prompt < tokens.size(); ++prompt) {
+      require(tokens.lengths()[prompt] > 0, "{}: prompt {} is empty; give it a start token", op_,
+              prompt);
+    }
+    return tokens;
+  }
+
+  Tensor checked_logits(const PackedSequence& tokens) const {
+    Tensor logits = model_.step(tokens);
+    require(logits.dim() == 2 && logits.size(0) == tokens.size() && logits.size(1) > 0 &&
+                is_floating(logits.dtype()),
+            "{}: .step must give float logits of shape [{}, vocabulary], got {} {}; last_step "
+            "picks each sequence's last token",
+            op_, tokens.size(), logits.dtype(), logits.shape());
+    const int64_t end = options_.eos_token_id.value_or(0);
+    require(end >= 0 && end < logits.size(1),
+            "{}: eos_token_id {} is out of range for a vocabulary of {}", op_, end, logits.size(1));
+    if (const Tensor usable = isfinite(amax(logits, 1)); !all(usable)) {
+      fail("{}: the logits for prompt {} hold NaN or +inf, or are all -inf", op_,
+           beams_[argmin(usable).item<int64_t>()].prompt);
+    }
+    return logits;
+  }
+
+  /// For each prompt, the likeliest of the proposed tokens, best first.
+  std::vector<std::vector<Extension>> extensions(const Tensor& logits,
+                                                 const Tensor& proposed) const {
+    const auto tokens = proposed.values<int64_t>();
+    const auto log_probs = gather(log_softmax(logits, 1), 1, proposed).to_vector<double>();
+    std::vector<std::vector<Extension>> by_prompt(finished_.size());
+    for (int64_t i = 0; i < proposed.numel(); ++i) {
+      const int64_t row = i / proposed.size(1);
+      const Extension extension{row, tokens[i], beams_[row].log_prob + log_probs[i]};
+      if (std::isfinite(extension.score))
+        offer(by_prompt[beams_[row].prompt], extension, options_.num_beams);
+    }
+    return by_prompt;
+  }
+
+  /// Replaces the beams with their extensions that go on, and gives the row that each is from.
+  std::vector<int64_t> advance(const std::vector<std::vector<Extension>>& by_prompt) {
+    const int64_t length = std::ssize(beams_[0].tokens) + 1;
+    std::vector<Beam> next;
+    std::vector<int64_t> parents;
+    for (const std::vector<Extension>& choices : by_prompt) {
+      for (const auto& [row, token, log_prob] : choices) {
+        Beam beam{beams_[row].prompt, beams_[row].tokens, log_prob};
+        const bool ends = token == options_.eos_token_id;
+        if (!ends) beam.tokens.push_back(token);
+        if (ends || length == options_.max_new_tokens) {
+          offer(finished_[beam.prompt], {beam.tokens, log_prob, score(log_prob, length), !ends},
+                options_.num_return_sequences);
+        } else if (can_win(beam)) {
+          next.push_back(std::move(beam));
+          parents.push_back(row);
+        }
+      }
+    }
+    beams_ = std::move(next);
+    return parents;
+  }
+
+  double score(double log_prob, int64_t length) const {
+    return log_prob / std::pow(static_cast<double>(length), options_.length_penalty);
+  }
+
+  /// Going on never raises a log-probability, so only its length can improve a beam's score.
+  bool can_win(const Beam& beam) const {
+    const std::vector<Hypothesis>& best = finished_[beam.prompt];
+    const int64_t kindest_length =
+        options_.length_penalty > 0 ? options_.max_new_tokens : std::ssize(beam.tokens) + 1;
+    return std::ssize(best) < options_.num_return_sequences ||
+           score(beam.log_prob, kindest_length) > best.back().score;
+  }
+
+  const char* op_;
+  const Stepper& model_;
+  BeamSearchOptions options_;
+  /// One for each sequence of the model's state.
+  std::vector<Beam> beams_;
+  std::vector<std::vector<Hypothesis>> finished_;
+};
+
+Tensor draw_tokens(const Tensor& logits, const SampleSearchOptions& options) {
+  if (options.temperature == 0) return argmax(logits, 1, {.keepdim = true});
+  const auto probabilities = [&](const Tensor& x) {
+    // With the largest at 0, no temperature overflows.
+    return softmax((x - amax(x, 1, {.keepdim = true})).to(DType::Float64) / options.temperature, 1);
+  };
+  const auto draw = [](const Tensor& weights) {
+    return multinomial(weights, 1, {.replacement = true});
+  };
+  if (options.top_k == 0 && options.top_p == 1) return draw(probabilities(logits));
+  const int64_t vocabulary = logits.size(1);
+  const auto [likeliest, tokens] =
+      topk(logits, options.top_k == 0 ? vocabulary : std::min(options.top_k, vocabulary));
+  const Tensor p = probabilities(likeliest);
+  return gather(tokens, 1, draw(masked_fill(p, cumsum(p, 1) - p >= options.top_p, 0)));
+}
+
+std::vector<Hypothesis> search_one_beam(const char* op, const Stepper& model,
+                                        const AnyInput& prompts,
+                                        const SampleSearchOptions& options) {
+  require(options.temperature >= 0 && std::isfinite(options.temperature),
+          "{}: temperature must be finite and not negative, got {}", op, options.temperature);
+  require(options.top_k >= 0, "{}: top_k must not be negative, got {}; 0 keeps every token", op,
+          options.top_k);
+  require(options.top_p > 0 && options.top_p <= 1, "{}: top_p must be in (0, 1], got {}", op,
+          options.top_p);
+  Search search(op, model,
+                {.max_new_tokens = options.max_new_tokens,
+                 .eos_token_id = options.eos_token_id,
+                 .num_beams = 1,
+                 .length_penalty = 0});
+  const auto propose = [&](const Tensor& logits) { return draw_tokens(logits, options); };
+  std::vector<Hypothesis> results;
+  for (std::vector<Hypothesis>& only : search.run(prompts, propose))
+    results.push_back(std::move(only.at(0)));
+  return results;
+}
+
+}  // namespace
+
+std::vector<Hypothesis> greedy_search(const Stepper& model, const AnyInput& prompts,
+                                      const GreedySearchOptions& options) {
+  return search_one_beam("greedy_search", model, prompts,
+                         {.max_new_tokens = options.max_new_tokens,
+                          .eos_token_id = options.eos_token_id,
+                          .temperature = 0});
+}
+
+std::vector<Hypothesis> sample_search(const Stepper& model, const AnyInput& prompts,
+                                      const SampleSearchOptions& options) {
+  return search_one_beam("sample_search", model, prompts, options);
+}
+
+std::vector<std::vector<Hypothesis>> beam_search(const Stepper& model, const AnyInput& prompts,
+                                                 const BeamSearchOptions& options) {
+  return Search("beam_search", model, options).run(prompts, [&](const Tensor& logits) {
+    return topk(logits, std::min(options.num_beams, logits.size(1))).indices;
+  });
+}
+
+}  // namespace spool::nn
