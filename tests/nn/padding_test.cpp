@@ -153,9 +153,16 @@ TEST_CASE("padding never leaks through a layer") {
   check("Conv1d same", nn::Conv1d(width, 2, 4, {.padding = nn::Padding::Same, .groups = 2}));
   check("SinusoidalPositions", nn::SinusoidalPositions());
   check("LearnedPositions", nn::LearnedPositions(8, width));
+  check("RotaryPositions", nn::RotaryPositions());
   check("AttentionPool", nn::AttentionPool(width));
   check("MultiheadAttention", nn::MultiheadAttention(width, 2));
   check("attention with dropout", nn::MultiheadAttention(width, 2, {.dropout = 0.3}));
+  check("grouped, rotary and windowed attention",
+        nn::MultiheadAttention(width, 2, {.num_kv_heads = 1, .rope_theta = 10, .window = 2}));
+  check("cached, gated and with RMSNorm",
+        nn::TransformerEncoderLayer(width, 2,
+                                    {.dim_feedforward = 6, .norm = nn::Norm::RMS, .gated = true}),
+        [](const auto& f, const auto& x) { return f(x, f(x, nn::KeyValueCache()).state).output; });
   check("with_weights", nn::MultiheadAttention(width, 2),
         [](const auto& f, const auto& x) { return f.with_weights(x).output; });
   check("encoder layer", nn::TransformerEncoderLayer(width, 2, {6}));

@@ -1,6 +1,6 @@
 """Writes what PyTorch computes into the .safetensors files here, which the tests compare with.
 
-usage: python tests/reference/write.py    (needs torch and safetensors)
+usage: python tests/reference/write.py    (needs torch, transformers and safetensors)
 """
 
 from pathlib import Path
@@ -10,6 +10,7 @@ from safetensors.torch import save_file
 
 import dtypes
 import layers
+import llama
 import losses
 import ops
 import optimizers
@@ -17,6 +18,6 @@ import recurrent
 
 if __name__ == "__main__":
     torch.set_default_dtype(torch.float64)
-    for module in (dtypes, layers, losses, ops, optimizers, recurrent):
+    for module in (dtypes, layers, llama, losses, ops, optimizers, recurrent):
         path = Path(__file__).with_name(f"{module.__name__}.safetensors")
         save_file(module.results(), path, {"torch": str(torch.__version__)})

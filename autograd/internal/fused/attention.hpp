@@ -10,7 +10,9 @@ namespace spool {
 
 namespace detail {
 struct SequenceRows;
-}
+struct CachedRows;
+}  // namespace detail
+using detail::CachedRows;
 using detail::SequenceRows;
 
 /// Which rows make up each sequence of queries, or of keys.
@@ -22,6 +24,16 @@ struct detail::SequenceRows {
   std::vector<int64_t> offsets;
   /// The size of that dim.
   int64_t steps;
+};
+
+/// Keys and values from earlier calls, which stay where those calls put them. Sequences may share
+/// rows, and rows may be unused.
+struct detail::CachedRows {
+  /// Each is a contiguous `[tokens, 2, key heads, features]`: a token's key, then its value.
+  std::vector<Tensor> blocks;
+  /// Its rows are counted within their blocks.
+  SequenceRows side{};
+  std::vector<int64_t> block_of_row;
 };
 
 struct AttentionPlan {
@@ -36,12 +48,16 @@ struct AttentionPlan {
   std::optional<Dims> leading{};
   /// The user's call, for messages.
   const char* op = "attention";
+  /// A query sees only keys that are less than this far from it.
+  std::optional<int64_t> window{};
+  /// Each sequence's queries stand at its last keys, and not at its first.
+  bool queries_last = false;
 };
 
 struct AttentionInputs {
   Tensor query;  ///< `[queries, heads, features]`
-  Tensor key;    ///< `[keys, heads, features]`
-  Tensor value;  ///< `[keys, heads, value features]`
+  Tensor key;    ///< `[keys, key heads, features]`; each head serves a run of the query's
+  Tensor value;  ///< `[keys, key heads, value features]`
   /// Each is undefined, or broadcasts to `[batch, heads, query steps, key steps]` and is read in
   /// place. A pair counts if both `mask` and `keep` are true there.
   Tensor mask{};
@@ -52,6 +68,10 @@ struct AttentionInputs {
 /// `softmax(scale q kᵀ + bias) v` within each sequence: `[queries, heads, value features]`. A query
 /// that sees no key gives 0. The weights are never held whole, so memory is linear in length.
 Tensor attention_rows(const AttentionInputs& inputs, const AttentionPlan& plan);
+
+/// The same on cached keys and values, which it reads in place. They stand in for `plan.keys`.
+Tensor attention_rows(const Tensor& query, const CachedRows& cached, const Tensor& bias,
+                      AttentionPlan plan);
 
 /// `any(mask, -2, {.keepdim = true})` in no more memory than the Bool mask holds. A dim that was
 /// expanded comes back as 1.

@@ -14,6 +14,10 @@ struct Heads {
   Pointer data;
   int64_t stride;
   int64_t width;
+
+  Pointer at(int64_t token, int64_t head, DType dtype) const {
+    return data.plus(token * stride + head * width, dtype);
+  }
 };
 
 /// A `[query steps, key steps]` matrix for each head of each sequence, or null. Several may be one.
@@ -35,20 +39,27 @@ struct Attended {
   int64_t key_offset;
   /// The random state that its `[heads, queries, keys]` dropout draws follow from.
   uint64_t draws;
+  /// The key that the first query stands at.
+  int64_t position;
+  /// Where each token's `[key heads, width]` is.
+  std::vector<In> keys{}, values{};
 };
 
 struct Attention {
   std::span<const Attended> sequences;
   int64_t heads;
+  /// Each serves an equal run of the queries' heads.
+  int64_t key_heads;
   Heads<In> query;
-  Heads<In> key;
-  Heads<In> value;
+  int64_t value_width;
   Grid<In> mask;
   Grid<In> bias;
   Grid<In> keep;
   double scale;
   bool causal;
   double dropout;
+  /// A query sees only keys that are less than this far from it.
+  int64_t window;
 };
 
 struct AttentionGradients {

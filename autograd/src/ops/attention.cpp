@@ -28,20 +28,23 @@ bool describes(const SequenceRows& side, int64_t tokens) {
   return std::reduce(side.lengths.begin(), side.lengths.end()) == tokens;
 }
 
-void check(const AttentionInputs& in, const AttentionPlan& plan) {
+/// All but the keys' rows, so one block of a cache can stand for the keys and values.
+void check_shapes(const AttentionInputs& in, const AttentionPlan& plan) {
   const char* op = plan.op;
   require_one_float_dtype(op, std::array{in.query, in.key, in.value, in.bias});
-  require(in.query.dim() == 3 && in.key.dim() == 3 && in.value.dim() == 3 &&
-              in.query.shape().from(1) == in.key.shape().from(1) &&
-              in.key.shape().first(2) == in.value.shape().first(2),
-          "{}: as [tokens, heads, features], queries {} and keys {} must agree in heads and "
-          "features, and keys and values {} in tokens and heads",
-          op, in.query.shape(), in.key.shape(), in.value.shape());
+  require(
+      in.query.dim() == 3 && in.key.dim() == 3 && in.value.dim() == 3 &&
+          in.query.size(2) == in.key.size(2) &&
+          (in.key.size(1) == 0 ? in.query.size(1) : in.query.size(1) % in.key.size(1)) == 0 &&
+          in.key.shape().first(2) == in.value.shape().first(2),
+      "{}: as [tokens, heads, features], queries {} and keys {} must agree in heads and "
+      "features, and keys and values {} in tokens and heads. Keys may have a divisor of the heads",
+      op, in.query.shape(), in.key.shape(), in.value.shape());
   require(plan.queries.lengths.size() == plan.keys.lengths.size(),
           "{}: got {} sequences of queries, but {} of keys", op, plan.queries.lengths.size(),
           plan.keys.lengths.size());
-  require(describes(plan.queries, in.query.size(0)) && describes(plan.keys, in.key.size(0)),
-          "{}: each side must name every row once, in sequences that fit its steps", op);
+  require(plan.window.value_or(1) > 0, "{}: window must be positive, got {}", op,
+          plan.window.value_or(1));
   require(!plan.leading ||
               (in.query.size(1) == 1 && plan.leading->product() == std::ssize(plan.keys.lengths)),
           "{}: leading dims must count the sequences, which have one head", op);
@@ -58,18 +61,36 @@ void check(const AttentionInputs& in, const AttentionPlan& plan) {
   }
 }
 
-std::vector<kernels::Attended> sequences_of(const AttentionPlan& plan, int64_t heads) {
+void check(const AttentionInputs& in, const AttentionPlan& plan) {
+  check_shapes(in, plan);
+  require(describes(plan.queries, in.query.size(0)) && describes(plan.keys, in.key.size(0)),
+          "{}: each side must name every row once, in sequences that fit its steps", plan.op);
+}
+
+/// The key that a sequence's first query stands at.
+int64_t position_of(const AttentionPlan& plan, size_t sequence) {
+  return plan.queries_last ? plan.keys.lengths[sequence] - plan.queries.lengths[sequence] : 0;
+}
+
+/// `locate(i)` gives the addresses of the key and the value that `plan.keys.rows[i]` names.
+template <class Locate>
+std::vector<kernels::Attended> sequences_of(const AttentionPlan& plan, int64_t heads,
+                                            const Locate& locate) {
   Generator draws = plan.draws;
   std::span query_rows(plan.queries.rows);
-  std::span key_rows(plan.keys.rows);
+  int64_t first_key = 0;
   std::vector<kernels::Attended> sequences;
   for (size_t i = 0; i < plan.queries.lengths.size(); ++i) {
     const int64_t queries = plan.queries.lengths[i];
     const int64_t keys = plan.keys.lengths[i];
-    sequences.push_back({query_rows.first(queries), key_rows.first(keys), plan.queries.offsets[i],
-                         plan.keys.offsets[i], draws.reserve(heads * queries * keys)});
+    sequences.push_back(
+        {query_rows.first(queries), std::span(plan.keys.rows).subspan(first_key, keys),
+         plan.queries.offsets[i], plan.keys.offsets[i], draws.reserve(heads * queries * keys),
+         position_of(plan, i), std::vector<kernels::In>(keys), std::vector<kernels::In>(keys)});
+    for (int64_t j = 0; j < keys; ++j)
+      std::tie(sequences[i].keys[j], sequences[i].values[j]) = locate(first_key + j);
     query_rows = query_rows.subspan(queries);
-    key_rows = key_rows.subspan(keys);
+    first_key += keys;
   }
   return sequences;
 }
@@ -84,6 +105,14 @@ kernels::Heads<kernels::In> source(const Tensor& x) {
 }
 kernels::Heads<kernels::Out> target(const Tensor& x) {
   return {out(x), impl(x).strides[0], x.size(2)};
+}
+
+std::vector<kernels::Attended> sequences_of(const AttentionPlan& plan, const AttentionInputs& t) {
+  return sequences_of(
+      plan, t.query.size(1),
+      [&, k = source(t.key), v = source(t.value), dtype = t.key.dtype()](int64_t i) {
+        return std::pair(k.at(plan.keys.rows[i], 0, dtype), v.at(plan.keys.rows[i], 0, dtype));
+      });
 }
 
 /// `x`, whose elements are at `data`, as it broadcasts to `shape`.
@@ -104,9 +133,33 @@ kernels::Grid<Pointer> in_place(const Tensor& x, Pointer data, const Dims& shape
 kernels::Attention problem_of(const AttentionInputs& t, const AttentionPlan& plan,
                               std::span<const kernels::Attended> sequences) {
   const auto grid = [&](const Tensor& x) { return in_place(x, in(x), grid_of(t, plan)); };
-  return {sequences,       t.query.size(1), source(t.query), source(t.key),
-          source(t.value), grid(t.mask),    grid(t.bias),    grid(t.keep),
-          plan.scale,      plan.is_causal,  plan.dropout};
+  return {sequences,       t.query.size(1), t.key.size(1), source(t.query),
+          t.value.size(2), grid(t.mask),    grid(t.bias),  grid(t.keep),
+          plan.scale,      plan.is_causal,  plan.dropout,  plan.window.value_or(INT64_MAX)};
+}
+
+Tensor attend(Primitive& op, const AttentionInputs& t, const AttentionPlan& plan,
+              std::span<const kernels::Attended> sequences) {
+  op.attribute("scale", plan.scale);
+  if (plan.is_causal) op.attribute("is_causal", true);
+  if (plan.window) op.attribute("window", *plan.window);
+  if (plan.dropout > 0) op.attribute("dropout", plan.dropout);
+  Tensor y = empty(t.query.shape().with(2, t.value.size(2)), t.query.dtype());
+  kernels::attention_forward(y.dtype(), problem_of(t, plan, sequences), target(y));
+  return y;
+}
+
+/// The twin of attention on a cache: it copies each sequence's keys and values together first.
+Tensor attend_to_copies(const Tensor& query, const std::vector<Tensor>& blocks,
+                        const std::vector<int64_t>& block_of_row, const Tensor& bias,
+                        AttentionPlan plan) {
+  std::vector<int64_t> starts{0};
+  for (const Tensor& block : blocks) starts.push_back(starts.back() + block.size(0));
+  std::vector<int64_t>& rows = plan.keys.rows;
+  for (size_t i = 0; i < rows.size(); ++i) rows[i] += starts[block_of_row[i]];
+  const Tensor pairs = index_select(cat(blocks), 0, tensor(rows));
+  std::iota(rows.begin(), rows.end(), 0);
+  return attention_rows({query, select(pairs, 1, 0), select(pairs, 1, 1), {}, bias}, plan);
 }
 
 Gradients differentiate(const AttentionPlan& plan, const Backward& b) {
@@ -120,7 +173,7 @@ Gradients differentiate(const AttentionPlan& plan, const Backward& b) {
   const DType dtype = t.query.dtype();
   const std::array d{empty(b.shape(0), dtype), empty(b.shape(1), dtype), empty(b.shape(2), dtype)};
   const Tensor d_bias = b.needs(4) ? zeros(b.shape(4), dtype) : Tensor{};
-  kernels::attention_backward(dtype, problem_of(t, plan, sequences_of(plan, t.query.size(1))),
+  kernels::attention_backward(dtype, problem_of(t, plan, sequences_of(plan, t)),
                               {source(with_dense_tokens(b.grad())), target(d[0]), target(d[1]),
                                target(d[2]), in_place(d_bias, out(d_bias), grid_of(t, plan))});
   return {d[0], d[1], d[2], Tensor{}, d_bias, Tensor{}};
@@ -145,18 +198,26 @@ composed::AttentionOutputs composed::attention_rows(const AttentionInputs& in,
                                                     const AttentionPlan& plan) {
   check(in, plan);
   const GeneratorScope scope(plan.draws);
-  const auto by_sequence = [](const Tensor& x, const SequenceRows& side) {
-    return split(transpose(index_select(x, 0, tensor(side.rows)), 0, 1), side.lengths, 1);
+  const auto by_sequence = [&](const Tensor& x, const SequenceRows& side) {
+    std::vector<int64_t> heads(in.query.size(1));
+    for (int64_t i = 0; i < std::ssize(heads); ++i) heads[i] = i * x.size(1) / std::ssize(heads);
+    const Tensor rows = index_select(index_select(x, 0, tensor(side.rows)), 1, tensor(heads));
+    return split(transpose(rows, 0, 1), side.lengths, 1);
   };
   const std::vector<Tensor> q = by_sequence(in.query, plan.queries);
   const std::vector<Tensor> k = by_sequence(in.key, plan.keys);
   const std::vector<Tensor> v = by_sequence(in.value, plan.keys);
 
   std::vector<Tensor> weights;
-  std::vector<Tensor> outputs{transpose(slice(in.value, 0, 0, 0), 0, 1)};
+  std::vector<Tensor> outputs{zeros({in.query.size(1), 0, in.value.size(2)}, in.value.dtype())};
   for (int64_t i = 0; i < std::ssize(q); ++i) {
     Tensor visible = ones({q[i].size(1), k[i].size(1)}, DType::Bool);
-    if (plan.is_causal) visible = tril(visible);
+    const int64_t position = position_of(plan, i);
+    if (plan.is_causal) visible = tril(visible, position);
+    if (plan.window) {
+      const int64_t reach = std::min(*plan.window - 1, visible.numel());
+      visible = triu(tril(visible, position + reach), position - reach);
+    }
     for (const Tensor& mask : {in.mask, in.keep}) {
       if (mask.defined()) visible = visible & part_of(mask, plan, i);
     }
@@ -196,14 +257,37 @@ Tensor attention_rows(const AttentionInputs& inputs, const AttentionPlan& plan) 
                           inputs.keep};
   const std::array flat{t.query, t.key, t.value, t.mask, t.bias, t.keep};
   Primitive op("attention", flat);
-  op.attribute("scale", plan.scale);
-  if (plan.is_causal) op.attribute("is_causal", true);
-  if (plan.dropout > 0) op.attribute("dropout", plan.dropout);
   for (const Tensor& input : flat) op.save(input);
-  Tensor y = empty(t.query.shape().with(2, t.value.size(2)), t.query.dtype());
-  kernels::attention_forward(y.dtype(), problem_of(t, plan, sequences_of(plan, y.size(1))),
-                             target(y));
-  return op.record(std::move(y), [plan](const Backward& b) { return differentiate(plan, b); });
+  return op.record(attend(op, t, plan, sequences_of(plan, t)),
+                   [plan](const Backward& b) { return differentiate(plan, b); });
+}
+
+Tensor attention_rows(const Tensor& query, const CachedRows& cached, const Tensor& bias,
+                      AttentionPlan plan) {
+  plan.keys = cached.side;
+  std::vector<Tensor> flat{with_dense_tokens(query), bias};
+  flat.insert(flat.end(), cached.blocks.begin(), cached.blocks.end());
+  const Tensor sample = select(cached.blocks.back().detach(), 1, 0);
+  const AttentionInputs t{flat[0], sample, sample, {}, bias};
+  check_shapes(t, plan);
+
+  Primitive op("cached_attention", flat);
+  for (const Tensor& input : flat) op.save(input);
+  const DType dtype = query.dtype();
+  const int64_t half = sample.size(1) * sample.size(2);
+  Tensor y = attend(
+      op, t, plan, sequences_of(plan, query.size(1), [&](int64_t i) {
+        const kernels::In key =
+            in(cached.blocks[cached.block_of_row[i]]).plus(2 * half * plan.keys.rows[i], dtype);
+        return std::pair(key, key.plus(half, dtype));
+      }));
+  return op.record(std::move(y),
+                   [plan = std::move(plan), block_of_row = cached.block_of_row](const Backward& b) {
+                     return b.through([&](const std::vector<Tensor>& x) {
+                       return std::vector{attend_to_copies(x[0], {x.begin() + 2, x.end()},
+                                                           block_of_row, x[1], plan)};
+                     });
+                   });
 }
 
 }  // namespace spool

@@ -82,14 +82,15 @@ std::array<Tensor, 2> only_seen(std::array<Tensor, 2> rows, const SequenceRows& 
 }
 
 AttentionPlan plan_of(const char* op, SequenceRows queries, SequenceRows keys, double scale,
-                      bool is_causal, double dropout) {
+                      bool is_causal, double dropout, std::optional<int64_t> window) {
   return {.queries = std::move(queries),
           .keys = std::move(keys),
           .scale = scale,
           .is_causal = is_causal,
           .dropout = dropout,
           .draws = Generator(dropout > 0 ? current_generator().next() : 0),
-          .op = op};
+          .op = op,
+          .window = window};
 }
 
 }  // namespace spool::nn

@@ -3,13 +3,15 @@
 #include <array>
 
 #include "fused/attention.hpp"
-#include "spool/nn/lift.hpp"
+#include "spool/nn/attention.hpp"
 
 // From what users pass to attention, to what the primitive takes.
 namespace spool::nn {
 
+using detail::Sequences;
+
 /// Any input's real tokens, and where attention finds each sequence among them.
-struct Sequences {
+struct detail::Sequences {
   /// Tokens that `keep` leaves out become zeros.
   Sequences(const char* op, const AnyInput& input, bool batch_first, const Tensor& keep = {});
 
@@ -39,6 +41,6 @@ std::array<Tensor, 2> only_seen(std::array<Tensor, 2> rows, const SequenceRows& 
 
 /// Draws from the current generator only if there is dropout.
 AttentionPlan plan_of(const char* op, SequenceRows queries, SequenceRows keys, double scale,
-                      bool is_causal, double dropout);
+                      bool is_causal, double dropout, std::optional<int64_t> window);
 
 }  // namespace spool::nn

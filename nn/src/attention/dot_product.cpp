@@ -14,7 +14,8 @@ constexpr const char* dot_product = "scaled_dot_product_attention";
 AttentionPlan dot_product_plan(const SequenceRows& queries, const SequenceRows& keys,
                                int64_t features, const ScaledDotProductOptions& options) {
   const double scale = options.scale.value_or(1 / std::sqrt(std::max<int64_t>(features, 1)));
-  return plan_of(dot_product, queries, keys, scale, options.is_causal, options.dropout_p);
+  return plan_of(dot_product, queries, keys, scale, options.is_causal, options.dropout_p,
+                 options.window);
 }
 
 PackedSequence attend_batches(const AnyInput& query, const AnyInput& key, const AnyInput& value,
@@ -28,6 +29,9 @@ PackedSequence attend_batches(const AnyInput& query, const AnyInput& key, const 
           "{}: tokens must all be [features] or all [heads, features], got {}, {} and {}",
           dot_product, q.shape().from(1), k.shape().from(1), v.shape().from(1));
   const auto heads = [](const Tensor& x) { return x.dim() == 2 ? unsqueeze(x, 1) : x; };
+  require(options.enable_gqa || heads(q).size(1) == heads(k).size(1),
+          "{}: queries {} and keys {} must agree in heads, unless enable_gqa is set", dot_product,
+          q.shape().from(1), k.shape().from(1));
   const auto grid = [&](const Tensor& x) {
     return as_grid(x, keys.packed.size(), heads(q).size(1));
   };
@@ -70,10 +74,21 @@ Dims leading_dims(const Dims& q, const Dims& k, const Dims& v) {
     refuse_unless(
         joint.has_value(),
         "the dims before the last two must be equal or 1. To share a key head among a group of "
-        "query heads, pass [batch, key heads, group, ...] and [batch, key heads, 1, ...]");
+        "query heads, set enable_gqa");
     leading = joint.value_or(leading);
   }
   return leading;
+}
+
+/// `[..., key heads, keys, features]` with each head repeated for the query heads that it serves.
+Tensor for_each_query_head(const Tensor& x, const Tensor& query) {
+  require(x.dim() >= 3 && query.dim() >= 3 && x.size(-3) > 0 && query.size(-3) % x.size(-3) == 0,
+          "{}: enable_gqa needs [..., heads, steps, features], where the heads of keys and values "
+          "divide the queries', got {} for queries {}",
+          dot_product, x.shape(), query.shape());
+  const Tensor grouped = unsqueeze(x, -3);
+  return flatten(expand(grouped, grouped.shape().with(x.dim() - 2, query.size(-3) / x.size(-3))),
+                 -4, -3);
 }
 
 void require_broadcasts(const char* name, const Tensor& x, const Dims& shape, const char* layout) {
@@ -87,7 +102,10 @@ void require_broadcasts(const char* name, const Tensor& x, const Dims& shape, co
 
 Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, const Tensor& value,
                                     const ScaledDotProductOptions& options) {
-  const Dims leading = leading_dims(query.shape(), key.shape(), value.shape());
+  std::array x{query, key, value};
+  if (options.enable_gqa)
+    x = {query, for_each_query_head(key, query), for_each_query_head(value, query)};
+  const Dims leading = leading_dims(x[0].shape(), x[1].shape(), x[2].shape());
   const int64_t count = leading.product();
   const int64_t queries = query.size(-2);
   const int64_t keys = key.size(-2);
@@ -99,7 +117,6 @@ Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, cons
   const Tensor mask = as_pair_mask(dot_product, options.attn_mask);
   Tensor keep = as_pair_mask(dot_product, options.keep);
   if (keep.defined()) keep = unsqueeze(keep.dim() == 0 ? flatten(keep) : keep, -2);
-  std::array x{query, key, value};
   if (const Tensor seen = seen_keys(mask, keep); seen.defined() && !all(seen)) {
     for (const size_t i : {1U, 2U})
       x[i] = where(transpose(seen, -1, -2), x[i], 0);  // they may hold NaN

@@ -1,7 +1,9 @@
 #include <cmath>
 
 #include "attention/arguments.hpp"
+#include "attention/cache.hpp"
 #include "batch/inputs.hpp"
+#include "batch/offsets.hpp"
 #include "fused/attention.hpp"
 #include "layers/parameters.hpp"
 #include "spool/nn/attention.hpp"
@@ -33,6 +35,17 @@ MultiheadAttention::MultiheadAttention(int64_t embed_dim, int64_t num_heads,
   require(num_heads > 0 && embed_dim % num_heads == 0,
           "MultiheadAttention: embed_dim {} does not divide into {} heads", embed_dim, num_heads);
   require_probability("MultiheadAttention", "dropout", options.dropout);
+  const int64_t kv_heads = options.num_kv_heads.value_or(num_heads);
+  require(kv_heads > 0 && num_heads % kv_heads == 0,
+          "MultiheadAttention: {} heads do not divide among {} key heads", num_heads, kv_heads);
+  require_positive("MultiheadAttention", "window", options.window.value_or(1));
+  const int64_t head_dim = embed_dim / num_heads;
+  require(!options.rope_theta || head_dim % 2 == 0,
+          "MultiheadAttention: rotary positions need an even number of features in a head, got {}",
+          head_dim);
+  if (options.rope_theta) rotary_.emplace(RotaryOptions{*options.rope_theta});
+  widths_ = {embed_dim, kv_heads * head_dim, kv_heads * head_dim};
+  const int64_t total = embed_dim + 2 * widths_[1];
   const auto projection = [&](const char* name, int64_t rows, int64_t columns) {
     require_positive("MultiheadAttention", "each of kdim and vdim", columns);
     return parameter(name, init::xavier_uniform_(empty({rows, columns})));
@@ -40,14 +53,14 @@ MultiheadAttention::MultiheadAttention(int64_t embed_dim, int64_t num_heads,
   const int64_t kdim = options.kdim.value_or(embed_dim);
   const int64_t vdim = options.vdim.value_or(embed_dim);
   if (kdim == embed_dim && vdim == embed_dim) {
-    in_proj_weight = projection("in_proj_weight", 3 * embed_dim, embed_dim);
+    in_proj_weight = projection("in_proj_weight", total, embed_dim);
   } else {
     q_proj_weight = projection("q_proj_weight", embed_dim, embed_dim);
-    k_proj_weight = projection("k_proj_weight", embed_dim, kdim);
-    v_proj_weight = projection("v_proj_weight", embed_dim, vdim);
+    k_proj_weight = projection("k_proj_weight", widths_[1], kdim);
+    v_proj_weight = projection("v_proj_weight", widths_[2], vdim);
   }
   if (!options.bias) return;
-  in_proj_bias = parameter("in_proj_bias", zeros({3 * embed_dim}));
+  in_proj_bias = parameter("in_proj_bias", zeros({total}));
   init::zeros_(out_proj.bias);
 }
 
@@ -65,6 +78,7 @@ void MultiheadAttention::check_tokens(const char* op, const std::array<Tensor, 3
   const DType dtype = out_proj.weight.dtype();
   const std::array features{width, options_.kdim.value_or(width), options_.vdim.value_or(width)};
   for (size_t i = 0; i < 3; ++i) {
+    if (!rows[i].defined()) continue;
     const char* role = std::array{"query", "key", "value"}[i];
     require(rows[i].shape().from(1) == Dims{features[i]},
             "{}: expected each {} to be {} features, got tokens of shape {}", op, role, features[i],
@@ -76,32 +90,44 @@ void MultiheadAttention::check_tokens(const char* op, const std::array<Tensor, 3
 }
 
 std::array<Tensor, 3> MultiheadAttention::project(const std::array<Tensor, 3>& rows) const {
-  const int64_t width = out_proj.weight.size(0);
   std::vector<Tensor> parts;
   if (in_proj_weight.defined() && rows[0].is(rows[1]) && rows[0].is(rows[2])) {
-    parts = chunk(linear(rows[0], in_proj_weight, in_proj_bias), 3, 1);
+    parts = split(linear(rows[0], in_proj_weight, in_proj_bias), widths_, 1);
   } else {
-    parts = in_proj_weight.defined() ? chunk(in_proj_weight, 3)
+    parts = in_proj_weight.defined() ? split(in_proj_weight, widths_)
                                      : std::vector{q_proj_weight, k_proj_weight, v_proj_weight};
     const std::vector<Tensor> biases =
-        in_proj_bias.defined() ? chunk(in_proj_bias, 3) : std::vector<Tensor>(3);
-    for (size_t i = 0; i < 3; ++i) parts[i] = linear(rows[i], parts[i], biases[i]);
+        in_proj_bias.defined() ? split(in_proj_bias, widths_) : std::vector<Tensor>(3);
+    for (size_t i = 0; i < 3; ++i)
+      parts[i] = rows[i].defined() ? linear(rows[i], parts[i], biases[i]) : Tensor{};
   }
-  for (Tensor& part : parts) part = reshape(part, {part.size(0), heads_, width / heads_});
+  const int64_t head_dim = widths_[0] / heads_;
+  for (Tensor& part : parts) {
+    if (part.defined()) part = reshape(part, {part.size(0), part.size(1) / head_dim, head_dim});
+  }
   return {parts[0], parts[1], parts[2]};
 }
 
-AttentionResult<Tensor> MultiheadAttention::attend(
-    const char* op, const std::array<Tensor, 3>& rows, const SequenceRows& queries,
-    const SequenceRows& keys, const AttentionOptions& options, bool with_weights) const {
+Tensor MultiheadAttention::rotate(const Tensor& heads, const Sequences& sequences,
+                                  const Offsets& offsets) const {
+  return rotary_ ? (*rotary_)(sequences.packed.with_data(heads), offsets).output.data() : heads;
+}
+
+AttentionResult<Tensor> MultiheadAttention::attend(const char* op,
+                                                   const std::array<Tensor, 3>& rows,
+                                                   const Sequences& queries, const Sequences& keys,
+                                                   const AttentionOptions& options,
+                                                   bool with_weights) const {
   check_tokens(op, rows);
-  const auto batch = std::ssize(keys.lengths);
+  const int64_t batch = keys.packed.size();
   const Tensor mask = as_grid(as_pair_mask(op, options.attn_mask), batch, heads_);
-  const auto seen = only_seen({rows[1], rows[2]}, keys, mask, options.keep);
+  const auto seen = only_seen({rows[1], rows[2]}, keys.side, mask, options.keep);
   const auto [q, k, v] = project({rows[0], seen[0], seen[1]});
-  const AttentionInputs inputs{q, k, v, mask, as_grid(options.bias, batch, heads_), options.keep};
-  const AttentionPlan plan = plan_of(op, queries, keys, 1 / std::sqrt(q.size(2)), options.is_causal,
-                                     is_training() ? options_.dropout : 0);
+  const AttentionInputs inputs{
+      rotate(q, queries), rotate(k, keys), v, mask, as_grid(options.bias, batch, heads_),
+      options.keep};
+  const AttentionPlan plan = plan_of(op, queries.side, keys.side, 1 / std::sqrt(q.size(2)),
+                                     options.is_causal, dropout_now(), options_.window);
   if (!with_weights) return {out_proj(flatten(attention_rows(inputs, plan), 1)), {}};
   const auto [output, weights] = composed::attention_rows(inputs, plan);
   const Tensor grid = padded_weights(weights, plan, q);
@@ -120,9 +146,70 @@ AttentionResult<PackedSequence> MultiheadAttention::run(const AnyInput& query, c
   const auto [output, weights] = attend(op,
                                         {queries.packed.data(), keys.packed.data(),
                                          value_rows(op, keys, key, value, options_.batch_first)},
-                                        queries.side, keys.side, masks, with_weights);
+                                        queries, keys, masks, with_weights);
   return {queries.packed.with_data(output),
           with_weights && is_single_sequence(query) ? weights[0] : weights};
+}
+
+Tensor MultiheadAttention::extend(const char* op, const Tensor& rows, const Sequences& chunk,
+                                  KeyValueCache::Rows& past, const Tensor& bias) const {
+  check_tokens(op, {rows, rows, rows});
+  if (past) require_state_of(op, std::ssize(past->side.lengths), chunk.packed.size());
+  const Offsets offsets = offsets_after(past.get());
+  const auto [q, k, v] = project({rows, rows, rows});
+  past = appended(op, past.get(), chunk.side, rotate(k, chunk, offsets), v, options_.window);
+  AttentionPlan plan =
+      plan_of(op, chunk.side, {}, 1 / std::sqrt(q.size(2)), true, dropout_now(), options_.window);
+  plan.queries_last = true;
+  const Tensor grid = as_grid(bias, chunk.packed.size(), heads_);
+  return out_proj(flatten(attention_rows(rotate(q, chunk, offsets), *past, grid, plan), 1));
+}
+
+Continued<PackedSequence, KeyValueCache> MultiheadAttention::run(
+    const AnyInput& chunk, const KeyValueCache& cache,
+    const CachedAttentionOptions& options) const {
+  const char* op = "MultiheadAttention";
+  require(
+      cache.own_.size() <= 1 && cache.memory_.empty(),
+      "{}: this cache is not from one layer's self-attention; one from remember() goes to recall()",
+      op);
+  const Sequences own(op, chunk, options_.batch_first);
+  KeyValueCache next = cache;
+  next.own_.resize(1);
+  const Tensor y = extend(op, own.packed.data(), own, next.own_[0], options.bias);
+  return {own.packed.with_data(y), next};
+}
+
+KeyValueCache MultiheadAttention::remember(const AnyInput& key, const AnyInput& value) const {
+  const char* op = "MultiheadAttention::remember";
+  require(!rotary_ && !options_.window,
+          "{}: rope_theta and window need the queries' positions, which recall() does not have",
+          op);
+  const Sequences keys(op, key, options_.batch_first);
+  const std::array rows{Tensor{}, keys.packed.data(),
+                        value_rows(op, keys, key, value, options_.batch_first)};
+  check_tokens(op, rows);
+  const auto [none, k, v] = project(rows);
+  KeyValueCache memory;
+  memory.memory_ = {appended(op, nullptr, keys.side, k, v)};
+  return memory;
+}
+
+Tensor MultiheadAttention::attend(const char* op, const Tensor& rows, const Sequences& queries,
+                                  const CachedRows& memory) const {
+  check_tokens(op, {rows});
+  require_state_of(op, std::ssize(memory.side.lengths), queries.packed.size());
+  const Tensor q = project({rows})[0];
+  const AttentionPlan plan =
+      plan_of(op, queries.side, {}, 1 / std::sqrt(q.size(2)), false, dropout_now(), {});
+  return out_proj(flatten(attention_rows(q, memory, {}, plan), 1));
+}
+
+PackedSequence MultiheadAttention::run(const AnyInput& query, const KeyValueCache& memory) const {
+  const char* op = "MultiheadAttention::recall";
+  require(memory.memory_.size() == 1, "{}: the memory must come from this layer's remember()", op);
+  const Sequences queries(op, query, options_.batch_first);
+  return queries.packed.with_data(attend(op, queries.packed.data(), queries, *memory.memory_[0]));
 }
 
 }  // namespace spool::nn

@@ -1,5 +1,6 @@
 #include "spool/nn/convolution.hpp"
 
+#include "batch/offsets.hpp"
 #include "batch/packing.hpp"
 #include "layers/parameters.hpp"
 
@@ -40,31 +41,78 @@ void Conv1d::visit(Visitor& v) {
   v("bias", bias);
 }
 
-PackedSequence Conv1d::forward(const PackedSequence& x) const {
-  const int64_t groups = options_.groups;
-  const int64_t kernel = weight.size(2);
-  require(x.data().shape().from(1) == Dims{groups * weight.size(1)},
+void Conv1d::check_channels(const PackedSequence& x) const {
+  const int64_t channels = options_.groups * weight.size(1);
+  require(x.data().shape().from(1) == Dims{channels},
           "Conv1d: expected each token to be {} channels, got tokens of shape {}; channels lie "
           "along the last dim",
-          groups * weight.size(1), x.data().shape().from(1));
+          channels, x.data().shape().from(1));
+}
+
+PackedSequence Conv1d::forward(const PackedSequence& x) const {
+  check_channels(x);
   std::vector<int64_t> lengths = x.lengths();
   for (int64_t& length : lengths) {
     const int64_t slack =
-        zeros_before_ + length + zeros_after_ - options_.dilation * (kernel - 1) - 1;
+        zeros_before_ + length + zeros_after_ - options_.dilation * (weight.size(2) - 1) - 1;
     length = length == 0 || slack < 0 ? 0 : slack / options_.stride + 1;
   }
-
-  // Each output gathers its window. A tap outside its sequence reads an extra row of zeros.
+  // A tap outside its sequence reads an extra row of zeros.
   const Packing& from = Packing::of(x);
+  return convolve(pad(x.data(), {0, 0, 0, 1}), lengths, [&](int64_t sequence, int64_t step) {
+    const int64_t at = step - zeros_before_;
+    return at >= 0 && at < from.lengths[sequence] ? from.token(sequence, at) : from.tokens;
+  });
+}
+
+Continued<PackedSequence, ConvState> Conv1d::run(const PackedSequence& x,
+                                                 const ConvState& state) const {
+  require(zeros_after_ == 0 && zeros_before_ == options_.dilation * (weight.size(2) - 1),
+          "Conv1d: only a causal convolution can carry a state; set .padding = Padding::Causal");
+  check_channels(x);
+  const std::vector<int64_t> seen = steps_of("Conv1d", state.offsets, x.size());
+  const Dims shape{zeros_before_, x.size(), x.data().size(1)};
+  const Tensor tail = state.tail.defined() ? state.tail : zeros(shape, x.data().dtype());
+  require(tail.shape() == shape,
+          "Conv1d: expected a state whose tail is {}, which is [reach, batch, channels], got {}",
+          shape, tail.shape());
+
+  // Each sequence is its tail and then its chunk.
+  const Packing& from = Packing::of(x);
+  const Tensor rows = cat({x.data(), flatten(tail, 0, 1)});
+  const auto row_of = [&](int64_t sequence, int64_t step) {
+    return step < zeros_before_ ? from.tokens + step * from.size() + sequence
+                                : from.token(sequence, step - zeros_before_);
+  };
+  const int64_t stride = options_.stride;
+  const auto skipped = [&](int64_t sequence) {
+    return (stride - seen[sequence] % stride) % stride;
+  };
+  std::vector<int64_t> lengths = x.lengths();
+  for (int64_t i = 0; i < x.size(); ++i)
+    lengths[i] = (lengths[i] - skipped(i) + stride - 1) / stride;
+  const Tensor last =
+      Packing(std::vector(x.size(), zeros_before_)).index([&](int64_t sequence, int64_t step) {
+        return row_of(sequence, from.lengths[sequence] + step);
+      });
+  return {convolve(rows, lengths,
+                   [&](int64_t sequence, int64_t step) {
+                     return row_of(sequence, skipped(sequence) + step);
+                   }),
+          {reshape(index_select(rows, 0, last), shape), advanced(seen, x)}};
+}
+
+PackedSequence Conv1d::convolve(const Tensor& rows, const std::vector<int64_t>& lengths,
+                                const std::function<int64_t(int64_t, int64_t)>& row_of) const {
+  const int64_t groups = options_.groups;
   const Packing to(lengths);
-  std::vector<Tensor> taps(kernel);
-  for (int64_t tap = 0; tap < kernel; ++tap) {
+  std::vector<Tensor> taps(weight.size(2));
+  for (int64_t tap = 0; tap < std::ssize(taps); ++tap) {
     taps[tap] = to.index([&](int64_t sequence, int64_t step) {
-      const int64_t at = step * options_.stride + tap * options_.dilation - zeros_before_;
-      return at >= 0 && at < from.lengths[sequence] ? from.token(sequence, at) : from.tokens;
+      return row_of(sequence, step * options_.stride + tap * options_.dilation);
     });
   }
-  const Tensor by_group = reshape(pad(x.data(), {0, 0, 0, 1}), {from.tokens + 1, groups, -1});
+  const Tensor by_group = reshape(rows, {rows.size(0), groups, weight.size(1)});
   const Tensor windows = index_select(transpose(by_group, 0, 1), 1, flatten(stack(taps, 1)));
   const Tensor filters = reshape(transpose(weight, 1, 2), {groups, weight.size(0) / groups, -1});
   const Tensor products =

@@ -26,7 +26,9 @@ Tensor normalize(const char* layer, const Tensor& x, const Dims& shape, const Te
 }  // namespace
 
 LayerNorm::LayerNorm(const DimList& normalized_shape, const LayerNormOptions& options)
-    : shape_(checked_shape("LayerNorm", normalized_shape)), eps_(options.eps) {
+    : shape_(checked_shape("LayerNorm", normalized_shape)),
+      eps_(options.eps),
+      centered_(options.centered) {
   if (options.elementwise_affine) weight = parameter("weight", ones(shape_));
   if (options.elementwise_affine && options.bias) bias = parameter("bias", zeros(shape_));
 }
@@ -37,7 +39,7 @@ void LayerNorm::visit(Visitor& v) {
 }
 
 Tensor LayerNorm::forward(const Tensor& x) const {
-  return normalize("LayerNorm", x, shape_, weight, bias, {.centered = true, .eps = eps_});
+  return normalize("LayerNorm", x, shape_, weight, bias, {.centered = centered_, .eps = eps_});
 }
 
 RMSNorm::RMSNorm(const DimList& normalized_shape, const RMSNormOptions& options)

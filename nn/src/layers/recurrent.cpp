@@ -4,6 +4,7 @@
 #include "fused/recurrent.hpp"
 #include "layers/parameters.hpp"
 #include "spool/autograd/warning.hpp"
+#include "spool/nn/carried.hpp"
 
 namespace spool::nn {
 namespace {
@@ -52,6 +53,10 @@ struct StateLayout {
 
 LSTMState LSTMState::detach() const {
   return {h.defined() ? h.detach() : h, c.defined() ? c.detach() : c};
+}
+
+LSTMState LSTMState::select(const std::vector<int64_t>& indices) const {
+  return {nn::select(h, indices), nn::select(c, indices)};
 }
 
 Tensor detail::top_layer(const Tensor& h, int64_t width) {

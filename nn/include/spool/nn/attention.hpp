@@ -1,9 +1,10 @@
 #pragma once
 
 #include "spool/nn/layers.hpp"
+#include "spool/nn/positions.hpp"
 
-namespace spool::detail {
-struct SequenceRows;
+namespace spool::nn::detail {
+struct Sequences;
 }
 
 /// @file
@@ -29,6 +30,10 @@ struct ScaledDotProductOptions {
   std::optional<double> scale{};
   Tensor bias{};
   Tensor keep{};
+  /// Keys and values may have fewer heads, each of which serves a run of the queries' heads.
+  bool enable_gqa = false;
+  /// Query `i` sees key `j` only if `|i - j| < window`. The other pairs cost nothing.
+  std::optional<int64_t> window{};
 };
 
 /// As in PyTorch: `[..., queries, features]`, `[..., keys, features]` and `[..., keys, values]`.
@@ -52,6 +57,21 @@ struct MultiheadAttentionOptions {
   std::optional<int64_t> vdim{};
   /// The layout of a bare 3-dim tensor. A batch's own layout wins.
   bool batch_first = false;
+  /// Heads of keys and values, if fewer than `num_heads`: grouped-query attention.
+  std::optional<int64_t> num_kv_heads{};
+  /// Gives queries and keys RotaryPositions with this theta.
+  std::optional<double> rope_theta{};
+  /// Query `i` sees key `j` only if `|i - j| < window`. A cache lets older keys go.
+  std::optional<int64_t> window{};
+};
+
+/// A template, so that `layer(x, {})` still means the options.
+template <class T>
+concept Cache = std::same_as<T, KeyValueCache>;
+
+struct CachedAttentionOptions {
+  /// Its queries are the chunk's steps, and its keys count from each sequence's first token.
+  Tensor bias{};
 };
 
 struct AttentionOptions {
@@ -89,6 +109,21 @@ class MultiheadAttention : public Module {
     return (*this)(x, x, x, options);
   }
 
+  /// Causal self-attention that continues each sequence.
+  template <Input X, Cache C>
+  Continued<X, C> operator()(const X& chunk, const C& cache,
+                             const CachedAttentionOptions& options = {}) const {
+    const auto [output, next] = run(chunk, cache, options);
+    return {like(chunk, output, {options_.batch_first}), next};
+  }
+
+  /// Cross-attention in two halves, so that keys and values are projected once for many queries.
+  KeyValueCache remember(const AnyInput& key, const AnyInput& value) const;
+  template <Input X>
+  X recall(const X& query, const KeyValueCache& memory) const {
+    return like(query, run(query, memory), {options_.batch_first});
+  }
+
   /// This holds every weight, so its memory grows with the square of the length.
   template <Input X>
   AttentionResult<X> with_weights(const X& query, const AnyInput& key, const AnyInput& value,
@@ -101,28 +136,47 @@ class MultiheadAttention : public Module {
     return with_weights(x, x, x, options);
   }
 
-  /// `[3 × embed_dim, embed_dim]`. With a `kdim` or `vdim`, the next three stand in its place.
+  /// `[3 × embed_dim, embed_dim]`, with fewer rows for keys and values if they have fewer heads.
+  /// With a `kdim` or `vdim`, the next three stand in its place.
   Tensor in_proj_weight;
   Tensor q_proj_weight, k_proj_weight, v_proj_weight;
-  Tensor in_proj_bias;  ///< `[3 × embed_dim]`, or undefined
+  Tensor in_proj_bias;  ///< one for each of those rows, or undefined
   Linear out_proj;
 
  private:
+  friend class TransformerLayer;
   friend class TransformerEncoderLayer;
   friend class TransformerDecoderLayer;
 
   AttentionResult<PackedSequence> run(const AnyInput& query, const AnyInput& key,
                                       const AnyInput& value, const AttentionOptions& options,
                                       bool with_weights) const;
-  /// The same on packed rows, with a `keep` of `[batch, 1, 1, keys]`. `op` is the user's call.
+  Continued<PackedSequence, KeyValueCache> run(const AnyInput& chunk, const KeyValueCache& cache,
+                                               const CachedAttentionOptions& options) const;
+  PackedSequence run(const AnyInput& query, const KeyValueCache& memory) const;
+
+  // The same on packed rows. `op` is the user's call.
+  /// `keep` is `[batch, 1, 1, keys]`.
   AttentionResult<Tensor> attend(const char* op, const std::array<Tensor, 3>& rows,
-                                 const spool::detail::SequenceRows& queries,
-                                 const spool::detail::SequenceRows& keys,
+                                 const detail::Sequences& queries, const detail::Sequences& keys,
                                  const AttentionOptions& options, bool with_weights = false) const;
+  /// Replaces `past`, which may be null, with a longer one.
+  Tensor extend(const char* op, const Tensor& rows, const detail::Sequences& chunk,
+                KeyValueCache::Rows& past, const Tensor& bias) const;
+  Tensor attend(const char* op, const Tensor& rows, const detail::Sequences& queries,
+                const spool::detail::CachedRows& memory) const;
+
+  /// Of queries, keys and values, any that are undefined are passed over.
   void check_tokens(const char* op, const std::array<Tensor, 3>& rows) const;
   std::array<Tensor, 3> project(const std::array<Tensor, 3>& rows) const;
+  Tensor rotate(const Tensor& heads, const detail::Sequences& sequences,
+                const Offsets& offsets = {}) const;
+  double dropout_now() const { return is_training() ? options_.dropout : 0; }
 
   int64_t heads_;
+  /// The projected features of queries, keys and values.
+  std::vector<int64_t> widths_;
+  std::optional<RotaryPositions> rotary_;
   MultiheadAttentionOptions options_;
 };
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "spool/nn/lift.hpp"
+#include "spool/nn/carried.hpp"
 
 namespace spool::nn {
 
@@ -18,6 +18,19 @@ struct Conv1dOptions {
   bool batch_first = false;
 };
 
+/// What a causal Conv1d carries. carried.hpp describes such states.
+struct ConvState {
+  /// The last inputs: `[dilation × (kernel_size - 1), batch, in_channels]`.
+  Tensor tail{};
+  /// These decide where a stride next falls.
+  Offsets offsets{};
+
+  ConvState select(const std::vector<int64_t>& indices) const {
+    return {nn::select(tail, indices), offsets.select(indices)};
+  }
+  ConvState detach() const { return {tail.defined() ? tail.detach() : tail, offsets}; }
+};
+
 /// A convolution along time, with the channels in the last dim. Each sequence is padded on its own,
 /// and gets its own output length: 0 if it is empty, or too short for the kernel.
 class Conv1d : public SequenceLayer {
@@ -27,10 +40,24 @@ class Conv1d : public SequenceLayer {
   void visit(Visitor& v) override;
   PackedSequence forward(const PackedSequence& x) const override;
 
+  using SequenceLayer::operator();
+  /// Continues each sequence. It needs `Padding::Causal`.
+  template <Input X>
+  Continued<X, ConvState> operator()(const X& chunk, const ConvState& state) const {
+    const auto [output, next] = run(to_packed(chunk, time_options()), state);
+    return {like(chunk, output, time_options()), next};
+  }
+
   Tensor weight;  ///< `[out_channels, in_channels / groups, kernel_size]`
   Tensor bias;    ///< `[out_channels]`, or undefined
 
  private:
+  Continued<PackedSequence, ConvState> run(const PackedSequence& x, const ConvState& state) const;
+  void check_channels(const PackedSequence& x) const;
+  /// `row_of(sequence, step)` says which of `rows` a tap reads, counting from its first window.
+  PackedSequence convolve(const Tensor& rows, const std::vector<int64_t>& lengths,
+                          const std::function<int64_t(int64_t, int64_t)>& row_of) const;
+
   Conv1dOptions options_;
   int64_t zeros_before_;
   int64_t zeros_after_;

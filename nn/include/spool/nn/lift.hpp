@@ -89,6 +89,7 @@ class SequenceLayer : public Module {
  protected:
   SequenceLayer() = default;
   explicit SequenceLayer(const TimeOptions& options) : options_(options) {}
+  const TimeOptions& time_options() const { return options_; }
 
  private:
   TimeOptions options_;

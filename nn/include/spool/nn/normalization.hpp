@@ -10,6 +10,8 @@ struct LayerNormOptions {
   double eps = 1e-5;
   bool elementwise_affine = true;
   bool bias = true;
+  /// Whether the mean is taken off. Without that and a bias, this is RMSNorm.
+  bool centered = true;
 };
 
 /// Gives the last dims of each token a mean of 0 and a variance of 1.
@@ -30,6 +32,7 @@ class LayerNorm : public TokenLayer {
  private:
   Dims shape_;
   double eps_;
+  bool centered_;
 };
 
 struct RMSNormOptions {

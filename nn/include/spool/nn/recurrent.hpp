@@ -21,6 +21,8 @@ struct LSTMState {
 
   /// The same values with no history, to carry into the next chunk of a long sequence.
   LSTMState detach() const;
+  /// The state of these sequences, which may repeat.
+  LSTMState select(const std::vector<int64_t>& indices) const;
 };
 
 namespace detail {

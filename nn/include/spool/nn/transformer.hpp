@@ -8,7 +8,8 @@
 
 namespace spool::nn {
 
-enum class Activation : uint8_t { ReLU, GELU };
+enum class Activation : uint8_t { ReLU, GELU, SiLU };
+enum class Norm : uint8_t { Layer, RMS };
 
 struct TransformerOptions {
   int64_t dim_feedforward = 2048;
@@ -20,6 +21,16 @@ struct TransformerOptions {
   /// Normalises before each block, and not after it.
   bool norm_first = false;
   bool bias = true;
+  Norm norm = Norm::Layer;
+  /// The feed-forward block is `linear2(activation(gate(x)) * linear1(x))`. With SiLU, it is
+  /// SwiGLU.
+  bool gated = false;
+  /// As in MultiheadAttentionOptions. Cross-attention takes only the first.
+  std::optional<int64_t> num_kv_heads{};
+  std::optional<double> rope_theta{};
+  std::optional<int64_t> window{};
+  /// Gives a stack a `norm` like its layers'.
+  bool final_norm = false;
 };
 
 struct EncoderOptions {
@@ -40,6 +51,10 @@ struct DecoderOptions {
   Tensor memory_keep{};
 };
 
+namespace detail {
+LayerNorm norm_for(int64_t d_model, const TransformerOptions& options);
+}
+
 /// What encoder and decoder layers share.
 class TransformerLayer : public Module {
  public:
@@ -48,6 +63,7 @@ class TransformerLayer : public Module {
   MultiheadAttention self_attn;
   std::optional<MultiheadAttention> multihead_attn;  ///< in a decoder
   Linear linear1, linear2;
+  std::optional<Linear> gate;  ///< if `gated`
   LayerNorm norm1, norm2;
   std::optional<LayerNorm> norm3;  ///< in a decoder
 
@@ -57,6 +73,15 @@ class TransformerLayer : public Module {
   Tensor residual(const Tensor& x, const LayerNorm& norm,
                   const std::function<Tensor(const Tensor&)>& block) const;
   Tensor feed_forward(const Tensor& x, const LayerNorm& norm) const;
+
+  /// Passes a chunk through encoder or decoder layers.
+  template <class Layer>
+  static Continued<PackedSequence, KeyValueCache> resume(std::span<const Layer> layers,
+                                                         const AnyInput& chunk,
+                                                         const KeyValueCache& cache,
+                                                         const CachedAttentionOptions& options);
+  /// Adds this layer's keys and values of `memory` to `cache`.
+  void remember_in(KeyValueCache& cache, const AnyInput& memory) const;
 
   TransformerOptions options_;
 };
@@ -69,6 +94,13 @@ class TransformerEncoderLayer : public TransformerLayer {
   template <Input X>
   X operator()(const X& x, const EncoderOptions& options = {}) const {
     return like(x, run({this, 1}, x, options), {options_.batch_first});
+  }
+  /// Continues each sequence, causally.
+  template <Input X, Cache C>
+  Continued<X, C> operator()(const X& chunk, const C& cache,
+                             const CachedAttentionOptions& options = {}) const {
+    const auto [output, next] = resume(std::span(this, 1), chunk, cache, options);
+    return {like(chunk, output, {options_.batch_first}), next};
   }
 
  private:
@@ -86,6 +118,16 @@ class TransformerDecoderLayer : public TransformerLayer {
     return like(tgt, run({this, 1}, tgt, memory, options), {options_.batch_first});
   }
 
+  /// A cache of `memory`, with no target tokens yet.
+  KeyValueCache remember(const AnyInput& memory) const;
+  /// Continues each target, causally, from a cache that `remember` started.
+  template <Input X, Cache C>
+  Continued<X, C> operator()(const X& chunk, const C& cache,
+                             const CachedAttentionOptions& options = {}) const {
+    const auto [output, next] = resume(std::span(this, 1), chunk, cache, options);
+    return {like(chunk, output, {options_.batch_first}), next};
+  }
+
  private:
   friend class TransformerDecoder;
   static PackedSequence run(std::span<const TransformerDecoderLayer> layers, const AnyInput& tgt,
@@ -101,6 +143,7 @@ class TransformerStack : public Module {
       : batch_first_(options.batch_first) {
     require(num_layers > 0, "Transformer: num_layers must be positive, got {}", num_layers);
     while (std::ssize(layers) < num_layers) layers.emplace_back(d_model, nhead, options);
+    if (options.final_norm) norm = detail::norm_for(d_model, options);
   }
 
   void visit(Visitor& v) override {
@@ -130,6 +173,14 @@ class TransformerEncoder : public TransformerStack<TransformerEncoderLayer> {
   X operator()(const X& x, const EncoderOptions& options = {}) const {
     return finish(x, TransformerEncoderLayer::run(layers, x, options));
   }
+  /// Continues each sequence, causally.
+  template <Input X, Cache C>
+  Continued<X, C> operator()(const X& chunk, const C& cache,
+                             const CachedAttentionOptions& options = {}) const {
+    const auto [output, next] =
+        TransformerEncoderLayer::resume(std::span(layers), chunk, cache, options);
+    return {finish(chunk, output), next};
+  }
 };
 
 class TransformerDecoder : public TransformerStack<TransformerDecoderLayer> {
@@ -139,6 +190,17 @@ class TransformerDecoder : public TransformerStack<TransformerDecoderLayer> {
   template <Input X>
   X operator()(const X& tgt, const AnyInput& memory, const DecoderOptions& options = {}) const {
     return finish(tgt, TransformerDecoderLayer::run(layers, tgt, memory, options));
+  }
+
+  /// A cache of `memory`, with no target tokens yet.
+  KeyValueCache remember(const AnyInput& memory) const;
+  /// Continues each target, causally, from a cache that `remember` started.
+  template <Input X, Cache C>
+  Continued<X, C> operator()(const X& chunk, const C& cache,
+                             const CachedAttentionOptions& options = {}) const {
+    const auto [output, next] =
+        TransformerDecoderLayer::resume(std::span(layers), chunk, cache, options);
+    return {finish(chunk, output), next};
   }
 };
 
