@@ -156,3 +156,44 @@ TEST_CASE("pretrained embeddings are frozen copies, and lists name their members
   CHECK(list[1](tensor({1})).requires_grad());
   CHECK_CLOSE(list.state_dict().at("1.weight"), eye(2));
 }
+
+TEST_CASE("MinGRU matches a loop in PyTorch") {
+  check(
+      "MinGRU", [] { return nn::MinGRU(4, 3, {.batch_first = true}); },
+      [](auto& m, T x, T y) {
+        const auto [output, state] = m(x, unsqueeze(select(y, 2, 0), 0));
+        return Tensors{output, state};
+      });
+}
+
+TEST_CASE("pooling over windows and transposed convolution match PyTorch") {
+  const auto each = [](auto& m, T x, T y) { return Tensors{m(x), m(y)}; };
+  const auto maxima = [](int64_t size, nn::MaxPool1dOptions options) {
+    options.batch_first = true;
+    return [=] { return nn::MaxPool1d(size, options); };
+  };
+  const auto means = [](int64_t size, nn::AvgPool1dOptions options) {
+    options.batch_first = true;
+    return [=] { return nn::AvgPool1d(size, options); };
+  };
+  const auto transposed = [](int64_t channels, int64_t size, nn::ConvTranspose1dOptions options) {
+    options.batch_first = true;
+    return [=] { return nn::ConvTranspose1d(4, channels, size, options); };
+  };
+  check("MaxPool1d", maxima(2, {}), each);
+  check("MaxPool1d ceil", maxima(3, {2, 1, 2, true}), each);
+  check("AvgPool1d", means(2, {.padding = 1, .ceil_mode = true}), each);
+  check("AvgPool1d ceil", means(4, {2, 1, true}), each);
+  check("AvgPool1d real", means(3, {1, 1, false, false}), each);
+  check("ConvTranspose1d", transposed(3, 2, {.bias = false}), plain);
+  check("ConvTranspose1d strided", transposed(6, 3, {3, 2, 1, 2, true, 2}), plain);
+
+  const nn::PackedSequence x(ones({8, 4}), {2, 0, 6});
+  CHECK(nn::MaxPool1d(3)(x).lengths() == Ints{0, 0, 2});
+  CHECK(nn::ConvTranspose1d(4, 1, 3, {.stride = 2})(x).lengths() == Ints{5, 0, 13});
+  CHECK_REFUSED("padding must be from 0 to 1", nn::MaxPool1d(3, {.padding = 2}));
+  CHECK_REFUSED("stride", nn::AvgPool1d(3, {.stride = 0}));
+  CHECK_REFUSED("floats", nn::MaxPool1d(2)(arange(4)));
+  CHECK_REFUSED("output_padding", nn::ConvTranspose1d(4, 1, 3, {.output_padding = 1}));
+  CHECK_REFUSED("3 channels", nn::ConvTranspose1d(3, 1, 3)(x));
+}

@@ -146,6 +146,11 @@ TEST_CASE("padding never leaks through a layer") {
   check("LSTM cells", nn::LSTM(width, 3, {.bidirectional = true}),
         [](const auto& f, const auto& x) { return f.with_cells(x).cells; });
   check("LayerNormLSTM", nn::LayerNormLSTM(width, 3, {.bidirectional = true}), outputs);
+  check("MinGRU", nn::MinGRU(width, 3), outputs);
+  check("MaxPool1d", nn::MaxPool1d(3, {.stride = 2, .padding = 1, .ceil_mode = true}));
+  check("AvgPool1d", nn::AvgPool1d(3, {.stride = 2, .padding = 1, .count_include_pad = false}));
+  check("ConvTranspose1d",
+        nn::ConvTranspose1d(width, 2, 3, {.stride = 2, .padding = 2, .groups = 2}));
   check("LayerNorm", nn::LayerNorm(width));
   check("RMSNorm", nn::RMSNorm(width));
   check("BatchNorm", nn::BatchNorm(width));

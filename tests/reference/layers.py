@@ -39,6 +39,23 @@ def twice_then_eval(module: nn.Module, x: Tensor, y: Tensor) -> tuple[Tensor, ..
     return module(x.mT).mT, module(y.mT).mT, module.eval()(x.mT).mT
 
 
+class MinGRU(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.linear_z, self.linear_h = nn.Linear(4, 3), nn.Linear(4, 3)
+
+    def forward(self, x: Tensor, h: Tensor) -> tuple[Tensor, Tensor]:
+        outputs = []
+        for token in x.unbind(1):
+            h = torch.lerp(h, self.linear_h(token), self.linear_z(token).sigmoid())
+            outputs.append(h)
+        return torch.stack(outputs, 1), h
+
+
+def both_channels_last(module: nn.Module, x: Tensor, y: Tensor) -> tuple[Tensor, ...]:
+    return module(x.mT).mT, module(y.mT).mT
+
+
 def cases() -> dict[str, tuple[nn.Module, Call]]:
     attend = functional.scaled_dot_product_attention
     future = torch.ones(5, 5).triu(1).bool()
@@ -69,6 +86,14 @@ def cases() -> dict[str, tuple[nn.Module, Call]]:
         "RMSNorm": (nn.RMSNorm(4), lambda m, x, y: m(x)),
         "BatchNorm": (nn.BatchNorm1d(4), twice_then_eval),
         "BatchNorm cumulative": (nn.BatchNorm1d(4, momentum=None, affine=False), twice_then_eval),
+        "MinGRU": (MinGRU(), lambda m, x, y: m(x, y[..., 0])),
+        "MaxPool1d": (nn.MaxPool1d(2), both_channels_last),
+        "MaxPool1d ceil": (nn.MaxPool1d(3, 2, 1, 2, ceil_mode=True), both_channels_last),
+        "AvgPool1d": (nn.AvgPool1d(2, padding=1, ceil_mode=True), both_channels_last),
+        "AvgPool1d ceil": (nn.AvgPool1d(4, 2, 1, ceil_mode=True), both_channels_last),
+        "AvgPool1d real": (nn.AvgPool1d(3, 1, 1, count_include_pad=False), both_channels_last),
+        "ConvTranspose1d": (nn.ConvTranspose1d(4, 3, 2, bias=False), channels_last),
+        "ConvTranspose1d strided": (nn.ConvTranspose1d(4, 6, 3, 3, 2, 1, 2, True, 2), channels_last),
         "Conv1d": (nn.Conv1d(4, 3, 2), channels_last),
         "Conv1d same": (nn.Conv1d(4, 3, 4, padding="same", bias=False), channels_last),
         "Conv1d strided": (nn.Conv1d(4, 6, 3, 2, 3, 2, groups=2), channels_last),

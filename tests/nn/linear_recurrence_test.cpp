@@ -1,0 +1,74 @@
+#include "fused/linear_recurrence.hpp"
+
+#include "support.hpp"
+
+TEST_CASE("the linear recurrence equals its twin, on every target and on two threads") {
+  const auto compare = [](const Ints& lengths, int64_t width, DType dtype) {
+    const int64_t tokens = sum(tensor(lengths)).item<int64_t>();
+    const Ints sizes = nn::PackedSequence(zeros({tokens}), lengths).batch_sizes();
+    const Tensors x{leaf({tokens, width}, 0, dtype), leaf({tokens, width}, 1, dtype),
+                    leaf({std::ssize(lengths), width}, 2, dtype)};
+    return difference(
+        values_and_gradients({linear_recurrence_rows(x[0], x[1], x[2], sizes)}, x),
+        values_and_gradients({composed::linear_recurrence_rows(x[0], x[1], x[2], sizes)}, x),
+        tolerance(dtype));
+  };
+  on_every_simd_target([&] {
+    for (const DType dtype : {f32, f64})
+      CHECK_EQ(counterexample([&](const Ints& n) { return compare(n, 7, dtype); }, 5), "");
+  });
+  with_threads(2, [&] { CHECK_EQ(compare({9, 0, 20, 7, 1}, 2001, f32), ""); });
+}
+
+TEST_CASE("linear_recurrence broadcasts its factors, and is differentiable twice") {
+  const auto [h, last] = nn::linear_recurrence(
+      tensor({0.5, 0.0, 2.0}), tensor({{1.0, 2.0}, {3.0, 4.0}, {5.0, 6.0}}), tensor({8.0, 0.0}));
+  CHECK_CLOSE(h, tensor({{5, 2}, {3, 4}, {11, 14}}));
+  CHECK_CLOSE(last, tensor({11, 14}));
+
+  const TensorFunction f = [](const Tensors& x) {
+    const nn::PackedSequence b(x[1], {1, 0, 3});
+    const auto result = nn::linear_recurrence(b.with_data(x[0]), b, x[2]);
+    return Tensors{result.output.data(), result.state};
+  };
+  const Tensors x{leaf({4, 2, 1}), leaf({4, 2, 2}, 1), leaf({3, 2, 2}, 2)};
+  CHECK(gradcheck(f, x));
+  CHECK(gradgradcheck(f, x));
+  CHECK_REFUSED("do not broadcast", f({x[1], x[0], x[2]}));
+  CHECK_REFUSED("a state of shape [3, 2, 2]", f({x[0], x[1], x[1]}));
+  CHECK_REFUSED("lengths", nn::linear_recurrence(ones({2}), ones({3})));
+  CHECK_REFUSED("one dtype", nn::linear_recurrence(ones({2}), ones({2}, f64)));
+  CHECK_REFUSED("a state of shape [1, 3]", nn::MinGRU(2, 3)(ones({4, 2}), ones({3})));
+  CHECK_REFUSED("2 features", nn::MinGRU(2, 3)(ones({4, 3})));
+}
+
+TEST_CASE("MinGRU on ragged chunks equals MinGRU on the whole") {
+  nn::MinGRU layer(4, 3);
+  const Tensors parameters = fill(layer);
+  const auto property = [&](const Ints& lengths) {
+    Tensors xs;
+    for (const int64_t length : lengths) xs.push_back(leaf({length, 4}, std::ssize(xs)));
+    const auto whole = layer(nn::pack_sequence(xs));
+    Tensors rest = xs;
+    Tensors outputs(xs.size(), zeros({0, 3}, f64));
+    Tensor state;
+    for (const bool last : {false, false, true}) {
+      Tensors chunks;
+      for (Tensor& x : rest) {
+        const int64_t size = last ? x.size(0) : randint(x.size(0) + 1, {}).item<int64_t>();
+        chunks.push_back(slice(x, 0, 0, size));
+        x = slice(x, 0, size);
+      }
+      const auto result = layer(nn::pack_sequence(chunks), state);
+      state = result.state;
+      const Tensors parts = nn::unpack_sequence(result.output);
+      for (size_t i = 0; i < xs.size(); ++i) outputs[i] = cat({outputs[i], parts[i]});
+    }
+    const Tensor chunked = nn::pack_sequence(outputs).data();
+    xs.insert(xs.end(), parameters.begin(), parameters.end());
+    return difference(values_and_gradients({chunked, state}, xs),
+                      values_and_gradients({whole.output.data(), whole.state}, xs));
+  };
+  manual_seed(0);
+  CHECK_EQ(counterexample(property), "");
+}
