@@ -33,6 +33,9 @@ spool_example(seq2seq)
 spool_example(tagger)
 spool_example(trees)
 
+spool_example(lm)
+target_link_libraries(example_lm PRIVATE nlohmann_json::nlohmann_json)
+
 spool_example(names)
 target_link_libraries(example_names PRIVATE nlohmann_json::nlohmann_json)
 file(GLOB sample CONFIGURE_DEPENDS names/sample/*.txt)

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <spool/autograd/tensor.hpp>
 #include <vector>
 
@@ -10,6 +11,8 @@ struct EpochRecord {
   /// On held-out data. They are NaN if there is none.
   double accuracy;
   double macro_f1;
+  /// A language model has this, and not those two.
+  std::optional<double> perplexity{};
 };
 
 /// The metrics of a run so far, which a checkpoint keeps.

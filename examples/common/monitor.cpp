@@ -59,8 +59,7 @@ void Monitor::end_step(double loss) {
   require(std::isfinite(loss), "training diverged: the loss is {}; try a lower --lr", loss);
   history_.total_loss += loss;
   ++history_.steps;
-  if (progress_)
-    progress_->step(history_.steps, history_.total_loss / static_cast<double>(history_.steps));
+  if (progress_) progress_->step(history_.steps, mean_loss());
   if (options_.checkpoint.empty()) return;
   // A signal or a clock reaches each process at its own moment, so they decide together.
   const bool stopping = team_.any(stop_requested);
@@ -74,16 +73,28 @@ void Monitor::end_step(double loss) {
 }
 
 void Monitor::end_epoch(const nn::ConfusionMatrix& held_out) {
-  const double loss =
-      std::exchange(history_.total_loss, 0) / static_cast<double>(std::exchange(history_.steps, 0));
-  const bool scored = held_out.total() > 0;
-  history_.epochs.push_back(
-      {loss, scored ? held_out.accuracy() : NAN, scored ? held_out.macro_f1() : NAN});
+  if (held_out.total() == 0) return record({mean_loss(), NAN, NAN}, "");
+  record({mean_loss(), held_out.accuracy(), held_out.macro_f1()},
+         fmt::format("  accuracy {:.1f}%", 100 * held_out.accuracy()));
+}
+
+void Monitor::end_epoch(double perplexity) {
+  record({mean_loss(), NAN, NAN, perplexity},
+         std::isnan(perplexity) ? "" : fmt::format("  perplexity {:.3f}", perplexity));
+}
+
+void Monitor::record(const EpochRecord& epoch, const std::string& score) {
+  history_.epochs.push_back(epoch);
+  history_.total_loss = 0;
+  history_.steps = 0;
   if (!options_.checkpoint.empty()) save();
   if (log_.is_open()) log(history_.epochs.size() - 1);
-  if (!progress_) return;
-  progress_->finish(fmt::format("loss {:.4f}", loss) +
-                    (scored ? fmt::format("  accuracy {:.1f}%", 100 * held_out.accuracy()) : ""));
+  if (progress_) progress_->finish(fmt::format("loss {:.4f}{}", epoch.loss, score));
+}
+
+void Monitor::write_report(const std::string& title) const {
+  if (!options_.report.empty())
+    data::write_file(options_.report, {report_page(title, history_.epochs)});
 }
 
 void Monitor::write_report(const std::string& title, const nn::ConfusionMatrix& held_out,
@@ -106,9 +117,11 @@ void Monitor::save() {
 
 void Monitor::log(size_t epoch) {
   const EpochRecord& record = history_.epochs[epoch];
-  log_ << fmt::format(R"({{"epoch":{},"loss":{},"accuracy":{},"macro_f1":{}}})", epoch + 1,
-                      json_number(record.loss), json_number(record.accuracy),
-                      json_number(record.macro_f1))
+  const std::string scores =
+      record.perplexity ? fmt::format(R"("perplexity":{})", json_number(*record.perplexity))
+                        : fmt::format(R"("accuracy":{},"macro_f1":{})",
+                                      json_number(record.accuracy), json_number(record.macro_f1));
+  log_ << fmt::format(R"({{"epoch":{},"loss":{},{}}})", epoch + 1, json_number(record.loss), scores)
        << std::endl;
   check_log();
 }

@@ -24,13 +24,19 @@ class Monitor {
   /// After Ctrl-C, this saves the checkpoint and throws Interrupted.
   void end_step(double loss);
   void end_epoch(const spool::nn::ConfusionMatrix& held_out);
+  /// For a language model. It is NaN if nothing was held out.
+  void end_epoch(double perplexity);
 
   void write_report(const std::string& title, const spool::nn::ConfusionMatrix& held_out,
                     const std::vector<std::string>& labels) const;
+  /// For a language model.
+  void write_report(const std::string& title) const;
 
  private:
   using Clock = std::chrono::steady_clock;
 
+  double mean_loss() const { return history_.total_loss / static_cast<double>(history_.steps); }
+  void record(const EpochRecord& epoch, const std::string& score);
   void resume();
   void save();
   void log(size_t epoch);

@@ -111,28 +111,45 @@ std::string class_table(const nn::ConfusionMatrix& scores, const std::vector<std
   return html + "</tr></table></section>\n";
 }
 
+/// A chart whose axis ends on a round number.
+std::string fitted_chart(const char* caption, const std::vector<double>& values) {
+  double highest = 1e-9;
+  for (const double value : values) highest = std::max(highest, value);
+  const double tick = std::pow(10, std::floor(std::log10(highest / 4)));
+  return chart(caption, values, 4 * tick * std::ceil(highest / 4 / tick));
+}
+
+/// How every page starts. An empty `summary` means that there are no scores.
+std::string opening(const std::string& title, const std::vector<EpochRecord>& epochs,
+                    const std::string& summary) {
+  std::vector<double> losses;
+  for (const EpochRecord& epoch : epochs) losses.push_back(epoch.loss);
+  return head +
+         fmt::format("<title>{0}</title>\n<h1>{0}</h1>\n<p>{1}</p>\n", escaped(title),
+                     summary.empty() ? "There was no held-out data to score." : summary) +
+         fitted_chart("Training loss", losses);
+}
+
 }  // namespace
 
 std::string report_page(const std::string& title, const std::vector<EpochRecord>& epochs,
                         const nn::ConfusionMatrix& scores, const std::vector<std::string>& labels) {
-  std::vector<double> losses;
+  if (scores.total() == 0) return opening(title, epochs, "");
   std::vector<double> accuracies;
-  double highest = 1e-9;
-  for (const EpochRecord& epoch : epochs) {
-    highest = std::max(highest, losses.emplace_back(epoch.loss));
-    accuracies.push_back(100 * epoch.accuracy);
-  }
-  const double tick = std::pow(10, std::floor(std::log10(highest / 4)));
-  const std::string page = head + fmt::format("<title>{0}</title>\n<h1>{0}</h1>\n", escaped(title));
-  const std::string loss_chart =
-      chart("Training loss", losses, 4 * tick * std::ceil(highest / 4 / tick));
-  if (scores.total() == 0)
-    return page + "<p>There was no held-out data to score.</p>\n" + loss_chart;
-  return page +
-         fmt::format("<p>Accuracy {:.1f}% and macro-F1 {:.3f} on {} held-out samples.</p>\n",
-                     100 * scores.accuracy(), scores.macro_f1(), scores.total()) +
-         loss_chart + chart("Held-out accuracy, %", accuracies, 100) +
-         confusion_table(scores, labels) + class_table(scores, labels);
+  for (const EpochRecord& epoch : epochs) accuracies.push_back(100 * epoch.accuracy);
+  return opening(title, epochs,
+                 fmt::format("Accuracy {:.1f}% and macro-F1 {:.3f} on {} held-out samples.",
+                             100 * scores.accuracy(), scores.macro_f1(), scores.total())) +
+         chart("Held-out accuracy, %", accuracies, 100) + confusion_table(scores, labels) +
+         class_table(scores, labels);
+}
+
+std::string report_page(const std::string& title, const std::vector<EpochRecord>& epochs) {
+  std::vector<double> perplexities;
+  for (const EpochRecord& epoch : epochs) perplexities.push_back(epoch.perplexity.value_or(NAN));
+  if (perplexities.empty() || std::isnan(perplexities.back())) return opening(title, epochs, "");
+  return opening(title, epochs, fmt::format("Held-out perplexity {:.3f}.", perplexities.back())) +
+         fitted_chart("Held-out perplexity", perplexities);
 }
 
 }  // namespace examples

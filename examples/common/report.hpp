@@ -10,5 +10,7 @@ namespace examples {
 std::string report_page(const std::string& title, const std::vector<EpochRecord>& epochs,
                         const spool::nn::ConfusionMatrix& scores,
                         const std::vector<std::string>& labels);
+/// The same for a language model: curves of the loss and the perplexity.
+std::string report_page(const std::string& title, const std::vector<EpochRecord>& epochs);
 
 }  // namespace examples

@@ -62,7 +62,7 @@ struct Translator : nn::Module {
             .select =
                 [carried](const std::vector<int64_t>& kept) {
                   *carried = {nn::select_sequences(carried->memory, kept),
-                              index_select(carried->state, 1, tensor(kept))};
+                              nn::select(carried->state, kept)};
                 }};
   }
 

@@ -26,6 +26,11 @@ awk -F '\t' -v OFS='\t' 'NF == 10 { $4 = "_" } 1' "$fixtures/tagger-1.conllu" >u
 spool-tagger tag --model tagger untagged >tagged
 same tagged "$fixtures/tagger-1.conllu"
 
+for mixer in attention lstm mingru; do
+  into written spool-lm generate --model "$fixtures/lm-1-$mixer.safetensors" --temperature 0 '' Ya Fuj Ish Na
+done
+same written "$fixtures/lm-1.txt"
+
 cp "$fixtures/checkpoint-1.safetensors" run
 resume=(spool-names train --embedding 4 --hidden 6 --layers 2 --lr 0.02 --threads 1 --checkpoint run --out model --log log)
 refuses '--epochs was 4, and is now 6' "${resume[@]}" # the default of that release

@@ -36,6 +36,7 @@ if small_runs_only; then
   check_resume 2 "${names[@]}" --epochs 1
   exit
 fi
+check_resume 3 spool-lm train --text "$sample/test.conllu" --width 16 --batch-size 8 --epochs 4
 check_resume 5 spool-tagger train --train "$sample/train.conllu" --encoder transformer --crf --batch-size 8
 refuses 'program was spool-tagger' "${names[@]}" --checkpoint run
 check_resume 20 "${names[@]}" --epochs 30
