@@ -19,6 +19,7 @@ struct Options {
 
 void training(const Options& options);
 void own_code(const Options& options);
+void llama(const Options& options);
 void tape_overhead(const Options& options);
 void inference(const Options& options);
 void growth(const Options& options);

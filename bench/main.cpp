@@ -19,6 +19,8 @@ int main(int argc, char** argv) {
       .texts("WORKLOAD", options.workloads, "Default: all six");
   add("own", "Users' own cells and per-sample code, against the built-in layers", bench::own_code)
       .texts("WORK", options.workloads, "Part of a row's name. Default: all");
+  add("llama", "A small Llama, training and generating, against transformers", bench::llama)
+      .texts("WORK", options.workloads, "train, \"generate 1\" or \"generate 32\". Default: all");
   add("tape", "Small ops, against libtorch", bench::tape_overhead);
   add("inference", "An LSTM's forward pass, against ONNX Runtime", bench::inference);
   add("growth", "How costs grow with length", bench::growth);
