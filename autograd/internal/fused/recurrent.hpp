@@ -38,7 +38,7 @@ using detail::RecurrentInputs;
 using detail::RecurrentOutputs;
 
 /// One whole layer, as one entry on the tape.
-RecurrentOutputs recurrent_layer(const RecurrentInputs& inputs);
+RecurrentOutputs recurrent_layer(const RecurrentInputs& given);
 
 namespace composed {
 

@@ -11,8 +11,8 @@ namespace spool {
 void check_root(const char* op, const Tensor& output, const Tensor& seed);
 /// Throws unless the entry's derivative can run: what it saved must be as it was.
 void check_runnable(const Entry& entry, bool create_graph);
-/// Throws unless `gradient` fits that input.
-void check_gradient(const Entry& entry, size_t input, const Gradient& gradient);
+/// Throws unless `gradient` fits the input at that position.
+void check_gradient(const Entry& entry, size_t position, const Gradient& gradient);
 /// Under NoGrad, what an op's outputs must remember of these inputs for compound assignment.
 Lineage lineage_after(std::string_view op, std::span<const detail::Borrowed> inputs);
 
