@@ -108,6 +108,46 @@ const std::vector<Op> ops{
     OP("topk", topk(a, 2).values),
     OP("sort indices", sort(a, -1, {.descending = true}).indices),
     OP("topk smallest", topk(a, 1, 0, {.largest = false}).indices),
+    OP("sign", sign(a)),
+    OP("floor", floor(3 * a)),
+    OP("round", round(5 * a)),
+    OP("expm1", expm1(2 * a)),
+    OP("logaddexp", logaddexp(a, b)),
+    OP("logaddexp of equals", logaddexp(a, a)),
+    OP("remainder", remainder(3 * a, b)),
+    OP("remainder by a number", remainder(a, -0.375)),
+    OP("floor_divide", floor_divide(3 * a, b)),
+    OP("logsigmoid", logsigmoid(a)),
+    OP("elu", elu(a, {.alpha = 0.5})),
+    OP("glu", glu(a)),
+    OP("std", stddev(a, 0)),
+    OP("std uncorrected", stddev(a, 1, {0, true})),
+    OP("prod", prod(a)),
+    OP("prod dim", prod(a, 0, {.keepdim = true})),
+    OP("cumprod", cumprod(a, 0)),
+    OP("cumprod with zeros", cumprod(a - masked_fill(a, b > 0, 0), -1)),
+    OP("logcumsumexp", logcumsumexp(a, 1)),
+    OP("logcumsumexp first", logcumsumexp(cube(a), 0)),
+    OP("normalize", normalize(a)),
+    OP("normalize 1", normalize(a, {1, 0, 1.5})),
+    OP("cosine_similarity", cosine_similarity(a, slice(b, 0, -1))),
+    OP("repeat", repeat(a, {2, 1, 3})),
+    OP("repeat_interleave", repeat_interleave(a, 2, 0)),
+    OP("repeat_interleave flat", repeat_interleave(a, 3)),
+    OP("repeat_interleave counts", repeat_interleave(a, tensor({2, 0, 1, 3}), -1)),
+    OP("roll", roll(a, {-4, 1}, {0, 1})),
+    OP("roll flat", roll(a, 17)),
+    OP("unfold", unfold(cube(a), 0, 2, 1)),
+    OP("unfold last", unfold(a, -1, 1, 2)),
+    OP("scatter", scatter(a, 0, tensor({{2, 0}, {0, 1}}), b)),
+    OP("scatter a number", scatter(a, 1, tensor({{3, 3}, {0, 1}}), 7)),
+    OP("nonzero", nonzero(relu(cube(a)))),
+    OP("einsum", einsum("bij,bkj->bki", {cube(a), cube(b)})),
+    OP("einsum implicit", einsum("ja, jB", {a, b})),
+    OP("einsum diagonal", einsum("iji->ij", {permute(cube(a), {1, 0, 2})})),
+    OP("einsum outer", einsum("ij,kl->ki", {a, b})),
+    OP("einsum dots", einsum("...i,...i", {unsqueeze(cube(a), 1), cube(b)})),
+    OP("einsum of three", einsum("ij,ik,ljj->k", {slice(a, 1, 0, 1), b, cube(b)})),
     OP("compare", stack({a<b, a <= 0, a> b, a >= 0, a == 0, ne(a, a)})),
     OP("logic", (~(a > 0) & (b > 0)) ^ logical_or(a, b > 0)),
     OP("any", any(a > 0.9, 0)),
@@ -160,7 +200,7 @@ void check_special(const Op& op, const TensorDict& expected) {
     const Tensor y =
         op.run(reshape(x, {3, 4}), reshape(cat({slice(x, 0, 7), slice(x, 0, 0, 7)}), {3, 4}));
     // PyTorch's Float32 norms overflow where spool's do not.
-    const DType exact = std::string_view(op.name).starts_with("norm") ? f64 : dtype;
+    const DType exact = op.name.starts_with("norm") || op.name == "cosine_similarity" ? f64 : dtype;
     const Tensor wanted = expected.at(fmt::format("{}/special {}", op.name, exact));
     CHECK_CLOSE(y, wanted);
     // The reciprocal tells the two zeros apart.
@@ -194,8 +234,14 @@ TEST_CASE("ties share a gradient, and corners have finite ones") {
   CHECK_CLOSE(slope(max(x, 0).values), tensor({1, 0}));
   CHECK_CLOSE(slope(clamp(x + tensor({0.5, 1.0}), 0, 1)), tensor({1, 0}));
   CHECK_CLOSE(slope(softplus(x + 1000)), ones({2}));
-  for (const Tensor& flat_here : {abs(x), relu(x), clamp(x, 0, 1), clamp(x, {.min = 0}), norm(x),
-                                  norm(x, {}, {.p = 3}), pow(x, 0), pow(0, x + 1)})
+  CHECK_CLOSE(slope(elu(x + tensor({0, 1000}), {.alpha = 3})), tensor({3, 1}));
+  CHECK_CLOSE(slope(logsigmoid(x - tensor({0, 1000}))), tensor({0.5, 1}));
+  CHECK_CLOSE(slope(logaddexp(x + tensor({-inf, 0}), -inf)), tensor({0.5, 1}));
+  CHECK_CLOSE(slope(logcumsumexp(x + tensor({-inf, 0}), 0)), tensor({0, 1}));
+  CHECK_CLOSE(slope(scatter(zeros({1}), 0, tensor({0, 0}), x)), tensor({0, 1}));
+  for (const Tensor& flat_here :
+       {abs(x), relu(x), clamp(x, 0, 1), clamp(x, {.min = 0}), norm(x), norm(x, {}, {.p = 3}),
+        pow(x, 0), pow(0, x + 1), stddev(x), prod(x)})
     CHECK_CLOSE(slope(flat_here), zeros({2}));
 }
 
@@ -204,6 +250,42 @@ TEST_CASE("integer ops stay exact") {
   CHECK(ints(cumsum(tensor({true, false, true}), 0)) == Ints{1, 1, 2});
   CHECK(ints(clamp(abs(tensor({-5, 0, 2})), 1, 4)) == Ints{4, 1, 2});
   CHECK(ints(one_hot(tensor({1, 0}))) == Ints{0, 1, 1, 0});
+  const Tensor a = tensor(Ints{7, -7, 7, INT64_MAX, INT64_MIN});
+  const Tensor b = tensor({2, 2, -2, 10, -1});
+  CHECK(ints(floor_divide(a, b)) == Ints{3, -4, -4, INT64_MAX / 10, INT64_MIN});
+  CHECK(ints(remainder(a, b)) == Ints{1, 1, -1, 7, 0});
+  CHECK(ints(sign(floor(round(a)))) == Ints{1, -1, 1, 1, -1});
+  CHECK(ints(prod(full({3, 13}, 3))) == Ints{4052555153018976267});
+}
+
+TEST_CASE("rounding and expm1 keep their last digits, and numbers still go to the C library") {
+  on_every_simd_target([] {
+    CHECK(equal(round(tensor({0.49999997, 1.5, 2.5, -3.5, 8388609.0})),
+                tensor({0.0, 2.0, 2.0, -4.0, 8388609.0})));
+    CHECK(floor_divide(tensor(1.0, f64), 0.1).item() == 9);
+    CHECK_CLOSE(expm1(tensor({1e-20, -1e-6})) / tensor({1e-20, -1e-6}), ones({2}));
+  });
+  CHECK(floor(2.5) + round(2.5F) + expm1(0) == 5);
+  CHECK(remainder(5.0, 2.0) + remainder(7, 2) == 0);
+}
+
+TEST_CASE("einsum, repeats and windows say what does not fit") {
+  const Tensor x = ones({2, 3});
+  CHECK_REFUSED("takes 2 operands", einsum("ij,jk", {x}));
+  CHECK_REFUSED("does not fit shape [2, 3]", einsum("ijk...", {x}));
+  CHECK_REFUSED("letters", einsum("i1", {x}));
+  CHECK_REFUSED("sizes 3 and 2 of 'j'", einsum("ij,jk", {x, x}));
+  CHECK_REFUSED("repeats in one operand", einsum("ii", {x}));
+  CHECK_REFUSED("in no operand", einsum("ij->k", {x}));
+  CHECK_REFUSED("twice", einsum("ij->ii", {x}));
+  CHECK_REFUSED("a count for each dim", repeat(x, {2}));
+  CHECK_REFUSED("-1 times", repeat(x, {1, -1}));
+  CHECK_REFUSED("-1 times", repeat_interleave(x, tensor({1, -1}), 0));
+  CHECK_REFUSED("1 or 6 Int64 counts", repeat_interleave(x, tensor({1, 1})));
+  CHECK_REFUSED("do not match", roll(x, {1, 1}, 0));
+  CHECK_REFUSED("windows of 4", unfold(x, 1, 4, 1));
+  CHECK_REFUSED("halves", glu(x));
+  CHECK_REFUSED("division by 0", remainder(arange(2), 0));
 }
 
 TEST_CASE("multinomial and randperm draw what they should") {
@@ -273,4 +355,9 @@ TEST_CASE("tensors with no dims or no elements are joined and indexed as in PyTo
   CHECK_CLOSE(index_copy(ones({2}), 0, first, three), tensor({3, 1}));
   CHECK_CLOSE(scatter_add(three, 0, tensor({0, 0}), ones({2})), tensor(5));
   CHECK_CLOSE(scatter_add(ones({3}), 0, tensor(1), three), tensor({1, 4, 1}));
+  CHECK_CLOSE(scatter(three, 0, first, 5), tensor(5));
+  CHECK_CLOSE(unfold(three, 0, 1, 1), tensor({3}));
+  CHECK_CLOSE(roll(prod(cumprod(three, 0)), 1), three);
+  CHECK_CLOSE(einsum(",i", {three, repeat(three, {2})}), tensor({9, 9}));
+  CHECK(nonzero(three).shape() == Dims{1, 0});
 }

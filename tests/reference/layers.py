@@ -93,7 +93,10 @@ def cases() -> dict[str, tuple[nn.Module, Call]]:
         "AvgPool1d ceil": (nn.AvgPool1d(4, 2, 1, ceil_mode=True), both_channels_last),
         "AvgPool1d real": (nn.AvgPool1d(3, 1, 1, count_include_pad=False), both_channels_last),
         "ConvTranspose1d": (nn.ConvTranspose1d(4, 3, 2, bias=False), channels_last),
-        "ConvTranspose1d strided": (nn.ConvTranspose1d(4, 6, 3, 3, 2, 1, 2, True, 2), channels_last),
+        "ConvTranspose1d strided": (
+            nn.ConvTranspose1d(4, 6, 3, 3, 2, 1, 2, True, 2),
+            channels_last,
+        ),
         "Conv1d": (nn.Conv1d(4, 3, 2), channels_last),
         "Conv1d same": (nn.Conv1d(4, 3, 4, padding="same", bias=False), channels_last),
         "Conv1d strided": (nn.Conv1d(4, 6, 3, 2, 3, 2, groups=2), channels_last),

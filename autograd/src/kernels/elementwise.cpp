@@ -1,6 +1,7 @@
 #include "kernels/elementwise.hpp"
 
 #include "kernels/dispatch.hpp"
+#include "kernels/floored.hpp"
 #include "kernels/threads.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -40,7 +41,11 @@ void unary(Unary op, const Run& x, const Destination& y) {
   switch (op) {
     case Unary::Neg: return map([](V v) HWY_ATTR { return hn::Neg(v); });
     case Unary::Abs: return map([](V v) HWY_ATTR { return hn::AndNot(hn::SignBit(Tag<T>()), v); });
+    case Unary::Sign: return map([](V v) HWY_ATTR { return math::sign(v); });
+    case Unary::Floor: return map([](V v) HWY_ATTR { return math::floor(v); });
+    case Unary::Round: return map([](V v) HWY_ATTR { return hn::Round(v); });
     case Unary::Exp: return map([](V v) HWY_ATTR { return math::exp(v); });
+    case Unary::Expm1: return map([](V v) HWY_ATTR { return math::expm1(v); });
     case Unary::Log: return map([](V v) HWY_ATTR { return math::log(v); });
     case Unary::Log1p: return map([](V v) HWY_ATTR { return math::log1p(v); });
     case Unary::Sin: return map([](V v) HWY_ATTR { return math::sin(v); });
@@ -63,6 +68,10 @@ void binary(Binary op, const Run& a, const Run& b, const Destination& y) {
     case Binary::Sub: return map([](V u, V v) HWY_ATTR { return u - v; });
     case Binary::Mul: return map([](V u, V v) HWY_ATTR { return u * v; });
     case Binary::Div: return map([](V u, V v) HWY_ATTR { return u / v; });
+    case Binary::FloorDivide:
+      return map([](V u, V v) HWY_ATTR { return math::by_lane(u, v, floored_quotient); });
+    case Binary::Remainder:
+      return map([](V u, V v) HWY_ATTR { return math::by_lane(u, v, floored_remainder); });
     case Binary::Pow: return map([](V u, V v) HWY_ATTR { return math::pow(u, v); });
     case Binary::Maximum: return map([](V u, V v) HWY_ATTR { return math::maximum(u, v); });
     case Binary::Minimum: return map([](V u, V v) HWY_ATTR { return math::minimum(u, v); });

@@ -53,6 +53,17 @@ HWY_INLINE V minimum(V a, V b) {
 }
 
 template <class V>
+HWY_INLINE V sign(V x) {
+  return hn::IfThenElseZero(hn::Abs(x) > constant(x, 0), hn::CopySign(constant(x, 1), x));
+}
+
+/// Highway's scalar Floor loses the sign of -0.
+template <class V>
+HWY_INLINE V floor(V x) {
+  return hn::CopySign(hn::Floor(x), x);
+}
+
+template <class V>
 HWY_INLINE V relu(V x) {
   return hn::IfThenZeroElse(x < constant(x, 0), x);
 }
@@ -67,6 +78,13 @@ template <class V>
 HWY_INLINE V exp(V x) {
   // At these bounds the result has already overflowed or underflowed.
   return keep_nan(x, hn::Exp(Tag<Lane<V>>(), limit(x, sizeof(Lane<V>) == 4 ? 104.5 : 746)));
+}
+
+template <class V>
+HWY_INLINE V expm1(V x) {
+  const V one = constant(x, 1);
+  const V near_zero = hn::CopySign(hn::Expm1(Tag<Lane<V>>(), limit(x, 1)), x);
+  return hn::IfThenElse(hn::Abs(x) < one, near_zero, exp(x) - one);
 }
 
 /// Mends a logarithm `y` whose argument `x` is not both positive and finite.
@@ -186,8 +204,8 @@ template <class V>
 HWY_INLINE V tanh(V x) {
   if (sizeof(Lane<V>) == 8) return keep_nan(x, hn::Tanh(Tag<Lane<V>>(), limit(x, 20)));
   const SplitExp<V> e(at_most(hn::Abs(x + x), 40));
-  const V expm1 = hn::MulAdd(e.power, e.rest, e.power - constant(x, 1));
-  return hn::CopySignToAbs(expm1 / (expm1 + constant(x, 2)), x);
+  const V grown = hn::MulAdd(e.power, e.rest, e.power - constant(x, 1));
+  return hn::CopySignToAbs(grown / (grown + constant(x, 2)), x);
 }
 
 template <class V>

@@ -1,6 +1,7 @@
 #include "kernels/reduce.hpp"
 
 #include <cmath>
+#include <functional>
 
 #include "kernels/dispatch.hpp"
 #include "kernels/memory.hpp"
@@ -83,16 +84,24 @@ void sum_of_squares(DType dtype, Axis axis, In x, Out y) {
   SPOOL_DISPATCH(dtype, sum, true, axis, x, y);
 }
 
-void running_sum(DType dtype, Axis axis, In x, Out y) {
+void running(Running op, DType dtype, Axis axis, In x, Out y) {
   with_element_type(dtype, [&]<class T>(T) {
+    using Wide = std::conditional_t<std::floating_point<T>, double, uint64_t>;
     const T* values = x;
     T* totals = y;
-    axis.for_each_line([&](int64_t start) {
-      std::conditional_t<std::floating_point<T>, double, uint64_t> total = 0;
-      for (int64_t at = start; at < start + axis.size * axis.inner; at += axis.inner) {
-        total += static_cast<decltype(total)>(values[at]);
-        totals[at] = static_cast<T>(total);
-      }
+    const auto fold = [&](auto identity, auto combine) {
+      axis.for_each_line([&](int64_t start) {
+        auto total = identity;
+        for (int64_t at = start; at < start + axis.size * axis.inner; at += axis.inner) {
+          total = combine(total, static_cast<decltype(total)>(values[at]));
+          totals[at] = static_cast<T>(total);
+        }
+      });
+    };
+    if (op == Running::Sum) return fold(Wide{0}, std::plus());
+    if (op == Running::Product) return fold(Wide{1}, std::multiplies());
+    fold(-HUGE_VAL, [](double a, double b) {
+      return std::max(a, b) + std::log1p(a == b ? 1 : std::exp(-std::abs(a - b)));
     });
   });
 }

@@ -11,7 +11,9 @@ void sum(DType dtype, Axis axis, In x, Out y);
 /// Floats only.
 void sum_of_squares(DType dtype, Axis axis, In x, Out y);
 
-/// Floats and Int64. This one keeps the shape.
-void running_sum(DType dtype, Axis axis, In x, Out y);
+enum class Running : uint8_t { Sum, Product, LogSumExp };
+
+/// Floats, and Int64 but for LogSumExp. This one keeps the shape.
+void running(Running op, DType dtype, Axis axis, In x, Out y);
 
 }  // namespace spool::kernels

@@ -4,6 +4,8 @@
 #include <functional>
 #include <limits>
 
+#include "kernels/floored.hpp"
+
 namespace spool::kernels {
 namespace {
 
@@ -90,6 +92,8 @@ T integer_result(Binary op, T a, T b) {
   if (op == Binary::Add) return static_cast<T>(u + v);
   if (op == Binary::Sub) return static_cast<T>(u - v);
   if (op == Binary::Mul) return static_cast<T>(u * v);
+  if (op == Binary::FloorDivide) return static_cast<T>(floored_quotient(int64_t{a}, int64_t{b}));
+  if (op == Binary::Remainder) return static_cast<T>(floored_remainder(int64_t{a}, int64_t{b}));
   if (op == Binary::Pow) return static_cast<T>(integer_power(u, v));
   return op == Binary::Maximum ? std::max(a, b) : std::min(a, b);
 }

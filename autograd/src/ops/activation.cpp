@@ -72,6 +72,27 @@ Tensor relu(const Tensor& x) {
 
 Tensor silu(const Tensor& x) { return x * sigmoid(x); }
 
+Tensor logsigmoid(const Tensor& x) {
+  if (defers({x})) return defer("logsigmoid", logsigmoid, x);
+  Primitive op("logsigmoid", {x});
+  op.save(x);
+  const Tensor u = as_float(x);
+  return op.record(minimum(u, 0) - log1p(exp(-abs(u))), [](const Backward& b) -> Gradients {
+    return {b.grad() * sigmoid(-b.saved(0))};
+  });
+}
+
+Tensor glu(const Tensor& x, int64_t dim) {
+  const int64_t size = raw::axis_of(x.shape(), wrap_dim("glu", dim, x.shape())).size;
+  require(size % 2 == 0, "glu: dim {} of shape {} does not split in halves", dim, x.shape());
+  return slice(x, dim, 0, size / 2) * sigmoid(slice(x, dim, size / 2));
+}
+
+Tensor elu(const Tensor& x, const ELUOptions& options) {
+  const Tensor positive = x > 0;
+  return where(positive, x, options.alpha * expm1(masked_fill(x, positive, 0)));
+}
+
 Tensor leaky_relu(const Tensor& x, const LeakyReLUOptions& options) {
   return where(x > 0, x, x * options.negative_slope);
 }

@@ -9,6 +9,12 @@ Gradients share_on_ties(const Backward& b, const Tensor& first_lost, const Tenso
   return {masked_fill(shared, first_lost, 0), masked_fill(shared, second_lost, 0)};
 }
 
+Tensor floored(const char* op, Binary part, const Tensor& x, const Tensor& y) {
+  require(x.dtype() != DType::Bool, "{}: Bool tensors do not divide; convert with .to()", op);
+  require(is_floating(y.dtype()) || x.numel() == 0 || all(y), "{}: integer division by 0", op);
+  return raw::binary(op, part, x, y);
+}
+
 }  // namespace
 
 Tensor add(const Operand& a, const Operand& b) {
@@ -52,6 +58,26 @@ Tensor div(const Operand& a, const Operand& b) {
     return {back.needs(0) ? back.grad() / divisor : Tensor{},
             back.needs(1) ? -back.grad() * (back.saved(0) / divisor / divisor) : Tensor{}};
   });
+}
+
+Tensor floor_divide(const Operand& a, const Operand& b) {
+  const auto [x, y] = promote(a, b);
+  Primitive op("floor_divide", {x, y});
+  return op.record(floored("floor_divide", Binary::FloorDivide, x, y),
+                   [](const Backward& back) { return Gradients(2, zeros_like(back.grad())); });
+}
+
+Tensor remainder(const Operand& a, const Operand& b) {
+  const auto [x, y] = promote(a, b);
+  Primitive op("remainder", {x, y});
+  op.save_for(1, x);
+  op.save_for(1, y);
+  return op.record(
+      floored("remainder", Binary::Remainder, x, y), [](const Backward& back) -> Gradients {
+        return {back.grad(), back.needs(1)
+                                 ? -back.grad() * floor_divide(back.saved(0), back.saved(1))
+                                 : Tensor{}};
+      });
 }
 
 Tensor neg(const Tensor& x) {

@@ -52,6 +52,17 @@ Tensor flat_positions(const char* op, const Tensor& x, int64_t dim, const Tensor
   return flatten(positions);
 }
 
+/// The part of `source` that `index` covers, flattened. The source may be the larger.
+Tensor covered_part(const char* op, const Tensor& x, const Tensor& index, const Tensor& source) {
+  Tensor used = source;
+  for (int64_t d = 0; d < std::min(index.dim(), source.dim()); ++d)
+    used = slice(used, d, 0, index.size(d));
+  require(used.shape() == index.shape() && source.dtype() == x.dtype(),
+          "{}: expected a {} source that covers the index's shape {}, got {} {}", op, x.dtype(),
+          index.shape(), source.dtype(), source.shape());
+  return flatten(used);
+}
+
 }  // namespace
 
 Tensor index_select(const Tensor& x, int64_t dim, const Tensor& index) {
@@ -118,13 +129,41 @@ Tensor scatter_add(const Tensor& x, int64_t dim, const Tensor& index, const Tens
     return reshape(scatter_add(with_a_dim(x), dim, with_a_dim(index), with_a_dim(source)),
                    x.shape());
   const Tensor positions = flat_positions("scatter_add", x, dim, index);
-  Tensor used = source;  // the source may be larger than the index
-  for (int64_t d = 0; d < std::min(index.dim(), source.dim()); ++d)
-    used = slice(used, d, 0, index.size(d));
-  require(used.shape() == index.shape() && source.dtype() == x.dtype(),
-          "scatter_add: expected a {} source that covers the index's shape {}, got {} {}",
-          x.dtype(), index.shape(), source.dtype(), source.shape());
-  return reshape(index_add(flatten(x), 0, positions, flatten(used)), x.shape());
+  const Tensor terms = covered_part("scatter_add", x, index, source);
+  return reshape(index_add(flatten(x), 0, positions, terms), x.shape());
+}
+
+Tensor scatter(const Tensor& x, int64_t dim, const Tensor& index, const Operand& source) {
+  const Tensor positions = flat_positions("scatter", with_a_dim(x), dim, with_a_dim(index));
+  const Tensor values =
+      source.tensor() == nullptr
+          ? full(positions.shape(), source.number(), x.dtype())
+          : covered_part("scatter", x, with_a_dim(index), with_a_dim(*source.tensor()));
+  // Each element names where it comes from, so a value that is overwritten gets no gradient.
+  const Tensor origins = arange(x.numel());
+  raw::put_rows(origins, 0, positions, arange(x.numel(), x.numel() + values.numel()));
+  return reshape(index_select(cat({flatten(x), values}), 0, origins), x.shape());
+}
+
+Tensor nonzero(const Tensor& x) {
+  const Tensor positions = masked_select(arange(x.numel()), flatten(x != 0));
+  const Tensor strides = tensor<int64_t>(row_major_strides(x.shape()));
+  return remainder(floor_divide(unsqueeze(positions, 1), strides), tensor<int64_t>(x.shape()));
+}
+
+Tensor unfold(const Tensor& x, int64_t dim, int64_t size, int64_t step) {
+  if (x.dim() == 0) return unfold(with_a_dim(x), dim, size, step)[0];
+  const Dims shape = x.shape();
+  const size_t along = wrap_dim("unfold", dim, shape);
+  require(size >= 0 && size <= shape[along] && step > 0,
+          "unfold: cannot take windows of {}, {} apart, along dim {} of shape {}", size, step, dim,
+          shape);
+  const int64_t count = (shape[along] - size) / step + 1;
+  const Tensor index = unsqueeze(arange(count) * step, 1) + arange(size);
+  const Tensor windows =
+      reshape(index_select(x, dim, flatten(index)),
+              {shape.first(along).product() * count, size, shape.from(along + 1).product()});
+  return reshape(transpose(windows, 1, 2), shape.with(along, count).followed_by({size}));
 }
 
 Tensor flip(const Tensor& x, const DimList& dims) {

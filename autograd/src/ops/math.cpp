@@ -3,6 +3,26 @@
 #include "ops/support.hpp"
 
 namespace spool {
+namespace {
+
+/// A function that is flat between its jumps.
+Tensor staircase(OpName name, Unary kernel, const Tensor& x) {
+  if (defers({x})) {
+    return defer(name, {x}, x.shape(), x.dtype(),
+                 [=](Arguments t) { return staircase(name, kernel, t[0]); });
+  }
+  Primitive op(name, {x});
+  return op.record(raw::unary(kernel, x),
+                   [](const Backward& b) -> Gradients { return {zeros_like(b.grad())}; });
+}
+
+/// `a - b`, but 0 between equal infinities.
+Tensor gap_between(const Tensor& a, const Tensor& b) {
+  const Tensor gap = a - b;
+  return masked_fill(gap, isnan(gap) & (a == b), 0);
+}
+
+}  // namespace
 
 Tensor abs(const Tensor& x) {
   if (!is_floating(x.dtype())) return x.dtype() == DType::Bool ? x.clone() : maximum(x, -x);
@@ -10,9 +30,21 @@ Tensor abs(const Tensor& x) {
   Primitive op("abs", {x});
   op.save(x);
   return op.record(raw::unary(Unary::Abs, x), [](const Backward& b) -> Gradients {
-    const Tensor input = b.saved(0);
-    return {b.grad() * ((input > 0).to(input.dtype()) - (input < 0))};
+    return {b.grad() * sign(b.saved(0).detach())};
   });
+}
+
+Tensor sign(const Tensor& x) {
+  if (!is_floating(x.dtype())) return x.dtype() == DType::Bool ? x.clone() : clamp(x, -1, 1);
+  return staircase("sign", Unary::Sign, x);
+}
+
+Tensor floor(const Tensor& x) {
+  return is_floating(x.dtype()) ? staircase("floor", Unary::Floor, x) : x.clone();
+}
+
+Tensor round(const Tensor& x) {
+  return is_floating(x.dtype()) ? staircase("round", Unary::Round, x) : x.clone();
 }
 
 Tensor exp(const Tensor& x) {
@@ -21,6 +53,14 @@ Tensor exp(const Tensor& x) {
   const Tensor y = raw::unary(Unary::Exp, as_float(x));
   op.save(y);
   return op.record(y, [](const Backward& b) -> Gradients { return {b.grad() * b.saved(0)}; });
+}
+
+Tensor expm1(const Tensor& x) {
+  if (defers({x})) return defer("expm1", expm1, x);
+  Primitive op("expm1", {x});
+  op.save(x);
+  return op.record(raw::unary(Unary::Expm1, as_float(x)),
+                   [](const Backward& b) -> Gradients { return {b.grad() * exp(b.saved(0))}; });
 }
 
 Tensor log(const Tensor& x) {
@@ -96,6 +136,20 @@ Tensor pow(const Operand& base, const Operand& exponent) {
         b.needs(0) ? b.grad() * v * pow(u, masked_fill(v - 1, (u == 0) & (v == 0), 0)) : Tensor{},
         b.needs(1) ? b.grad() * pow(u, v) * log(masked_fill(u, (u == 0) & (v >= 0), 1)) : Tensor{}};
   });
+}
+
+Tensor logaddexp(const Operand& a, const Operand& b) {
+  const auto [x, y] = promote(a, b, DType::Float32);
+  raw::broadcast_shape("logaddexp", x.shape(), y.shape());
+  if (defers({x, y})) return defer("logaddexp", logaddexp, x, y);
+  Primitive op("logaddexp", {x, y});
+  op.save(x);
+  op.save(y);
+  return op.record(maximum(x, y) + log1p(exp(-abs(gap_between(x, y)))),
+                   [](const Backward& back) -> Gradients {
+                     const Tensor gap = gap_between(back.saved(0), back.saved(1));
+                     return {back.grad() * sigmoid(gap), back.grad() * sigmoid(-gap)};
+                   });
 }
 
 Tensor clamp(const Tensor& x, const ClampOptions& bounds) {

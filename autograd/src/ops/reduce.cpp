@@ -1,6 +1,5 @@
-#include "kernels/reduce.hpp"
-
 #include <algorithm>
+#include <cmath>
 
 #include "ops/support.hpp"
 
@@ -70,11 +69,28 @@ Tensor mean(const Tensor& x, const DimList& dims, const ReduceOptions& options) 
   return sum(x, dims, options) / terms("mean", x, dims);
 }
 
+Tensor prod(const Tensor& x, const DimList& dims, const ReduceOptions& options) {
+  const Dims kept = kept_shape("prod", x.shape(), dims);
+  if (x.numel() == 0) return sum(x, dims, options) + 1;
+  Tensor y = x.to(std::max(x.dtype(), DType::Int64));
+  for (int64_t dim = x.dim() - 1; dim >= 0; --dim) {
+    if (kept[dim] != x.size(dim)) y = slice(cumprod(y, dim), dim, -1);
+  }
+  return reshape(y.clone(), reduced_shape("prod", x.shape(), dims, options));
+}
+
 Tensor var(const Tensor& x, const DimList& dims, const VarOptions& options) {
   require_float("var", x);
   const Tensor deviations = x - mean(x, dims, {.keepdim = true});
   return sum(deviations * deviations, dims, {options.keepdim}) /
          std::max<int64_t>(terms("var", x, dims) - options.correction, 0);
+}
+
+Tensor stddev(const Tensor& x, const DimList& dims, const VarOptions& options) {
+  require_float("stddev", x);
+  const int64_t freedom = std::max<int64_t>(terms("stddev", x, dims) - options.correction, 0);
+  return norm(x - mean(x, dims, {.keepdim = true}), dims, {.keepdim = options.keepdim}) /
+         std::sqrt(freedom);
 }
 
 Tensor norm(const Tensor& x, const DimList& dims, const NormOptions& options) {
@@ -90,6 +106,21 @@ Tensor norm(const Tensor& x, const DimList& dims, const NormOptions& options) {
   return power_of_size(total, 1 / options.p) * reshape(unit, total.shape());
 }
 
+Tensor normalize(const Tensor& x, const NormalizeOptions& options) {
+  require_float("normalize", x);
+  wrap_dim("normalize", options.dim, x.shape());
+  return x / clamp(norm(x, options.dim, {options.p, true}), {.min = options.eps});
+}
+
+Tensor cosine_similarity(const Tensor& a, const Tensor& b, const CosineSimilarityOptions& options) {
+  const auto [x, y] = promote(a, b);
+  require_float("cosine_similarity", x);
+  const Dims shape = raw::broadcast_shape("cosine_similarity", x.shape(), y.shape());
+  wrap_dim("cosine_similarity", options.dim, shape);
+  const NormalizeOptions unit{.dim = options.dim, .eps = options.eps};
+  return sum(normalize(expand(x, shape), unit) * normalize(expand(y, shape), unit), options.dim);
+}
+
 Tensor logsumexp(const Tensor& x, const DimList& dims, const ReduceOptions& options) {
   if (x.numel() == 0) return log(sum(exp(x), dims, options));
   const Tensor peak = amax(as_float(x.detach()), dims, {.keepdim = true});
@@ -99,21 +130,6 @@ Tensor logsumexp(const Tensor& x, const DimList& dims, const ReduceOptions& opti
   const Tensor nothing = total == 0;
   const Tensor y = log(masked_fill(total, nothing, 1)) + reshape(shift, total.shape());
   return masked_fill(y, nothing, -infinity);
-}
-
-Tensor cumsum(const Tensor& x, int64_t dim) {
-  if (x.dtype() == DType::Bool) return cumsum(x.to(DType::Int64), dim);
-  const kernels::Axis axis = raw::axis_of(x.shape(), wrap_dim("cumsum", dim, x.shape()));
-  if (defers({x}))
-    return defer("cumsum", {x}, x.shape(), x.dtype(),
-                 [dim](Arguments t) { return cumsum(t[0], dim); });
-  Primitive op("cumsum", {x});
-  op.attribute("dim", dim);
-  Tensor y = empty(x.shape(), x.dtype());
-  kernels::running_sum(x.dtype(), axis, in(raw::contiguous(x)), out(y));
-  return op.record(std::move(y), [dim](const Backward& b) -> Gradients {
-    return {flip(cumsum(flip(b.grad(), dim), dim), dim)};
-  });
 }
 
 }  // namespace spool

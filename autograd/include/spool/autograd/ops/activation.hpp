@@ -8,6 +8,16 @@ Tensor sigmoid(const Tensor& x);
 Tensor tanh(const Tensor& x);
 Tensor relu(const Tensor& x);
 Tensor silu(const Tensor& x);
+/// `log(sigmoid(x))`, without underflow.
+Tensor logsigmoid(const Tensor& x);
+/// The first half of `dim`, times the sigmoid of the second.
+Tensor glu(const Tensor& x, int64_t dim = -1);
+
+struct ELUOptions {
+  double alpha = 1;
+};
+/// `x` above 0, and `alpha (exp(x) - 1)` elsewhere.
+Tensor elu(const Tensor& x, const ELUOptions& options = {});
 
 struct LeakyReLUOptions {
   double negative_slope = 0.01;

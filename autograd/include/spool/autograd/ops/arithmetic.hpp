@@ -12,6 +12,10 @@ Tensor sub(const Operand& a, const Operand& b);
 Tensor mul(const Operand& a, const Operand& b);
 /// True division: integers give Float32.
 Tensor div(const Operand& a, const Operand& b);
+/// Python's `a // b`, whose gradient is 0. An integer divisor must not be 0.
+Tensor floor_divide(const Operand& a, const Operand& b);
+/// Python's `a % b`, which has the sign of `b`. An integer divisor must not be 0.
+Tensor remainder(const Operand& a, const Operand& b);
 Tensor neg(const Tensor& x);
 /// NaN wins, and a tie shares the gradient.
 Tensor maximum(const Operand& a, const Operand& b);

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "spool/autograd/tensor.hpp"
+#include "spool/autograd/ops/operand.hpp"
 
 /// @file
 /// Indices are Int64, from 0 up to the size of the dim.
@@ -21,6 +21,15 @@ Tensor gather(const Tensor& x, int64_t dim, const Tensor& index);
 
 /// A copy of `x` in which, along dim 0, `result[index[i][j]][j] += source[i][j]`.
 Tensor scatter_add(const Tensor& x, int64_t dim, const Tensor& index, const Tensor& source);
+
+/// The same with `=`, from a tensor or a number. Where an index repeats, the last one wins.
+Tensor scatter(const Tensor& x, int64_t dim, const Tensor& index, const Operand& source);
+
+/// Int64 `[count, x.dim()]`: where the elements that are not 0 are, in row-major order.
+Tensor nonzero(const Tensor& x);
+
+/// A copy of the windows of `size` along `dim`, `step` apart. They lie along a new last dim.
+Tensor unfold(const Tensor& x, int64_t dim, int64_t size, int64_t step);
 
 /// A copy with each of `dims` reversed.
 Tensor flip(const Tensor& x, const DimList& dims);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "spool/autograd/tensor.hpp"
@@ -13,6 +14,15 @@ namespace spool {
 Tensor cat(const std::vector<Tensor>& tensors, int64_t dim = 0);
 /// Joins along a new dim.
 Tensor stack(const std::vector<Tensor>& tensors, int64_t dim = 0);
+
+/// All of `x`, `repeats[d]` times along each dim. Extra counts come first, and add dims.
+Tensor repeat(const Tensor& x, const Dims& repeats);
+/// Each position along `dim`, or each element of flattened `x`, `repeats` times in a row.
+Tensor repeat_interleave(const Tensor& x, int64_t repeats, std::optional<int64_t> dim = {});
+/// The same, with an Int64 count for each position.
+Tensor repeat_interleave(const Tensor& x, const Tensor& repeats, std::optional<int64_t> dim = {});
+/// Moves the elements on by `shifts` along `dims`, or along flattened `x`. They wrap around.
+Tensor roll(const Tensor& x, const DimList& shifts, const DimList& dims = {});
 
 struct ConstantPadOptions {
   Scalar value = 0;

@@ -5,12 +5,19 @@
 #include "spool/autograd/ops/operand.hpp"
 
 /// @file
-/// Elementwise functions. Integer inputs give Float32, except to `abs`, `pow` and `clamp`.
+/// Elementwise functions. Integer inputs give Float32, except to `abs`, `sign`, `floor`, `round`,
+/// `pow` and `clamp`.
 
 namespace spool {
 
 Tensor abs(const Tensor& x);
+/// -1, 0 or 1, and 0 for NaN.
+Tensor sign(const Tensor& x);
+Tensor floor(const Tensor& x);
+/// Halves go to the even neighbour.
+Tensor round(const Tensor& x);
 Tensor exp(const Tensor& x);
+Tensor expm1(const Tensor& x);
 Tensor log(const Tensor& x);
 Tensor log1p(const Tensor& x);
 Tensor sqrt(const Tensor& x);
@@ -20,6 +27,8 @@ Tensor cos(const Tensor& x);
 Tensor erf(const Tensor& x);
 /// Broadcasts and promotes as `*` does.
 Tensor pow(const Operand& base, const Operand& exponent);
+/// `log(exp(a) + exp(b))`, without overflow. It broadcasts.
+Tensor logaddexp(const Operand& a, const Operand& b);
 
 struct ClampOptions {
   std::optional<Scalar> min{};

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <string_view>
+#include <vector>
+
 #include "spool/autograd/tensor.hpp"
 
 namespace spool {
@@ -10,5 +13,11 @@ Tensor matmul(const Tensor& a, const Tensor& b);
 
 /// `x weightᵀ + bias`, from `[..., in]` to `[..., out]`. `bias` may be undefined.
 Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias = {});
+
+/// A sum of products in Einstein's notation, such as `einsum("bqd,bkd->bqk", {q, k})`. Operands
+/// multiply from left to right. `...` and sizes of 1 broadcast, and a letter repeated in one
+/// operand takes a diagonal. Without `->`, the result has the letters that appear once, in ASCII
+/// order.
+Tensor einsum(std::string_view equation, const std::vector<Tensor>& operands);
 
 }  // namespace spool
