@@ -20,6 +20,8 @@ struct Options {
 void training(const Options& options);
 void own_code(const Options& options);
 void llama(const Options& options);
+void ops(const Options& options);
+void layers(const Options& options);
 void tape_overhead(const Options& options);
 void inference(const Options& options);
 void growth(const Options& options);

@@ -21,6 +21,11 @@ int main(int argc, char** argv) {
       .texts("WORK", options.workloads, "Part of a row's name. Default: all");
   add("llama", "A small Llama, training and generating, against transformers", bench::llama)
       .texts("WORK", options.workloads, "train, \"generate 1\" or \"generate 32\". Default: all");
+  for (examples::Command table : {add("ops", "Single ops, against PyTorch", bench::ops),
+                                  add("layers", "Single layers, against PyTorch", bench::layers)}) {
+    table.number("--threads", options.threads, 1, 1024, "Threads for each side")
+        .texts("NAME", options.workloads, "Part of a row's name. Default: all");
+  }
   add("tape", "Small ops, against libtorch", bench::tape_overhead);
   add("inference", "An LSTM's forward pass, against ONNX Runtime", bench::inference);
   add("growth", "How costs grow with length", bench::growth);
