@@ -271,6 +271,7 @@ TEST_CASE("rounding and expm1 keep their last digits, and numbers still go to th
 
 TEST_CASE("einsum, repeats and windows say what does not fit") {
   const Tensor x = ones({2, 3});
+  CHECK_REFUSED("got \"...i...\"", einsum("...i...", {ones({2})}));
   CHECK_REFUSED("takes 2 operands", einsum("ij,jk", {x}));
   CHECK_REFUSED("does not fit shape [2, 3]", einsum("ijk...", {x}));
   CHECK_REFUSED("letters", einsum("i1", {x}));

@@ -131,6 +131,7 @@ TEST_CASE("ragged chunks equal the whole, for every causal layer") {
   using Cache = nn::KeyValueCache;
   check<Tensor>("RNN", nn::RNN(width, 3), outputs);
   check<Tensor>("GRU", nn::GRU(width, 3, {.num_layers = 2}), outputs);
+  check<Tensor>("MinGRU", nn::MinGRU(width, 3), outputs);
   check<nn::LSTMState>("LSTM", nn::LSTM(width, 3, {.num_layers = 2, .proj_size = 2}), outputs);
   check<nn::LSTMState>("LayerNormLSTM", nn::LayerNormLSTM(width, 3), outputs);
   for (const int64_t size : {1, 3}) {
@@ -278,6 +279,10 @@ TEST_CASE("a state that does not fit is refused") {
   CHECK_REFUSED("holds 1 sequences, but the input has 2", attention(x, cache.select({1})));
   CHECK_REFUSED("index 2", cache.select({2}));
   CHECK_REFUSED("its own cache", nn::MultiheadAttention(4, 1)(x, cache));
+  const nn::MultiheadAttention local(4, 2, {.window = 2});
+  const nn::KeyValueCache trimmed = local(x, cache).state;
+  CHECK_REFUSED("narrower window", attention(x, trimmed));
+  CHECK_REFUSED("narrower window", nn::MultiheadAttention(4, 2, {.window = 6})(x, trimmed));
   CHECK_REFUSED("from 1 layers", nn::TransformerEncoder(4, 2, 2, {6})(x, cache));
   CHECK_REFUSED("remember(memory)", nn::TransformerDecoderLayer(4, 2, {6})(x, cache));
   CHECK_REFUSED("remember()", attention.recall(x, cache));

@@ -41,34 +41,3 @@ TEST_CASE("linear_recurrence broadcasts its factors, and is differentiable twice
   CHECK_REFUSED("a state of shape [1, 3]", nn::MinGRU(2, 3)(ones({4, 2}), ones({3})));
   CHECK_REFUSED("2 features", nn::MinGRU(2, 3)(ones({4, 3})));
 }
-
-TEST_CASE("MinGRU on ragged chunks equals MinGRU on the whole") {
-  nn::MinGRU layer(4, 3);
-  const Tensors parameters = fill(layer);
-  const auto property = [&](const Ints& lengths) {
-    Tensors xs;
-    for (const int64_t length : lengths) xs.push_back(leaf({length, 4}, std::ssize(xs)));
-    const auto whole = layer(nn::pack_sequence(xs));
-    Tensors rest = xs;
-    Tensors outputs(xs.size(), zeros({0, 3}, f64));
-    Tensor state;
-    for (const bool last : {false, false, true}) {
-      Tensors chunks;
-      for (Tensor& x : rest) {
-        const int64_t size = last ? x.size(0) : randint(x.size(0) + 1, {}).item<int64_t>();
-        chunks.push_back(slice(x, 0, 0, size));
-        x = slice(x, 0, size);
-      }
-      const auto result = layer(nn::pack_sequence(chunks), state);
-      state = result.state;
-      const Tensors parts = nn::unpack_sequence(result.output);
-      for (size_t i = 0; i < xs.size(); ++i) outputs[i] = cat({outputs[i], parts[i]});
-    }
-    const Tensor chunked = nn::pack_sequence(outputs).data();
-    xs.insert(xs.end(), parameters.begin(), parameters.end());
-    return difference(values_and_gradients({chunked, state}, xs),
-                      values_and_gradients({whole.output.data(), whole.state}, xs));
-  };
-  manual_seed(0);
-  CHECK_EQ(counterexample(property), "");
-}

@@ -31,14 +31,14 @@ std::string labels_not_in(std::string labels, std::string_view others) {
 }
 
 /// `subscripts` with `dots` labels in place of its `...`, if it has one.
-std::string spelled_out(std::string subscripts, int64_t dots) {
-  const size_t at = subscripts.find("...");
-  if (at != subscripts.npos) subscripts.erase(at, 3);
-  require(labels_not_in(subscripts, letter_labels).empty(),
+std::string spelled_out(const std::string& subscripts, int64_t dots) {
+  std::string labels = subscripts;
+  const size_t at = labels.find("...");
+  if (at != labels.npos) labels.erase(at, 3);
+  require(labels_not_in(labels, letter_labels).empty(),
           "einsum: subscripts are letters and at most one \"...\", got \"{}\"", subscripts);
-  if (at != subscripts.npos && dots > 0)
-    subscripts.insert(at, dot_labels.substr(dot_labels.size() - dots));
-  return subscripts;
+  if (at != labels.npos && dots > 0) labels.insert(at, dot_labels.substr(dot_labels.size() - dots));
+  return labels;
 }
 
 Dims dims_of(const Labelled& term, std::string_view labels) {

@@ -75,9 +75,14 @@ std::shared_ptr<const CachedRows> appended(const char* op, const CachedRows* pas
           op, old.dtype(), old.shape().from(2), block.dtype(), block.shape().from(2));
   CacheBuilder builder(*past);
   const int64_t number = builder.hold(block);
+  const int64_t reach = window.value_or(INT64_MAX) - 1;
   auto row = chunk.rows.begin();
   for (int64_t sequence = 0; sequence < sequences; ++sequence) {
-    builder.carry(sequence, window.value_or(INT64_MAX) - 1);
+    require(past->side.offsets[sequence] == 0 || past->side.lengths[sequence] >= reach,
+            "{}: the cache is from a layer with a narrower window, and has dropped keys that this "
+            "layer would see; each layer needs its own cache",
+            op);
+    builder.carry(sequence, reach);
     for (int64_t step = 0; step < chunk.lengths[sequence]; ++step) builder.add(number, *row++);
   }
   return builder.finish();
