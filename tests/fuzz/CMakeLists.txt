@@ -1,14 +1,16 @@
 # libFuzzer needs to see the readers' branches, so they are compiled again with its probes.
-file(GLOB readers CONFIGURE_DEPENDS ../../data/src/text/*.cpp ../../data/src/files/*.cpp)
+file(GLOB readers CONFIGURE_DEPENDS ../../data/src/text/*.cpp ../../data/src/files/*.cpp
+     ../../data/src/arrays/*.cpp)
 add_library(fuzzed_readers STATIC ${readers})
 spool_settings(fuzzed_readers)
 spool_unite_folders(fuzzed_readers ${readers})
 target_compile_options(fuzzed_readers PUBLIC -O1 -fsanitize=fuzzer-no-link)
 target_include_directories(fuzzed_readers PUBLIC ../../data/include PRIVATE ../../data/src)
 target_link_libraries(fuzzed_readers PUBLIC spool::nn
-                      PRIVATE nlohmann_json::nlohmann_json PkgConfig::spool_utf8proc spool_libcsv PkgConfig::spool_zlib)
+                      PRIVATE nlohmann_json::nlohmann_json PkgConfig::spool_utf8proc spool_libcsv PkgConfig::spool_zlib
+                              PkgConfig::spool_libzip)
 
-foreach(name conllu safetensors table)
+foreach(name arrays conllu safetensors table)
   add_executable(spool-fuzz-${name} ${name}.cpp)
   spool_settings(spool-fuzz-${name})
   target_link_libraries(spool-fuzz-${name} PRIVATE fuzzed_readers -fsanitize=fuzzer)

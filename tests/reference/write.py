@@ -1,6 +1,6 @@
 """Writes what PyTorch computes into the .safetensors files here, which the tests compare with.
 
-usage: python tests/reference/write.py    (needs torch, transformers and safetensors)
+usage: python tests/reference/write.py    (needs numpy, torch, transformers and safetensors)
 """
 
 from pathlib import Path
@@ -8,6 +8,7 @@ from pathlib import Path
 import torch
 from safetensors.torch import save_file
 
+import arrays
 import dtypes
 import layers
 import llama
@@ -17,6 +18,7 @@ import optimizers
 import recurrent
 
 if __name__ == "__main__":
+    arrays.write()
     torch.set_default_dtype(torch.float64)
     for module in (dtypes, layers, llama, losses, ops, optimizers, recurrent):
         path = Path(__file__).with_name(f"{module.__name__}.safetensors")

@@ -10,10 +10,11 @@ namespace spool::data {
 namespace {
 
 /// Files that are often taken for safetensors: how each starts, and what to say of it.
-constexpr std::array<std::pair<std::string_view, std::string_view>, 3> lookalikes{{
+constexpr std::array<std::pair<std::string_view, std::string_view>, 4> lookalikes{{
     {"PK\3\4",
-     "it is a zip archive, such as PyTorch's .pt or NumPy's .npz; load it in Python, "
+     "it is a zip archive. NumPy's .npz needs load_npz. If it is PyTorch's .pt, load it in Python, "
      "and write its tensors with safetensors' save_file"},
+    {"\x93NUMPY", "it is NumPy's .npy, which needs load_npy"},
     {"\x80\2\x8A\n",
      "it is a pickle, PyTorch's older .pt; load it in Python, and write its "
      "tensors with safetensors' save_file"},

@@ -1,5 +1,6 @@
 #include "spool/data/vocabulary.hpp"
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "spool/autograd/creation.hpp"
@@ -10,6 +11,23 @@ namespace spool::data {
 Vocabulary::Vocabulary(const VocabularyOptions& options)
     : has_unknown_(options.unknown.has_value()) {
   if (options.unknown) add(*options.unknown);
+}
+
+Vocabulary Vocabulary::from_counts(const TokenCounts& counts, const FromCountsOptions& options) {
+  Vocabulary vocabulary({.unknown = options.unknown});
+  vocabulary.add_all(options.specials);
+  require(vocabulary.size() <= options.max_size,
+          "Vocabulary::from_counts: max_size is {}, but the unknown and special tokens take {}",
+          options.max_size, vocabulary.size());
+  std::vector<std::pair<std::string_view, int64_t>> ranked(counts.begin(), counts.end());
+  std::sort(ranked.begin(), ranked.end(), [](const auto& a, const auto& b) {
+    return a.second != b.second ? a.second > b.second : a.first < b.first;
+  });
+  for (const auto& [token, count] : ranked) {
+    if (count < options.min_count || vocabulary.size() == options.max_size) break;
+    vocabulary.add(std::string(token));
+  }
+  return vocabulary;
 }
 
 int64_t Vocabulary::add(const std::string& token) {

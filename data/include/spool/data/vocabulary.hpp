@@ -15,11 +15,25 @@ struct VocabularyOptions {
   std::optional<std::string> unknown{};
 };
 
+using TokenCounts = std::unordered_map<std::string, int64_t>;
+
+struct FromCountsOptions {
+  /// As in `VocabularyOptions`.
+  std::optional<std::string> unknown{};
+  /// Tokens that come next whatever their counts, such as "<pad>".
+  std::vector<std::string> specials{};
+  int64_t min_count = 1;
+  /// The greatest `size()`, which includes `unknown` and `specials`.
+  int64_t max_size = INT64_MAX;
+};
+
 /// Numbers tokens from 0, in the order first added.
 class Vocabulary {
  public:
   Vocabulary() = default;
   explicit Vocabulary(const VocabularyOptions& options);
+  /// The commonest tokens first, and those of equal count in the order of their bytes.
+  static Vocabulary from_counts(const TokenCounts& counts, const FromCountsOptions& options = {});
 
   /// The token's id, new or not.
   int64_t add(const std::string& token);

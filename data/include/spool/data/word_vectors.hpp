@@ -1,0 +1,30 @@
+#pragma once
+
+#include <filesystem>
+#include <iosfwd>
+#include <string>
+
+#include "spool/data/vocabulary.hpp"
+
+namespace spool::nn {
+class Embedding;
+}
+
+namespace spool::data {
+
+struct WordVectorsOptions {
+  /// Passes the file's words through `fold_case`, for a vocabulary that was folded.
+  bool fold_case = false;
+};
+
+/// Copies GloVe, word2vec or fastText text vectors into the rows of `vocabulary`'s tokens, and
+/// returns how many tokens it found. Other rows keep their values, as all do after an Error. Of a
+/// word that comes twice, the first vector counts.
+int64_t load_word_vectors(const std::filesystem::path& path, const Vocabulary& vocabulary,
+                          nn::Embedding& embedding, const WordVectorsOptions& options = {});
+/// The same from a stream. `name` is what errors call it.
+int64_t load_word_vectors(std::istream& input, const std::string& name,
+                          const Vocabulary& vocabulary, nn::Embedding& embedding,
+                          const WordVectorsOptions& options = {});
+
+}  // namespace spool::data
