@@ -56,10 +56,16 @@ class CorpusBuilder {
   std::map<std::string, Class> classes_;
 };
 
-bool names_a_language(const fs::path& file) {
-  const auto folded = [](const std::string& text) {
-    return data::is_utf8(text) ? data::fold_case(text) : text;
-  };
+std::string folded(const std::string& text) {
+  return data::is_utf8(text) ? data::fold_case(text) : text;
+}
+
+fs::path without_gz(const fs::path& file) {
+  return folded(file.extension().string()) == ".gz" ? file.stem() : file;
+}
+
+bool names_a_language(const fs::path& path) {
+  const fs::path file = without_gz(path);
   const std::string stem = file.stem().string();
   const bool hidden =
       stem.starts_with('.') || stem.starts_with("~$");  // the second is Word's lock file
@@ -69,24 +75,10 @@ bool names_a_language(const fs::path& file) {
 
 void read_folder(const DataOptions& source, CorpusBuilder& corpus) {
   for (const std::string& file : source.files()) {
-    const std::string stem = fs::path(file).stem().string();
+    const std::string stem = without_gz(file).stem().string();
     require(data::is_utf8(stem), "{}: the file's name is not UTF-8", file);
     std::ifstream input = data::open_file(file);
     corpus.add_lines(stem, input, file);
-  }
-}
-
-void read_table(const DataOptions& source, CorpusBuilder& corpus) {
-  std::ifstream input = data::open_file(source.path);
-  data::TableReader table(input, source.path, {source.name_column, source.label_column});
-  while (const auto row = table.next()) {
-    std::string name = canonical((*row)[0], table.place());
-    const std::string& language = (*row)[1];
-    if (name.empty() && language.empty()) continue;
-    require(!name.empty() && !language.empty(),
-            "{}: the row's {} is empty; fill it in, or remove the row", table.place(),
-            name.empty() ? source.name_column : source.label_column);
-    corpus.add(language, std::move(name), table.place());
   }
 }
 
@@ -126,7 +118,9 @@ Corpus read_corpus(const DataOptions& source) {
   } else if (fs::is_directory(source.path)) {
     read_folder(source, builder);
   } else {
-    read_table(source, builder);
+    source.table.read(source.path, [&](const examples::LabelledRow& row) {
+      builder.add(row.label, canonical(row.text, row.place), row.place);
+    });
   }
   Corpus corpus = builder.finish();
   require(corpus.size() >= 2,

@@ -5,6 +5,8 @@
 #include <spool/data.hpp>
 #include <string>
 
+#include "common/labelled_table.hpp"
+
 namespace names {
 
 inline constexpr size_t max_name_characters = 10'000;
@@ -20,8 +22,7 @@ using Corpus = std::map<std::string, std::set<std::string>>;
 struct DataOptions {
   /// A folder with a LANGUAGE.txt for each class, a table, or nothing for the model-written sample.
   std::string path;
-  std::string name_column = "name";
-  std::string label_column = "language";
+  examples::LabelledTable table{"name", "language"};
   double held_out = 0.1;
 
   std::vector<std::string> files() const;

@@ -25,11 +25,11 @@ bool began_under_first_defaults(const std::string& checkpoint) {
 }  // namespace
 
 void TrainOptions::add_to(examples::Command command) {
+  command.text(
+      "--data", data.path,
+      "A folder of LANGUAGE.txt files, or a CSV or TSV file. Default: a model-written sample");
+  data.table.add_to(command);
   command
-      .text("--data", data.path,
-            "A folder of LANGUAGE.txt files, or a CSV or TSV file. Default: a model-written sample")
-      .text("--name-column", data.name_column, "A table's column of names")
-      .text("--label-column", data.label_column, "A table's column of languages")
       .real("--held-out", data.held_out, 0, 0.99,
             "The share of each language to score on, and not train on. 0 trains on everything")
       .real("--balance", balance, 0, 1,

@@ -1,11 +1,9 @@
 #include "tagger/corpus.hpp"
 
-#include <set>
-
 namespace tagger {
 namespace {
 
-std::vector<std::string> letters_of(const data::ConlluWord& word) {
+std::vector<std::string> letters_of(const data::TaggedWord& word) {
   std::vector<std::string> letters = data::characters(word.form);
   require(letters.size() <= max_word_characters,
           "{}: the word is longer than the limit of {} characters", word.place,
@@ -21,34 +19,15 @@ nn::PackedSequence pack_field(const std::vector<Sample>& samples, Tensor Sample:
 
 }  // namespace
 
-std::vector<Sentence> read_tagged(const std::string& path) {
-  std::ifstream input = data::open_file(path);
-  data::ConlluReader reader(input, path);
-  std::vector<Sentence> sentences;
-  std::set<std::string> tags;
-  while (const auto sentence = reader.next()) {
-    Sentence words = sentence->words();
-    for (const data::ConlluWord& word : words) {
-      require(!word.upos.empty() && word.upos != "_", "{}: the word has no UPOS tag", word.place);
-      tags.insert(word.upos);
-      require(tags.size() <= max_tags, "{}: there are more tags than the limit of {}", word.place,
-              max_tags);
-    }
-    if (!words.empty()) sentences.push_back(std::move(words));
-  }
-  require(!sentences.empty(), "{} has no sentences", path);
-  return sentences;
-}
-
 Lexicon Lexicon::of(const std::vector<Sentence>& sentences) {
   Lexicon lexicon;
   std::unordered_map<std::string, int64_t> counts;
   for (const Sentence& sentence : sentences) {
-    for (const data::ConlluWord& word : sentence) {
+    for (const data::TaggedWord& word : sentence) {
       const std::string folded = data::fold_case(word.form);
       if (++counts[folded] == 2) lexicon.words.add(folded);
       lexicon.letters.add_all(letters_of(word));
-      lexicon.tags.add(word.upos);
+      lexicon.tags.add(word.tag);
     }
   }
   return lexicon;
@@ -57,7 +36,7 @@ Lexicon Lexicon::of(const std::vector<Sentence>& sentences) {
 Sample Lexicon::encode(const Sentence& sentence) const {
   std::vector<std::string> folded;
   std::vector<Tensor> spellings;
-  for (const data::ConlluWord& word : sentence) {
+  for (const data::TaggedWord& word : sentence) {
     folded.push_back(data::fold_case(word.form));
     spellings.push_back(letters.encode(letters_of(word)));
   }
@@ -69,7 +48,7 @@ std::vector<Sample> encode_tagged(const std::vector<Sentence>& sentences, const 
   std::vector<Sample> samples;
   for (const Sentence& sentence : sentences) {
     std::vector<int64_t> ids;
-    for (const data::ConlluWord& word : sentence) ids.push_back(tags.add(word.upos));
+    for (const data::TaggedWord& word : sentence) ids.push_back(tags.add(word.tag));
     samples.emplace_back(lexicon.encode(sentence)).tags = tensor(ids);
   }
   return samples;

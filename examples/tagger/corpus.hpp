@@ -2,18 +2,16 @@
 
 #include <spool/data.hpp>
 
+#include "common/tagged_files.hpp"
+
 namespace tagger {
 
 using namespace spool;
 
 inline constexpr size_t max_word_characters = 10'000;
-inline constexpr size_t max_tags = 1000;
 inline const data::VocabularyOptions with_unknown{.unknown = "<unknown>"};
 
-using Sentence = std::vector<data::ConlluWord>;
-
-/// The sentences of a CoNLL-U file, in which every word must have a tag.
-std::vector<Sentence> read_tagged(const std::string& path);
+using examples::Sentence;
 
 /// One sentence as ids.
 struct Sample {

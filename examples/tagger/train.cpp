@@ -10,7 +10,7 @@ namespace {
 std::string digest_of(const std::vector<Sentence>& sentences) {
   examples::Digest digest;
   for (const Sentence& sentence : sentences) {
-    for (const data::ConlluWord& word : sentence) digest.add(word.form + "\t" + word.upos);
+    for (const data::TaggedWord& word : sentence) digest.add(word.form + "\t" + word.tag);
     digest.add("");
   }
   return digest.text();
@@ -25,13 +25,27 @@ nn::ConfusionMatrix evaluate(Tagger& model, const std::vector<Sample>& samples, 
   return scores;
 }
 
+data::SpanScores score_spans(Tagger& model, const std::vector<Sample>& samples,
+                             const data::Vocabulary& tags) {
+  model.eval();
+  data::SpanScores scores;
+  for (const auto& [batch, truth] : data::DataLoader(samples, {.batch_size = 64}, collate)) {
+    const std::vector<Tensor> predictions = nn::unpack_sequence(model.predict(batch));
+    const std::vector<Tensor> targets = nn::unpack_sequence(truth);
+    for (size_t i = 0; i < targets.size(); ++i)
+      scores.update(tags.decode(predictions[i]), tags.decode(targets[i]));
+  }
+  model.train();
+  return scores;
+}
+
 }  // namespace
 
 void train(const TrainOptions& options) {
   options.run.apply({options.train, options.test});
-  const std::vector<Sentence> sentences = read_tagged(options.train);
+  const std::vector<Sentence> sentences = options.files.read(options.train);
   const std::vector<Sentence> held_out =
-      options.test.empty() ? std::vector<Sentence>() : read_tagged(options.test);
+      options.test.empty() ? std::vector<Sentence>() : options.files.read(options.test);
   const Lexicon lexicon = Lexicon::of(sentences);
   data::Vocabulary tags = lexicon.tags;  // the test file may have more
   const std::vector<Sample> samples = encode_tagged(sentences, lexicon, tags);
@@ -70,10 +84,12 @@ void train(const TrainOptions& options) {
 
   save(options.run.out, model, lexicon, options.design);
   const nn::ConfusionMatrix scores = evaluate(model, test, tags.size());
-  monitor.write_report("Part-of-speech tagger", scores, tags.tokens());
+  const bool spans = data::are_span_tags(tags.tokens());
+  monitor.write_report(spans ? "Span tagger" : "Part-of-speech tagger", scores, tags.tokens());
   if (!test.empty())
     fmt::print("test accuracy {:.1f}%  macro-F1 {:.3f}  on {} words\n", 100 * scores.accuracy(),
                scores.macro_f1(), scores.total());
+  if (spans && !test.empty()) examples::print_span_scores(score_spans(model, test, tags));
   fmt::print("saved {}\n", options.run.out);
 }
 

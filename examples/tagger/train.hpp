@@ -8,6 +8,7 @@ namespace tagger {
 struct TrainOptions {
   std::string train;
   std::string test;
+  examples::TaggedFiles files;
   Design design;
   examples::TrainingOptions run{.out = "tagger.safetensors", .epochs = 12, .lr = 5e-3};
 };

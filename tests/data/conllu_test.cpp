@@ -61,3 +61,29 @@ TEST_CASE("CoNLL-U Plus is read by the names of its columns") {
   CHECK_REFUSED("file:2: expected 3 fields",
                 read("# global.columns = ID FORM UPOS\n" + row("1", "a", "X")));
 }
+
+TEST_CASE("a column file has the word first and the tag last") {
+  // The words with their tags, and the text with X for each tag.
+  const auto retag = [](const std::string& text) {
+    std::istringstream input(text);
+    data::TaggedReader reader(input, "file");
+    std::string seen;
+    std::string written;
+    while (const auto sentence = reader.next()) {
+      for (const auto& word : sentence->words()) seen += word.form + "/" + word.tag + " ";
+      written += sentence->with_tags(std::vector<std::string>(sentence->words().size(), "X"));
+      seen += "|";
+    }
+    return seen + written;
+  };
+  CHECK(retag("-DOCSTART- -X- O\n\n1 CD O\n#  SYM B-A \r\n") ==
+        "||1/O #/B-A |-DOCSTART- -X- O\n\n1 CD X\n#  SYM X \r\n");
+  CHECK(retag("\uFEFF#\tO\nNew York\tB-LOC\t\n\t\nb O") ==
+        "#/O New York/B-LOC |b/O |\uFEFF#\tX\nNew York\tX\t\n\t\nb X");
+  CHECK(retag("1\n2 \n") == "1/ 2/ |1\tX\n2\tX \n");
+  CHECK(retag("# a\n" + row("1", "a", "SYM")) == "a/SYM |# a\n" + row("1", "a", "X"));
+  CHECK(retag("1\ta\t\t\t\t\t\t\t\t") == "a/ |1\ta\t\tX\t\t\t\t\t\t");
+  CHECK_REFUSED("file:2: the line has 1 fields, but the first word's has 2", retag("a O\nb\n"));
+  CHECK_REFUSED("file:1: expected 10 fields", retag("1 a DET\n2 b NOUN\n"));
+  CHECK_REFUSED("file:1: expected 10 fields", retag("1 word _ NOUN _ _ _ _ _ _"));
+}

@@ -7,9 +7,10 @@ namespace {
 
 using Rows = std::vector<std::vector<std::string>>;
 
-Rows read(const std::string& text) {
+Rows read(const std::string& text, const std::vector<std::string>& columns = {"name", "language"},
+          const data::TableOptions& options = {}) {
   std::istringstream input(text);
-  data::TableReader table(input, "file", {"name", "language"});
+  data::TableReader table(input, "file", columns, options);
   Rows rows;
   while (auto row = table.next()) rows.push_back(*row);
   return rows;
@@ -59,4 +60,33 @@ TEST_CASE("an ambiguous table is refused with the line and the cause") {
   CHECK_REFUSED("file:2: this is not UTF-8", read("name,language\nMu\xF1oz,Spanish\n"));
   CHECK_REFUSED("file:2: the row is longer than the limit",
                 read("name,language\n\"" + std::string(2 << 20, '\n')));
+}
+
+TEST_CASE("a table with no header goes by column number") {
+  const auto numbered = [](const std::string& text, const std::string& column = "2") {
+    return read(text, {column, "1"}, {.header = false});
+  };
+  for (const char* text : {
+           "German,\"Berg, von\"\nIrish,Ryan,\n",
+           "sep=;\n\n;\nGerman;Berg, von\r\nIrish;Ryan",
+           "German\tBerg, von\ta,b\n\nIrish\tRyan\t\"c\nd\"\n",
+       }) {
+    CAPTURE(text);
+    CHECK(numbered(text) == Rows{{"Berg, von", "German"}, {"Ryan", "Irish"}});
+  }
+  CHECK(numbered("").empty());
+  CHECK_REFUSED("file:2: the row has 3 fields, but the first has 2", numbered("a,b\nc,d,e\n"));
+  CHECK_REFUSED("file:2: the row has 1 fields", numbered("Berg, von\nRyan\n", "1"));
+  CHECK_REFUSED("file:1: there is no column 3", numbered("a,b\n", "3"));
+  for (const char* column : {"0", "-1", "name", "2x", ""})
+    CHECK_REFUSED("a number from 1", numbered("a,b\n", column));
+  CHECK_REFUSED("use .header = false", read("Ryan,Irish\n"));
+}
+
+TEST_CASE("a quote can be an ordinary character") {
+  const std::string text = "name\tlanguage\n\"No,\" he said\ta\n\"Yes\"\t\"b\n";
+  CHECK(read(text, {"name", "language"}, {.quotes = false}) ==
+        Rows{{"\"No,\" he said", "a"}, {"\"Yes\"", "\"b"}});
+  CHECK_REFUSED("use .quotes = false", read(text));
+  CHECK_REFUSED("use .quotes = false", read("name\tlanguage\n\"a\tb\"\n"));
 }

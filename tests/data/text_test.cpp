@@ -65,3 +65,56 @@ TEST_CASE("a vocabulary numbers tokens and survives JSON") {
   CHECK_REFUSED("out of range", words.token(3));
   CHECK_REFUSED("repeat", data::Vocabulary::from_json(R"(["a", "a"])"));
 }
+
+TEST_CASE("gzip is inflated, in any number of members, and must be whole") {
+  // From Python's gzip.compress.
+  const std::string header = "\x1f\x8b\x08\0\0\0\0\0\x02\x03"s;
+  const std::string first = header + "\xcb\xcf\x4b\xe5\x2a\x29\x07\0\x8a\x0f\x3f\xea\x06\0\0\0"s;
+  const std::string second =
+      header + "\xcb\xe7\xe5\x2a\xc9\x28\x4a\x4d\x05\0\x30\0\x42\x2c\x08\0\0\0"s;
+  const TemporaryFolder folder;
+  const auto read = [&](const std::string& bytes) {
+    return data::read_lines(folder.write("file", bytes));
+  };
+  CHECK(read(first + second) == Strings{"one", "two", "three"});
+  CHECK(read(first + "\0\0"s) == Strings{"one", "tw"});
+  CHECK(read("\x1f!") == Strings{"\x1f!"});
+  for (size_t size = 1; size < second.size(); ++size)
+    CHECK_REFUSED("the gzip data is truncated", read(first + second.substr(0, size)));
+  CHECK_REFUSED("file:2: the gzip data is damaged", read(first + "text"));
+  std::string flipped = first;
+  flipped[18] ^= 1;
+  CHECK_REFUSED("damaged: incorrect data check", read(flipped));
+}
+
+TEST_CASE("span scores are those of seqeval 1.2.2") {
+  data::SpanScores scores;
+  CHECK(scores.f1() == 0);
+  scores.update({"B-PER", "I-PER", "O", "B-ORG"}, {"B-PER", "I-PER", "O", "B-LOC"});
+  scores.update({"B-ORG", "I-ORG", "I-ORG", "I-PER"}, {"I-ORG", "I-ORG", "B-ORG", "O"});
+  scores.update({"B-A-B", "I-A-B", "S-LOC", "E-LOC"}, {"B-A-B", "E-A-B", "S-LOC", "I-LOC"});
+  scores.update({"I", "I", "B", "B"}, {"B", "I", "O", "B"});
+  CHECK(scores.precision() == doctest::Approx(0.6));
+  CHECK(scores.recall() == doctest::Approx(0.6666666666666666));
+  CHECK(scores.f1() == doctest::Approx(0.631578947368421));
+  CHECK(scores.by_type().at("LOC").f1() == doctest::Approx(0.8));
+  CHECK_REFUSED("1 predictions for 0 tags", scores.update({"O"}, {}));
+  CHECK_REFUSED("got \"INTJ\"", scores.update({"O"}, {"INTJ"}));
+  CHECK(data::are_span_tags({"O", "I-PER"}));
+  CHECK_FALSE(data::are_span_tags({"O"}));
+  CHECK_FALSE(data::are_span_tags({"B-PER", "SYM"}));
+}
+
+TEST_CASE("error rates are those of jiwer 4.0.0") {
+  data::ErrorRates rates;
+  rates.update("the cat sit on mat", "the cat sat on the mat");
+  rates.update("naive café au lait", " naïve  café ");
+  rates.update("a b \tc", "a\tb c");
+  rates.update("uh", "");
+  CHECK(rates.wer() == doctest::Approx(0.8));
+  CHECK(rates.cer() == doctest::Approx(0.5));
+  data::ErrorRates silence;
+  silence.update("a b", "");
+  CHECK(silence.wer() == 2);
+  CHECK(silence.cer() == 3);
+}

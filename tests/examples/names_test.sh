@@ -40,6 +40,18 @@ same first second
 prints saved train --data messy.csv --name-column surname --label-column origin --out second
 same first second
 
+{ tail -n +2 clean.csv && echo ' ,German'; } | gzip >bare.csv.gz
+refuses 'use --no-header' train --data bare.csv.gz --out never
+prints 'skipped 1 of 7 rows, whose name is blank' train --data bare.csv.gz --no-header --out second
+same first second
+cp -r clean packed && gzip packed/German.txt
+prints saved train --data packed --out second
+same first second
+printf 'Irish\t"Red" Ryan\nGerman\tWeber\n' >quotes.tsv
+by_number=(--data quotes.tsv --no-header --name-column 2 --label-column 1)
+refuses 'use --no-quotes' train "${by_number[@]}" --out never
+prints '^2 distinct names' train "${by_number[@]}" --no-quotes --out second
+
 # Each language's held-out share is rounded up, but leaves it a name to train on.
 prints ': 4 to train on, 2 held out' train --data clean --out second
 prints ': 2 to train on, 4 held out' train --data clean --held-out 0.99 --out second

@@ -38,9 +38,17 @@ if ! small_runs_only; then
   )
 fi
 
+# Column files, with spans.
+for _ in {1..8}; do printf -- '-DOCSTART- -X- O\n\nAda N B-PER\nKing N I-PER\nsaw V O\n# S O\nRome N B-LOC\n\n'; done >spans
+gzip -k spans
+prints 'span F1 1.000 .* on 16 spans' spool-tagger train --train spans.gz --test spans --epochs 6 --batch-size 4 --out ner
+same spans <(sed 's/[BI]-[A-Z]*$/O/' spans | gzip | spool-tagger tag --model ner)
+prints '^Rome\sB-LOC$' spool-tagger tag --model ner <(cut -d ' ' -f 1 spans)
+refuses ':3: the word has no tag' spool-tagger train --train <(cut -d ' ' -f 1 spans) --out never
+
 printf '1\tOne\t_\t_\t_\t_\t_\t_\t_\t_\n' >untagged
 refuses 'untagged:1: the word has no UPOS tag' spool-tagger train --train untagged --out never
 refuses 'has no sentences' spool-tagger train --train /dev/null --out never
 [[ ! -e never ]] || fail "a failed run left a file"
-refuses 'expected 10 fields' spool-tagger tag --model model <(echo 'plain text')
+refuses 'expected 10 fields' spool-tagger tag --model model --format conllu <(echo 'plain text')
 refuses 'damaged' spool-tagger tag --model few untagged

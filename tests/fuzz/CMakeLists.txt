@@ -10,7 +10,7 @@ target_link_libraries(fuzzed_readers PUBLIC spool::nn
                       PRIVATE nlohmann_json::nlohmann_json PkgConfig::spool_utf8proc spool_libcsv PkgConfig::spool_zlib
                               PkgConfig::spool_libzip)
 
-foreach(name arrays conllu safetensors table)
+foreach(name arrays tagged safetensors table)
   add_executable(spool-fuzz-${name} ${name}.cpp)
   spool_settings(spool-fuzz-${name})
   target_link_libraries(spool-fuzz-${name} PRIVATE fuzzed_readers -fsanitize=fuzzer)

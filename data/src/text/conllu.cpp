@@ -34,18 +34,10 @@ bool is_pair_of_numbers(std::string_view id) {
 
 }  // namespace
 
-std::string ConlluSentence::with_upos(const std::vector<std::string>& tags) const {
-  require(tags.size() == words_.size(), "with_upos: got {} tags for {} words", tags.size(),
-          words_.size());
-  std::string result;
-  size_t copied = 0;
-  for (size_t i = 0; i < tags.size(); ++i) {
-    require(!tags[i].empty() && tags[i].find_first_of("\t\r\n") == std::string::npos,
-            "with_upos: a tag must not be empty, or hold a tab or a line end");
-    result.append(text_, copied, upos_spans_[i].first - copied).append(tags[i]);
-    copied = upos_spans_[i].second;
-  }
-  return result.append(text_, copied);
+std::vector<ConlluWord> ConlluSentence::words() const {
+  std::vector<ConlluWord> words;
+  for (const auto& [form, tag, place] : sentence_.words()) words.push_back({form, tag, place});
+  return words;
 }
 
 bool ConlluReader::is_comment(std::string_view line) const {
@@ -77,7 +69,7 @@ void ConlluReader::read_comment(std::string_view line) {
               column("UPOS")};
 }
 
-void ConlluReader::add_token(ConlluSentence& sentence, std::string_view line) const {
+void ConlluReader::add_token(TaggedSentence& sentence, std::string_view line) const {
   const std::vector<std::string_view> fields = fields_of(line, columns_.count);
   const std::string place = lines_.place();
   require(fields.size() == columns_.count,
@@ -90,35 +82,33 @@ void ConlluReader::add_token(ConlluSentence& sentence, std::string_view line) co
           "{}: expected word {} of a sentence, got the ID \"{}\"; an empty line goes between "
           "sentences, and nowhere else",
           place, expected, id);
-  require(expected <= max_sentence_words, "{}: the sentence is longer than the limit of {} words",
-          place, max_sentence_words);
-  ConlluWord word{normalize(collapse_spaces(fields[columns_.form])),
-                  normalize(trim(fields[columns_.upos])), place};
-  if (word.form.empty()) word.form = fields[columns_.form];  // a space can be a word
-  require(!word.form.empty(), "{}: the word's FORM is empty", place);
-  sentence.words_.push_back(std::move(word));
-  const size_t start =
-      sentence.text_.size() + static_cast<size_t>(fields[columns_.upos].data() - line.data());
-  sentence.upos_spans_.emplace_back(start, start + fields[columns_.upos].size());
+  require(!fields[columns_.form].empty(), "{}: the word's FORM is empty", place);
+  const std::string_view upos = fields[columns_.upos];
+  sentence.add_word(lines_, fields[columns_.form], upos,
+                    {static_cast<size_t>(upos.data() - line.data()), upos.size()});
+}
+
+std::optional<TaggedSentence> ConlluReader::next_tagged() {
+  TaggedSentence sentence;
+  while (const std::optional<std::string> line = lines_.next()) {
+    const bool ends = trim(*line).empty();
+    if (is_comment(*line)) {
+      read_comment(*line);
+    } else if (!ends) {
+      add_token(sentence, *line);
+    }
+    sentence.add_line(lines_, *line);
+    if (ends) break;
+  }
+  if (sentence.text_.empty()) return std::nullopt;
+  return sentence;
 }
 
 std::optional<ConlluSentence> ConlluReader::next() {
+  std::optional<TaggedSentence> tagged = next_tagged();
+  if (!tagged) return std::nullopt;
   ConlluSentence sentence;
-  while (const std::optional<std::string> line = lines_.next()) {
-    const std::string content = trim(*line);
-    sentence.text_ += lines_.mark();
-    if (is_comment(*line)) {
-      read_comment(*line);
-    } else if (!content.empty()) {
-      add_token(sentence, *line);
-    }
-    sentence.text_.append(*line).append(lines_.ending());
-    if (content.empty()) break;
-    if (sentence.text_.size() > max_sentence_bytes)
-      fail("{}: the sentence is longer than the limit of {} bytes", lines_.place(),
-           max_sentence_bytes);
-  }
-  if (sentence.text_.empty()) return std::nullopt;
+  sentence.sentence_ = std::move(*tagged);
   return sentence;
 }
 

@@ -7,6 +7,7 @@
 #include "spool/data/files.hpp"
 #include "spool/data/stream.hpp"
 #include "spool/data/text.hpp"
+#include "text/gzip.hpp"
 
 namespace spool::data {
 
@@ -24,32 +25,56 @@ int take_byte(std::streambuf& bytes) {
 
 }  // namespace
 
-std::optional<std::string> LineReader::next() try {
+std::optional<LineReader::Line> LineReader::read() {
   require(!input_->fail() || input_->eof(), "cannot read {}: it is not open, or has failed", name_);
   constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
-  std::streambuf& bytes = *input_->rdbuf();
-  int byte = take_byte(bytes);
-  if (byte == end_of_input) return std::nullopt;
-  ++number_;
-
-  std::string line;
-  for (; byte != end_of_input && byte != '\n' && byte != '\r'; byte = take_byte(bytes)) {
-    if (line.size() == max_line_bytes)
-      fail("{}: the line is longer than the limit of {} bytes", place(), max_line_bytes);
-    line.push_back(static_cast<char>(byte));
-  }
-  ending_ = byte == end_of_input ? "" : byte == '\n' ? "\n" : "\r";
-  if (byte == '\r' && bytes.sgetc() == '\n') {
-    bytes.sbumpc();
-    ending_ = "\r\n";
+  const int64_t number = number_ + std::ssize(ahead_) + 1;
+  Line line;
+  try {
+    std::streambuf& bytes = inflated_ ? *inflated_ : *input_->rdbuf();
+    int byte = take_byte(bytes);
+    if (byte == end_of_input) return std::nullopt;
+    if (number == 1 && !inflated_ && byte == gzip_magic[0] && bytes.sgetc() == gzip_magic[1]) {
+      inflated_ = std::make_shared<GzipBuffer>(bytes);
+      return read();
+    }
+    for (; byte != end_of_input && byte != '\n' && byte != '\r'; byte = take_byte(bytes)) {
+      if (line.text.size() == max_line_bytes)
+        fail("{}:{}: the line is longer than the limit of {} bytes", name_, number, max_line_bytes);
+      line.text.push_back(static_cast<char>(byte));
+    }
+    line.ending = byte == end_of_input ? "" : byte == '\n' ? "\n" : "\r";
+    if (byte == '\r' && bytes.sgetc() == '\n') {
+      bytes.sbumpc();
+      line.ending = "\r\n";
+    }
+  } catch (const std::system_error& error) {
+    fail("cannot read {}: {}", name_, error.code().message());
+  } catch (const GzipError& error) {
+    fail("{}:{}: the gzip data is {}", name_, number, error.what());
   }
   // On any line, because joining two files puts a mark in the middle.
-  mark_ = line.starts_with(byte_order_mark) ? byte_order_mark : "";
-  line.erase(0, mark_.size());
-  if (!is_utf8(line)) fail("{}: this is not UTF-8 text; save it as UTF-8", place());
+  line.mark = line.text.starts_with(byte_order_mark) ? byte_order_mark : "";
+  line.text.erase(0, line.mark.size());
+  require(is_utf8(line.text), "{}:{}: this is not UTF-8 text; save it as UTF-8", name_, number);
   return line;
-} catch (const std::system_error& error) {
-  fail("cannot read {}: {}", name_, error.code().message());
+}
+
+const std::string* LineReader::peek(size_t skipped) {
+  while (ahead_.size() <= skipped) {
+    std::optional<Line> line = read();
+    if (!line) return nullptr;
+    ahead_.push_back(std::move(*line));
+  }
+  return &ahead_[skipped].text;
+}
+
+std::optional<std::string> LineReader::next() {
+  if (peek() == nullptr) return std::nullopt;
+  last_ = std::move(ahead_.front());
+  ahead_.pop_front();
+  ++number_;
+  return std::move(last_.text);
 }
 
 std::string LineReader::place() const { return fmt::format("{}:{}", name_, number_); }

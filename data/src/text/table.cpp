@@ -5,6 +5,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <charconv>
 #include <span>
 #include <utility>
 
@@ -17,9 +18,10 @@ using Fields = std::vector<std::string>;
 /// libcsv, fed one line at a time.
 class TableReader::Parser {
  public:
-  explicit Parser(char separator) {
+  Parser(char separator, bool quotes) {
     csv_init(&csv_, 0);
     csv_set_delim(&csv_, separator);
+    if (!quotes) csv_set_quote(&csv_, '\0');  // which no text has
   }
   Parser(const Parser&) = delete;
   Parser& operator=(const Parser&) = delete;
@@ -71,23 +73,33 @@ bool is_blank(std::span<const std::string> fields) {
 
 }  // namespace
 
-TableReader::TableReader(std::istream& input, std::string name, const Fields& columns)
-    : lines_(input, name) {
+TableReader::TableReader(std::istream& input, std::string name, const Fields& columns,
+                         const TableOptions& options)
+    : lines_(input, name), options_(options) {
+  if (options.header) {
+    find_header(name, columns);
+  } else {
+    number_columns(name, columns);
+  }
+}
+
+void TableReader::find_header(const std::string& name, const Fields& columns) {
   const Fields names = folded(columns);
   Fields widest;
   for (int64_t above = 0; !parser_;) {
-    if (above > max_title_lines || peek(0) == nullptr) {
+    if (above > max_title_lines || lines_.peek() == nullptr) {
       widest.resize(std::min<size_t>(widest.size(), 20));
       fail(
           "{}: no header names the columns \"{}\" within the limit of {} lines above it; the "
-          "likeliest line has \"{:.300}\"",
+          "likeliest line has \"{:.300}\". If there is no header, use {} and number the columns "
+          "from 1",
           name, fmt::format("{}", fmt::join(columns, "\" and \"")), max_title_lines,
-          fmt::format("{}", fmt::join(widest, "\", \"")));
+          fmt::format("{}", fmt::join(widest, "\", \"")), options_.no_header_option);
     }
     size_t title_lines = 1;  // all that one quote spans, so that no header is found inside it
     size_t header_lines = 0;
     for (const char separator : {',', ';', '\t'}) {
-      auto parser = std::make_unique<Parser>(separator);
+      auto parser = std::make_unique<Parser>(separator, options_.quotes);
       const size_t lines = try_row(*parser);
       if (lines == 0) continue;
       title_lines = std::max(title_lines, lines);
@@ -102,9 +114,11 @@ TableReader::TableReader(std::istream& input, std::string name, const Fields& co
       header_lines = lines;
       parser_ = std::move(parser);
     }
-    place_ = ahead_.front().place;
-    for (size_t left = parser_ ? header_lines : title_lines; left > 0; --left, ++above)
-      ahead_.pop_front();
+    const size_t taken = parser_ ? header_lines : title_lines;
+    for (size_t i = 0; i < taken; ++i, ++above) {
+      lines_.next();
+      if (i == 0) place_ = lines_.place();
+    }
   }
   for (const std::string& column : names) {
     require(std::count(header_.begin(), header_.end(), column) == 1,
@@ -113,48 +127,94 @@ TableReader::TableReader(std::istream& input, std::string name, const Fields& co
   }
 }
 
+void TableReader::number_columns(const std::string& name, const Fields& columns) {
+  for (const std::string& column : columns) {
+    size_t number = 0;
+    const char* const end = column.data() + column.size();
+    require(std::from_chars(column.data(), end, number).ptr == end && number > 0,
+            "{}: with {}, a column is a number from 1; got \"{}\"", name, options_.no_header_option,
+            column);
+    wanted_.push_back(number - 1);
+  }
+  if (const std::string* first = lines_.peek();
+      first && first->size() == 5 && first->starts_with("sep="))
+    lines_.next();  // a note for Excel, and no row
+  // The separator splits the most rows as it does the first. A tie goes to the rarest in text.
+  char best = '\t';
+  int64_t most = 0;
+  for (const char separator : {'\t', ';', ','}) {
+    const std::vector<size_t> widths = first_widths(separator);
+    if (widths.empty() || widths[0] == 1) continue;
+    const int64_t alike = std::count(widths.begin(), widths.end(), widths[0]);
+    if (alike <= most) continue;
+    best = separator;
+    most = alike;
+  }
+  parser_ = std::make_unique<Parser>(best, options_.quotes);
+}
+
+std::vector<size_t> TableReader::first_widths(char separator) {
+  std::vector<size_t> widths;
+  size_t bytes = 0;
+  for (size_t line = 0; line < max_title_lines && bytes <= max_line_bytes && lines_.peek(line);) {
+    // Quotes that do not close are passed over here, and refused when their row is read.
+    Parser parser(separator, options_.quotes);
+    const size_t lines = try_row(parser, line);
+    const Fields fields = parser.take();
+    if (lines > 0 && !is_blank(fields)) widths.push_back(fields.size());
+    for (const size_t end = line + std::max<size_t>(lines, 1); line < end; ++line)
+      bytes += lines_.peek(line)->size();
+  }
+  return widths;
+}
+
 TableReader::TableReader(TableReader&&) noexcept = default;
 TableReader& TableReader::operator=(TableReader&&) noexcept = default;
 TableReader::~TableReader() = default;
 
-const TableReader::Line* TableReader::peek(size_t skipped) {
-  while (ahead_.size() <= skipped) {
-    std::optional<std::string> text = lines_.next();
-    if (!text) return nullptr;
-    ahead_.push_back({std::move(*text), lines_.place()});
-  }
-  return &ahead_[skipped];
-}
-
-size_t TableReader::try_row(Parser& parser) {
+size_t TableReader::try_row(Parser& parser, size_t skipped) {
   size_t bytes = 0;
-  for (size_t i = 0; i <= max_title_lines && bytes <= max_line_bytes && peek(i) != nullptr; ++i) {
-    const Parser::Status status = parser.feed(ahead_[i].text);
+  for (size_t i = 0; i <= max_title_lines && bytes <= max_line_bytes; ++i) {
+    const std::string* const line = lines_.peek(skipped + i);
+    if (line == nullptr) break;
+    const Parser::Status status = parser.feed(*line);
     if (status == Parser::Status::Complete) return i + 1;
     if (status == Parser::Status::Malformed) break;
-    bytes += ahead_[i].text.size();
+    bytes += line->size();
   }
   return 0;
 }
 
 std::optional<Fields> TableReader::next_record() {
-  if (peek(0) == nullptr) return std::nullopt;
-  place_ = ahead_.front().place;
-  for (size_t bytes = 0; peek(0) != nullptr;) {
-    std::string line = std::move(ahead_.front().text);
-    ahead_.pop_front();
+  if (lines_.peek() == nullptr) return std::nullopt;
+  row_has_quote_ = lines_.peek()->find('"') != std::string::npos;
+  for (size_t bytes = 0; lines_.peek() != nullptr;) {
+    std::string line = *lines_.next();
+    if (bytes == 0) place_ = lines_.place();
     bytes += line.size() + 1;
     require(bytes <= max_line_bytes + 1,
-            "{}: the row is longer than the limit of {} bytes; is a quote left open?", place_,
-            max_line_bytes);
+            "{}: the row is longer than the limit of {} bytes; is a quote left open? If quotes are "
+            "ordinary characters, use {}",
+            place_, max_line_bytes, options_.no_quotes_option);
     const Parser::Status status = parser_->feed(std::move(line));
     if (status == Parser::Status::Complete) return parser_->take();
     if (status == Parser::Status::Malformed) break;
   }
   fail(
       "{}: a quote is left open; put a field that starts with one in quotes, and double those "
-      "inside it",
-      place_);
+      "inside it. If quotes are ordinary characters, use {}",
+      place_, options_.no_quotes_option);
+}
+
+std::string TableReader::advice(bool too_many) const {
+  if (!options_.quotes)
+    return too_many ? fmt::format("; with {}, no field can hold the separator",
+                                  options_.no_quotes_option)
+                    : "";
+  std::string text = too_many ? "; put a field that holds the separator in quotes" : "";
+  if (row_has_quote_)
+    text += ". If quotes are ordinary characters, use " + options_.no_quotes_option;
+  return text;
 }
 
 std::optional<Fields> TableReader::next() {
@@ -163,20 +223,22 @@ std::optional<Fields> TableReader::next() {
     // Empty fields past the header's are trailing separators if every row has them, or if the last
     // column is a wanted one. Otherwise a separator inside a field may have shifted the rest.
     const size_t width = std::max(fields->size(), header_.size());
-    const bool ends_wanted = std::count(wanted_.begin(), wanted_.end(), header_.size() - 1) > 0;
     if (first_width_ == 0) first_width_ = width;
-    require(ends_wanted || width == first_width_,
-            "{}: the row has {} fields, but the first has {}; put a field that holds the separator "
-            "in quotes",
-            place_, fields->size(), first_width_);
-    const bool spills =
-        width > header_.size() && !is_blank(std::span(*fields).subspan(header_.size()));
+    const size_t columns = options_.header ? header_.size() : first_width_;
+    const bool ends_wanted = std::count(wanted_.begin(), wanted_.end(), columns - 1) > 0;
+    if (!ends_wanted && width != first_width_)
+      fail("{}: the row has {} fields, but the first has {}{}", place_, fields->size(),
+           first_width_, advice(options_.header || width > first_width_));
+    const bool spills = width > columns && !is_blank(std::span(*fields).subspan(columns));
     Fields row;
-    bool repeats_header = true;
+    bool repeats_header = options_.header;
     for (const size_t column : wanted_) {
-      require(column < fields->size() && !spills,
-              "{}: the row has {} fields, but the header has {}{}", place_, fields->size(),
-              header_.size(), spills ? "; put a field that holds the separator in quotes" : "");
+      if (column >= columns)
+        fail("{}: there is no column {}, since the row has {} fields{}", place_, column + 1,
+             columns, advice(false));
+      if (column >= fields->size() || spills)
+        fail("{}: the row has {} fields, but the {} has {}{}", place_, fields->size(),
+             options_.header ? "header" : "first", columns, advice(spills));
       row.push_back((*fields)[column]);
       repeats_header = repeats_header && collapse_spaces(fold_case(row.back())) == header_[column];
     }

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <deque>
 #include <memory>
 
 #include "spool/data/text.hpp"
@@ -10,6 +9,16 @@ namespace spool::data {
 /// How many lines may stand above a table's header.
 inline constexpr int64_t max_title_lines = 100;
 
+struct TableOptions {
+  /// Without a header, columns go by number, from "1", and the first rows show the separator.
+  bool header = true;
+  /// Without quotes, `"` is an ordinary character.
+  bool quotes = true;
+  /// How errors tell the user to turn those off. A program puts its flags here.
+  std::string no_header_option = ".header = false";
+  std::string no_quotes_option = ".quotes = false";
+};
+
 /// Reads some columns of a CSV or TSV file.
 ///
 /// The header is the first row that names all of them, in any case and order, and it shows whether
@@ -18,7 +27,8 @@ inline constexpr int64_t max_title_lines = 100;
 class TableReader {
  public:
   /// Borrows `input`, and reads up to the header. `name` is what errors call it.
-  TableReader(std::istream& input, std::string name, const std::vector<std::string>& columns);
+  TableReader(std::istream& input, std::string name, const std::vector<std::string>& columns,
+              const TableOptions& options = {});
   TableReader(TableReader&&) noexcept;
   TableReader& operator=(TableReader&&) noexcept;
   ~TableReader();
@@ -30,26 +40,27 @@ class TableReader {
 
  private:
   class Parser;
-  struct Line {
-    std::string text;
-    std::string place;
-  };
 
-  /// The line that comes after `skipped` more, or null past the end.
-  const Line* peek(size_t skipped);
-  /// Feeds `parser` the next row without taking it. Returns its number of lines, or 0 if a quote
-  /// is left open.
-  size_t try_row(Parser& parser);
+  void find_header(const std::string& name, const std::vector<std::string>& columns);
+  void number_columns(const std::string& name, const std::vector<std::string>& columns);
+  /// Feeds `parser` the row after `skipped` lines without taking it. Returns its number of lines,
+  /// or 0 if there is none or a quote is left open.
+  size_t try_row(Parser& parser, size_t skipped = 0);
+  /// How many fields each of the first rows would have, apart from empty rows.
+  std::vector<size_t> first_widths(char separator);
   std::optional<std::vector<std::string>> next_record();
+  /// The likely fixes for a row with the wrong number of fields.
+  std::string advice(bool too_many) const;
 
   LineReader lines_;
-  std::deque<Line> ahead_;
+  TableOptions options_;
   std::string place_;
   std::unique_ptr<Parser> parser_;
-  /// Case-folded.
+  /// Case-folded, or empty if there is none.
   std::vector<std::string> header_;
   std::vector<size_t> wanted_;
   size_t first_width_ = 0;
+  bool row_has_quote_ = false;
 };
 
 }  // namespace spool::data

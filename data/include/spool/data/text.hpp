@@ -1,14 +1,16 @@
 #pragma once
 
+#include <deque>
 #include <filesystem>
 #include <iosfwd>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 /// @file
-/// All text is UTF-8. Anything else is an Error.
+/// All text is UTF-8. Anything else is an Error. Every reader inflates gzip.
 
 namespace spool::data {
 
@@ -23,19 +25,31 @@ class LineReader {
 
   /// The next line without its ending, or nothing at the end. A read error is an Error.
   std::optional<std::string> next();
+  /// The line that comes after `skipped` more, or null past the end. It lasts until it is taken.
+  const std::string* peek(size_t skipped = 0);
 
   /// "name:number" of the last line, for messages.
   std::string place() const;
   /// What was dropped before and after the last line, for writing it back as it was.
-  std::string_view mark() const { return mark_; }
-  std::string_view ending() const { return ending_; }
+  std::string_view mark() const { return last_.mark; }
+  std::string_view ending() const { return last_.ending; }
 
  private:
+  struct Line {
+    std::string text;
+    std::string_view mark;
+    std::string_view ending;
+  };
+
+  std::optional<Line> read();
+
   std::istream* input_;
+  /// Stands before the input, if that starts as gzip does.
+  std::shared_ptr<std::streambuf> inflated_;
   std::string name_;
   int64_t number_ = 0;
-  std::string_view mark_;
-  std::string_view ending_;
+  Line last_;
+  std::deque<Line> ahead_;
 };
 
 /// Every line of a file, empty ones too.

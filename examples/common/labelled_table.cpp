@@ -1,0 +1,51 @@
+#include "common/labelled_table.hpp"
+
+#include <spool/autograd/error.hpp>
+#include <spool/data/files.hpp>
+#include <spool/data/table.hpp>
+
+namespace examples {
+
+using namespace spool;
+
+void LabelledTable::add_to(Command command) {
+  command
+      .text(fmt::format("--{}-column", nouns_[0]), columns_[0],
+            fmt::format("A table's column of {}s", nouns_[0]))
+      .text("--label-column", columns_[1], fmt::format("A table's column of {}s", nouns_[1]))
+      .flag("--no-header", no_header_,
+            "The table has no header. Its columns are numbers from 1, by default 1 and 2")
+      .flag("--no-quotes", no_quotes_, "A quote in the table is an ordinary character");
+}
+
+void LabelledTable::read(const std::string& path,
+                         const std::function<void(const LabelledRow&)>& take) const {
+  const auto column = [&](size_t i) {
+    return no_header_ && columns_[i] == nouns_[i] ? std::to_string(i + 1) : columns_[i];
+  };
+  require(column(0) != column(1), "the {} and the {} cannot both be column {}", nouns_[0],
+          nouns_[1], column(0));
+  std::ifstream input = data::open_file(path);
+  data::TableReader table(input, path, {column(0), column(1)},
+                          {.header = !no_header_,
+                           .quotes = !no_quotes_,
+                           .no_header_option = "--no-header",
+                           .no_quotes_option = "--no-quotes"});
+  int64_t rows = 0;
+  int64_t blank = 0;
+  for (; const auto fields = table.next(); ++rows) {
+    const LabelledRow row{(*fields)[0], (*fields)[1], table.place()};
+    if (data::trim(data::fold_case(row.text)).empty()) {  // folding drops invisible characters
+      ++blank;
+      continue;
+    }
+    require(!row.label.empty(), "{}: the row's {} is empty; fill it in, or remove the row",
+            row.place, no_header_ ? nouns_[1] : columns_[1]);
+    take(row);
+  }
+  if (blank > 0)
+    fmt::print(stderr, "{}: skipped {} of {} rows, whose {} is blank\n", path, blank, rows,
+               nouns_[0]);
+}
+
+}  // namespace examples

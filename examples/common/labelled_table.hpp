@@ -1,0 +1,34 @@
+#pragma once
+
+#include <array>
+
+#include "common/command_line.hpp"
+
+namespace examples {
+
+struct LabelledRow {
+  std::string text;
+  std::string label;
+  /// "file:line", for messages.
+  std::string place;
+};
+
+/// How a program reads a CSV or TSV file with a text and its label on each row.
+class LabelledTable {
+ public:
+  /// These are the columns' default names. The first also names its option, as in --name-column.
+  LabelledTable(const std::string& text, const std::string& label)
+      : nouns_{text, label}, columns_{text, label} {}
+
+  void add_to(Command command);
+  /// Rows with a blank text are skipped, and counted on standard error. A blank label is an error.
+  void read(const std::string& path, const std::function<void(const LabelledRow&)>& take) const;
+
+ private:
+  std::array<std::string, 2> nouns_;
+  std::array<std::string, 2> columns_;
+  bool no_header_ = false;
+  bool no_quotes_ = false;
+};
+
+}  // namespace examples
