@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# usage: compile.sh PYTHON; compiles the README's script and its twin for that Python's libtorch.
+# usage: compile.sh PYTHON [PAGE]; compiles the README's script, or that page's, and the README's
+# twin for that Python's libtorch.
 set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
 includes=$("${1:?name a Python that has torch}" -c '
@@ -9,7 +10,7 @@ mapfile -t libtorch <<<"$includes"
 
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
-awk -v part=program -v out="$work/script.cpp" -f "$root/tests/docs/extract.awk" "$root/README.md"
+awk -v part=program -v out="$work/script.cpp" -f "$root/tests/docs/extract.awk" "${2:-$root/README.md}"
 
 # Prints seconds and peak kilobytes.
 compile() {

@@ -1,9 +1,6 @@
 #include "common/monitor.hpp"
 
-#include <atomic>
-#include <cerrno>
 #include <cmath>
-#include <csignal>
 #include <utility>
 
 #include "common/report.hpp"
@@ -11,22 +8,6 @@
 namespace examples {
 
 using namespace spool;
-
-namespace {
-
-std::atomic<bool> stop_requested = false;
-
-/// A second signal ends the program at once.
-void request_stop(int signal) {
-  stop_requested = true;
-  std::signal(signal, SIG_DFL);
-}
-
-std::string json_number(double value) {
-  return std::isfinite(value) ? fmt::format("{}", value) : "null";
-}
-
-}  // namespace
 
 Monitor::Monitor(TrainingOptions options, data::Metadata settings, std::vector<data::Part> parts,
                  int64_t steps_per_epoch, const Team& team)
@@ -38,31 +19,40 @@ Monitor::Monitor(TrainingOptions options, data::Metadata settings, std::vector<d
   settings_.merge(options_.settings());
   parts_.emplace_back("history", history_);
   if (!options_.checkpoint.empty()) {
-    for (const int signal : {SIGINT, SIGTERM}) std::signal(signal, request_stop);
+    stop_.emplace();
     if (team_.any(team_.leads() && std::filesystem::exists(options_.checkpoint))) resume();
   }
-  if (options_.log.empty() || !team_.leads()) return;
-  log_.open(options_.log);
-  check_log();
+  if (!team_.leads()) return;
+  // Both are written anew from the history, so a resumed run may ask for them for the first time.
+  if (!options_.tensorboard.empty())
+    board_.emplace(options_.tensorboard, data::SummaryWriterOptions{.replace = true});
+  if (!options_.log.empty()) log_.emplace(options_.log).truncate();
   for (size_t epoch = 0; epoch < history_.epochs.size(); ++epoch) log(epoch);
 }
 
 bool Monitor::begin_epoch() {
+  if (std::ssize(history_.epochs) >= options_.epochs) return false;
   if (team_.leads()) {
     progress_.emplace(fmt::format("epoch {}/{}", history_.epochs.size() + 1, options_.epochs),
-                      steps_per_epoch_, team_.on_terminal());
+                      data::ProgressBarOptions{.total = steps_per_epoch_,
+                                               .initial = history_.steps,
+                                               .plain = team_.plain_output(),
+                                               .log_seconds = INFINITY});
   }
-  return std::ssize(history_.epochs) < options_.epochs;
+  return true;
 }
 
 void Monitor::end_step(double loss) {
   require(std::isfinite(loss), "training diverged: the loss is {}; try a lower --lr", loss);
   history_.total_loss += loss;
   ++history_.steps;
-  if (progress_) progress_->step(history_.steps, mean_loss());
+  if (progress_) {
+    progress_->set("loss", mean_loss());
+    progress_->update();
+  }
   if (options_.checkpoint.empty()) return;
   // A signal or a clock reaches each process at its own moment, so they decide together.
-  const bool stopping = team_.any(stop_requested);
+  const bool stopping = team_.any(stop_->requested());
   const bool due =
       Clock::now() - saved_ >= std::chrono::duration<double>(options_.checkpoint_seconds);
   if (stopping || team_.any(due)) save();
@@ -88,7 +78,7 @@ void Monitor::record(const EpochRecord& epoch, const std::string& score) {
   history_.total_loss = 0;
   history_.steps = 0;
   if (!options_.checkpoint.empty()) save();
-  if (log_.is_open()) log(history_.epochs.size() - 1);
+  log(history_.epochs.size() - 1);
   if (progress_) progress_->finish(fmt::format("loss {:.4f}{}", epoch.loss, score));
 }
 
@@ -117,17 +107,19 @@ void Monitor::save() {
 
 void Monitor::log(size_t epoch) {
   const EpochRecord& record = history_.epochs[epoch];
-  const std::string scores =
-      record.perplexity ? fmt::format(R"("perplexity":{})", json_number(*record.perplexity))
-                        : fmt::format(R"("accuracy":{},"macro_f1":{})",
-                                      json_number(record.accuracy), json_number(record.macro_f1));
-  log_ << fmt::format(R"({{"epoch":{},"loss":{},{}}})", epoch + 1, json_number(record.loss), scores)
-       << std::endl;
-  check_log();
-}
-
-void Monitor::check_log() const {
-  if (!log_) fail("cannot write {}: {}", options_.log, std::generic_category().message(errno));
+  using Scores = std::vector<std::pair<const char*, double>>;
+  const Scores scores = record.perplexity
+                            ? Scores{{"loss", record.loss}, {"perplexity", *record.perplexity}}
+                            : Scores{{"loss", record.loss},
+                                     {"accuracy", record.accuracy},
+                                     {"macro_f1", record.macro_f1}};
+  std::vector<data::JsonLog::Field> fields{{"epoch", epoch + 1}};
+  for (const auto& [name, value] : scores) {
+    fields.emplace_back(name, value);
+    if (board_ && !std::isnan(value))
+      board_->add_scalar(name, value, static_cast<int64_t>(epoch) + 1);
+  }
+  if (log_) log_->write(fields);
 }
 
 }  // namespace examples

@@ -1,15 +1,13 @@
 #pragma once
 
-#include <fstream>
 #include <spool/data.hpp>
 
 #include "common/history.hpp"
-#include "common/progress.hpp"
 #include "common/training_options.hpp"
 
 namespace examples {
 
-/// The bookkeeping around a training loop: progress, the log, checkpoints, Ctrl-C and the report.
+/// The bookkeeping around a training loop: progress, the logs, checkpoints, Ctrl-C and the report.
 class Monitor {
  public:
   /// `settings` tell this run from others. If there is a checkpoint, this restores the parts from
@@ -40,7 +38,6 @@ class Monitor {
   void resume();
   void save();
   void log(size_t epoch);
-  void check_log() const;
 
   TrainingOptions options_;
   spool::data::Metadata settings_;
@@ -48,9 +45,11 @@ class Monitor {
   int64_t steps_per_epoch_;
   const Team& team_;
   History history_;
+  std::optional<spool::data::StopSignal> stop_;
   /// These are the leader's only.
-  std::optional<Progress> progress_;
-  std::ofstream log_;
+  std::optional<spool::data::ProgressBar> progress_;
+  std::optional<spool::data::JsonLog> log_;
+  std::optional<spool::data::SummaryWriter> board_;
   Clock::time_point saved_ = Clock::now();
 };
 

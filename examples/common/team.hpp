@@ -2,8 +2,6 @@
 
 #include <spool/data/checkpoint.hpp>
 
-#include "common/progress.hpp"
-
 namespace examples {
 
 /// The processes that train together. This one is a team of one.
@@ -16,7 +14,8 @@ class Team {
 
   /// Whether this is the process that prints, and writes files.
   virtual bool leads() const { return true; }
-  virtual bool on_terminal() const { return is_terminal(); }
+  /// Whether to draw no bar, even on what seems a terminal.
+  virtual bool plain_output() const { return false; }
   /// Whether it is true in any of them.
   virtual bool any(bool condition) const { return condition; }
   virtual void save(const std::string& path, const Parts& parts, const Settings& settings) const {

@@ -20,6 +20,7 @@ void TrainingOptions::add_to(Command& command) {
       .real("--checkpoint-seconds", checkpoint_seconds, 0, 1e6,
             "The time between saves within an epoch")
       .text("--log", log, "A file for each epoch's metrics, as JSON Lines")
+      .text("--tensorboard", tensorboard, "A folder for the same metrics, as TensorBoard's events")
       .text("--report", report, "An HTML page to write, with curves and scores");
 }
 

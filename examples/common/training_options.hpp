@@ -20,10 +20,11 @@ struct TrainingOptions {
   double checkpoint_seconds = 30;
   std::string log{};
   std::string report{};
+  std::string tensorboard{};
 
   void add_to(Command& command);
   /// One that was not asked for is empty.
-  std::vector<std::string> outputs() const { return {out, checkpoint, log, report}; }
+  std::vector<std::string> outputs() const { return {out, checkpoint, log, report, tensorboard}; }
   /// Checks that the outputs can be written and would replace no input, then sets the threads and
   /// seed.
   void apply(const std::vector<std::string>& inputs, const Team& team = alone) const;

@@ -13,7 +13,7 @@ class Ranks : public examples::Team {
 
   bool leads() const override { return world_.is_root(); }
   /// mpirun gives its ranks a terminal even when its own output goes to a file.
-  bool on_terminal() const override { return world_.size() == 1 && Team::on_terminal(); }
+  bool plain_output() const override { return world_.size() > 1; }
   bool any(bool condition) const override { return world_.any(condition); }
   void save(const std::string& path, const Parts& parts, const Settings& settings) const override {
     spool::mpi::save_checkpoint(world_, path, parts, settings);

@@ -2,7 +2,6 @@
 #include <spool/data.hpp>
 
 #include "common/command_line.hpp"
-#include "common/progress.hpp"
 #include "seq2seq/dates.hpp"
 #include "seq2seq/model.hpp"
 
@@ -34,10 +33,8 @@ void fit(Translator& model, const std::vector<Sample>& samples, int64_t epochs) 
   optim::Adam optimizer(model.parameters(), {.lr = 1e-2});
   optim::CosineAnnealingLR schedule(optimizer, epochs * loader.size());
   for (int64_t epoch = 1; epoch <= epochs; ++epoch) {
-    examples::Progress progress(fmt::format("epoch {}/{}", epoch, epochs), loader.size());
-    double total = 0;
-    int64_t steps = 0;
-    for (const auto& [sources, given, wanted] : loader) {
+    data::ProgressBar bar(fmt::format("epoch {}/{}", epoch, epochs));
+    for (const auto& [sources, given, wanted] : bar.over(loader)) {
       optimizer.zero_grad();
       const Tensor loss =
           nn::cross_entropy(model.decode(given, model.encode(sources)).logits, wanted);
@@ -45,11 +42,8 @@ void fit(Translator& model, const std::vector<Sample>& samples, int64_t epochs) 
       optim::clip_grad_norm_(model.parameters(), 1.0);
       optimizer.step();
       schedule.step();
-      total += loss.item();
-      ++steps;
-      progress.step(steps, total / static_cast<double>(steps));
+      bar.average("loss", loss.item());
     }
-    progress.finish(fmt::format("loss {:.4f}", total / static_cast<double>(steps)));
   }
 }
 

@@ -1,8 +1,8 @@
 #include <chrono>
 #include <span>
+#include <spool/data/progress.hpp>
 
 #include "common/command_line.hpp"
-#include "common/progress.hpp"
 #include "trees/expressions.hpp"
 
 namespace trees {
@@ -48,20 +48,15 @@ void fit(TreeLSTM& model, const std::vector<Expressions>& batches, int64_t epoch
   optim::Adam optimizer(model.parameters(), {.lr = 1e-2});
   optim::CosineAnnealingLR schedule(optimizer, epochs * std::ssize(batches));
   for (int64_t epoch = 1; epoch <= epochs; ++epoch) {
-    examples::Progress progress(fmt::format("epoch {}/{}", epoch, epochs), std::ssize(batches));
-    double total = 0;
-    int64_t steps = 0;
-    for (const Expressions batch : batches) {
+    data::ProgressBar bar(fmt::format("epoch {}/{}", epoch, epochs));
+    for (const Expressions batch : bar.over(batches)) {
       optimizer.zero_grad();
       const Tensor loss = nn::cross_entropy(logits_together(model, batch), values_of(batch));
       loss.backward();
       optimizer.step();
       schedule.step();
-      total += loss.item();
-      ++steps;
-      progress.step(steps, total / static_cast<double>(steps));
+      bar.average("loss", loss.item());
     }
-    progress.finish(fmt::format("loss {:.4f}", total / static_cast<double>(steps)));
   }
 }
 

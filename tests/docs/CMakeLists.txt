@@ -17,6 +17,9 @@ doc_program(first-script program spool::spool ${docs}/first-script.md)
 add_test(NAME docs COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/docs_test.sh $<TARGET_FILE_DIR:doc-readme>
                            doc-snippets doc-readme doc-first-script)
 
+doc_program(training program spool::spool ${docs}/training.md)
+add_test(NAME training COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/training_test.sh $<TARGET_FILE_DIR:doc-training>)
+
 if(TARGET spool::mpi)
   doc_program(mpi program spool::mpi ${docs}/mpi.md)
 endif()

@@ -19,8 +19,8 @@ stop_once() {
 check_resume() {
   local train=("${@:2}" --threads 2) status i
   rm -f run
-  prints saved "${train[@]}" --out unbroken --log unbroken.log
-  train+=(--checkpoint run --out resumed --log resumed.log)
+  prints saved "${train[@]}" --out unbroken --log unbroken.log --tensorboard unbroken.events
+  train+=(--checkpoint run --out resumed --log resumed.log --tensorboard resumed.events)
   for ((i = 0; i < $1; ++i)); do stop_once KILL "${train[@]}" --checkpoint-seconds 0 || true; done
   status=0
   stop_once INT "${train[@]}" --checkpoint-seconds 0 || status=$?
@@ -28,6 +28,7 @@ check_resume() {
   prints '^resuming from run' "${train[@]}"
   same unbroken resumed
   same unbroken.log resumed.log
+  (($(cat resumed.events/* | wc -c) == $(cat unbroken.events/* | wc -c))) || fail "events were lost or repeated"
   [[ -z $(find . -name '.spool-*') ]] || fail "a draft was left behind"
 }
 

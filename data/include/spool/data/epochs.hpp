@@ -76,6 +76,7 @@ class Epochs : public std::enable_shared_from_this<Epochs> {
 
   const DataLoaderOptions& options() const { return options_; }
   int64_t finished() const { return epoch_ + (was_left() ? 1 : 0); }
+  int64_t batches_given() const { return was_left() ? 0 : batches_given_; }
   /// How many batches the epoch has that is running, or that comes next.
   int64_t batches(int64_t size) const;
   /// This shard's samples for each batch of the epoch that is beginning.

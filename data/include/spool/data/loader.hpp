@@ -71,6 +71,8 @@ class DataLoader {
   }
   /// How many epochs lie before the one that is running, or that comes next.
   int64_t epoch() const { return epochs_->finished(); }
+  /// How many batches of that epoch it has given.
+  int64_t batches_given() const { return epochs_->batches_given(); }
   /// Gives up the rest of an epoch that has begun, so that a state taken from now on resumes with
   /// the next. A loop that is still running gets no more batches. Between epochs it does nothing.
   void end_epoch() { epochs_->end_epoch(); }

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <concepts>
+#include <filesystem>
+#include <fstream>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "spool/autograd/tensor.hpp"
+
+namespace spool::data {
+
+/// A file of JSON Lines. As a part of a checkpoint, it goes on from the last line before the save.
+class JsonLog {
+ public:
+  /// A name with a number, a bool or a text. NaN and infinity are written as null.
+  struct Field {
+    Field(std::string_view name, double value);
+    Field(std::string_view name, std::string_view value);
+    template <std::integral T>
+    Field(std::string_view name, T value) : json(key(name) + fmt::format("{}", value)) {}
+    Field(std::string_view name, char value) = delete;
+
+    std::string json;
+  };
+
+  /// What the file holds stays until the first write, so that a checkpoint can be loaded first.
+  explicit JsonLog(std::filesystem::path path);
+
+  /// One object, with the fields in this order. It is in the file when this returns.
+  void write(const std::vector<Field>& fields);
+  /// Drops now what the next write would: an earlier run's lines, or those after the checkpoint.
+  void truncate();
+
+  TensorDict state_dict() const;
+  void load_state_dict(const TensorDict& state);
+
+ private:
+  static std::string key(std::string_view name);
+
+  std::filesystem::path path_;
+  std::ofstream file_;
+  int64_t bytes_ = 0;
+  bool truncated_ = false;
+};
+
+}  // namespace spool::data
