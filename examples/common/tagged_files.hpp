@@ -21,7 +21,9 @@ class TaggedFiles {
   /// Every word must have a tag.
   std::vector<Sentence> read(const std::string& path) const;
   /// Prints a file with new tags. An empty path, or "-", is standard input.
-  void retag(const std::string& path, const TagFunction& tags_of) const;
+  /// With `known_tags`, a file only guessed to be columns is refused if it seems to hold none.
+  void retag(const std::string& path, const TagFunction& tags_of,
+             const std::vector<std::string>& known_tags = {}) const;
 
  private:
   spool::data::TaggedOptions options() const;

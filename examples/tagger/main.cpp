@@ -6,10 +6,11 @@ namespace tagger {
 namespace {
 
 void tag(const SavedModel& model, const examples::TaggedFiles& files, const std::string& path) {
-  files.retag(path, [&](const Sentence& words) {
+  const auto tags_of = [&](const Sentence& words) {
     return model.lexicon.tags.decode(
         model.tagger.predict(batch_of({model.lexicon.encode(words)})).data());
-  });
+  };
+  files.retag(path, tags_of, model.lexicon.tags.tokens());
 }
 
 }  // namespace

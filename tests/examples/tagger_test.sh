@@ -44,6 +44,9 @@ gzip -k spans
 prints 'span F1 1.000 .* on 16 spans' spool-tagger train --train spans.gz --test spans --epochs 6 --batch-size 4 --out ner
 same spans <(sed 's/[BI]-[A-Z]*$/O/' spans | gzip | spool-tagger tag --model ner)
 prints '^Rome\sB-LOC$' spool-tagger tag --model ner <(cut -d ' ' -f 1 spans)
+refuses ':1: "Rome" is not one of' spool-tagger tag --model ner <(echo 'Ada saw Rome')
+prints '^Rome B-LOC$' spool-tagger tag --model ner <(sed 's/[^ ]\+$/_/' spans | cut -d ' ' -f 1,3)
+same spans <(sed 's/[BI]-[A-Z]*$/?/; /DOCSTART/!s/O$/?/' spans | spool-tagger tag --model ner --format columns)
 refuses ':3: the word has no tag' spool-tagger train --train <(cut -d ' ' -f 1 spans) --out never
 
 printf '1\tOne\t_\t_\t_\t_\t_\t_\t_\t_\n' >untagged
