@@ -2,7 +2,7 @@ add_library(bench_workload STATIC workload.cpp)
 spool_settings(bench_workload)
 target_link_libraries(bench_workload PUBLIC example_common)
 
-add_executable(spool-bench main.cpp costs.cpp growth.cpp latency.cpp layers.cpp llama.cpp ops.cpp own.cpp
+add_executable(spool-bench main.cpp bert.cpp costs.cpp growth.cpp latency.cpp layers.cpp llama.cpp ops.cpp own.cpp
                            process.cpp table.cpp training.cpp)
 spool_settings(spool-bench)
 target_compile_definitions(spool-bench PRIVATE SPOOL_PEERS_DIR="${CMAKE_CURRENT_SOURCE_DIR}/peers")

@@ -12,6 +12,7 @@ struct Options {
   std::string python = "python3";
   std::string onnx_python;
   std::string data;
+  std::string model;
   int64_t threads = 1;
   int64_t rounds = 9;
   std::vector<std::string> workloads;
@@ -22,6 +23,7 @@ void own_code(const Options& options);
 void llama(const Options& options);
 void ops(const Options& options);
 void layers(const Options& options);
+void bert(const Options& options);
 void tape_overhead(const Options& options);
 void inference(const Options& options);
 void growth(const Options& options);

@@ -26,6 +26,8 @@ int main(int argc, char** argv) {
     table.number("--threads", options.threads, 1, 1024, "Threads for each side")
         .texts("NAME", options.workloads, "Part of a row's name. Default: all");
   }
+  add("bert", "Tuning and running a BERT, against transformers and ONNX Runtime", bench::bert)
+      .required("--model", options.model, "A Hugging Face folder, with onnx/model.onnx in it too");
   add("tape", "Small ops, against libtorch", bench::tape_overhead);
   add("inference", "An LSTM's forward pass, against ONNX Runtime", bench::inference);
   add("growth", "How costs grow with length", bench::growth);

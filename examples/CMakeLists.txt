@@ -6,7 +6,7 @@ spool_settings(example_common)
 spool_unite_folders(example_common ${sources})
 target_include_directories(example_common PUBLIC .)
 target_link_libraries(example_common PUBLIC spool::spool
-                                     PRIVATE CLI11::CLI11)
+                                     PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
 
 # The program spool-NAME, from the folder NAME. All but its main.cpp is the library example_NAME.
 function(spool_example name)
@@ -31,13 +31,13 @@ endfunction()
 spool_example(tour)
 spool_example(seq2seq)
 spool_example(tagger)
+spool_example(finetune)
 spool_example(trees)
 
 spool_example(lm)
 target_link_libraries(example_lm PRIVATE nlohmann_json::nlohmann_json)
 
 spool_example(names)
-target_link_libraries(example_names PRIVATE nlohmann_json::nlohmann_json)
 file(GLOB sample CONFIGURE_DEPENDS names/sample/*.txt)
 spool_embed(example_names sample_names ${sample})
 

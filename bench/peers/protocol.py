@@ -4,6 +4,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 
 @contextmanager
@@ -20,6 +21,18 @@ def seconds(f: Callable[[], object], repeats: int = 1) -> float:
     for _ in range(repeats):
         f()
     return (time.perf_counter() - start) / repeats
+
+
+def peak_memory_of(f: Callable[[], object]) -> float:
+    """As in process.cpp."""
+
+    def peak() -> float:
+        return 1024 * float(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
+
+    Path("/proc/self/clear_refs").write_text("5")
+    before = peak()
+    f()
+    return peak() - before
 
 
 def serve(**handlers: Callable[..., float]) -> None:

@@ -6,9 +6,8 @@ packed, and padded, which lets padding into a recurrent state but can use oneDNN
 
 import sys
 from functools import cache
-from pathlib import Path
 
-from protocol import optional_imports, seconds, serve
+from protocol import optional_imports, peak_memory_of, seconds, serve
 
 with optional_imports():
     import torch
@@ -94,16 +93,8 @@ def trainer(mode: str) -> Trainer:
 
 
 def peak_memory(mode: str) -> float:
-    """As `peak_memory_of` in process.cpp measures it."""
-
-    def peak() -> float:
-        return 1024 * float(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
-
     torch.optim.Adam([torch.zeros(1)], fused=True).step()  # it imports much on its first use
-    Path("/proc/self/clear_refs").write_text("5")
-    before = peak()
-    seconds(trainer(mode).run, 3)
-    return peak() - before
+    return peak_memory_of(lambda: seconds(trainer(mode).run, 3))
 
 
 if __name__ == "__main__":

@@ -55,6 +55,7 @@ void unary(Unary op, const Run& x, const Destination& y) {
     case Unary::Tanh: return map([](V v) HWY_ATTR { return math::tanh(v); });
     case Unary::Sigmoid: return map([](V v) HWY_ATTR { return math::sigmoid(v); });
     case Unary::Relu: return map([](V v) HWY_ATTR { return math::relu(v); });
+    case Unary::Gelu: return map([](V v) HWY_ATTR { return v * math::normal_cdf(v); });
     case Unary::Copy: return map([](V v) HWY_ATTR { return v; });
   }
 }
@@ -78,6 +79,10 @@ void binary(Binary op, const Run& a, const Run& b, const Destination& y) {
     case Binary::TanhSlope: return map([](V u, V v) HWY_ATTR { return math::tanh_slope(u, v); });
     case Binary::SigmoidSlope:
       return map([](V u, V v) HWY_ATTR { return math::sigmoid_slope(u, v); });
+    case Binary::GeluSlope:
+      return map([](V u, V v) HWY_ATTR {
+        return u * hn::MulAdd(v, math::normal_pdf(v), math::normal_cdf(v));
+      });
     case Binary::ReluSlope: return map([](V u, V v) HWY_ATTR { return math::relu_slope(u, v); });
   }
 }

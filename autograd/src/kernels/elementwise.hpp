@@ -21,10 +21,11 @@ enum class Unary : uint8_t {
   Tanh,
   Sigmoid,
   Relu,
+  Gelu,
   Copy
 };
 
-/// The slopes take a gradient and the function's output.
+/// The slopes take a gradient and the function's output; GELU's takes its input.
 enum class Binary : uint8_t {
   Add,
   Sub,
@@ -37,7 +38,8 @@ enum class Binary : uint8_t {
   Minimum,
   TanhSlope,
   SigmoidSlope,
-  ReluSlope
+  ReluSlope,
+  GeluSlope
 };
 
 /// An array, or one element repeated. If there are rows, each has its own, `stride` further on.

@@ -171,6 +171,18 @@ HWY_INLINE V erf(V x) {
                         hn::CopySign(hn::NegMulAdd(tail, exp(hn::Neg(x * x)), one), x));
 }
 
+template <class V>
+HWY_INLINE V normal_cdf(V x) {
+  const V half = constant(x, 0.5);
+  return hn::MulAdd(half, erf(x * constant(x, 1 / std::numbers::sqrt2)), half);
+}
+
+template <class V>
+HWY_INLINE V normal_pdf(V x) {
+  return constant(x, std::numbers::inv_sqrtpi / std::numbers::sqrt2) *
+         exp(constant(x, -0.5) * x * x);
+}
+
 /// `exp(x) = power (1 + rest)` in Float32, for `x` from -87 to 89 or NaN. Every gate of every token
 /// comes through here, and it takes half the instructions of Highway's general Exp and Expm1.
 template <class V>

@@ -40,6 +40,19 @@ Tensor relu_slope(const Tensor& gradient, const Tensor& y) {
                    });
 }
 
+/// Composed, it would keep four tensors of a Transformer's widest size.
+Tensor exact_gelu(const Tensor& x) {
+  if (defers({x})) return defer("gelu", exact_gelu, x);
+  Primitive op("gelu", {x});
+  op.save(x);
+  return op.record(raw::unary(Unary::Gelu, as_float(x)), [](const Backward& b) -> Gradients {
+    if (!is_grad_enabled()) return {raw::binary("gelu", Binary::GeluSlope, b.grad(), b.saved(0))};
+    return b.through([](const std::vector<Tensor>& t) {
+      return std::vector{0.5 * t[0] * (1 + erf(t[0] / std::numbers::sqrt2))};
+    });
+  });
+}
+
 }  // namespace
 
 Tensor tanh(const Tensor& x) {
@@ -99,10 +112,8 @@ Tensor leaky_relu(const Tensor& x, const LeakyReLUOptions& options) {
 
 Tensor gelu(const Tensor& x, const GELUOptions& options) {
   using std::numbers::inv_sqrtpi, std::numbers::sqrt2;
-  const Tensor odd = options.approximate == Approximation::Tanh
-                         ? tanh(sqrt2 * inv_sqrtpi * (x + 0.044715 * x * x * x))
-                         : erf(x / sqrt2);
-  return 0.5 * x * (1 + odd);
+  if (options.approximate != Approximation::Tanh) return exact_gelu(x);
+  return 0.5 * x * (1 + tanh(sqrt2 * inv_sqrtpi * (x + 0.044715 * x * x * x)));
 }
 
 Tensor softplus(const Tensor& x, const SoftplusOptions& options) {

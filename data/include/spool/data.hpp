@@ -9,6 +9,7 @@
 #include "spool/data/loader.hpp"
 #include "spool/data/model_summary.hpp"
 #include "spool/data/numpy.hpp"
+#include "spool/data/pretrained.hpp"
 #include "spool/data/progress.hpp"
 #include "spool/data/safetensors.hpp"
 #include "spool/data/samplers.hpp"

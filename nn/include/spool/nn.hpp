@@ -3,6 +3,7 @@
 #include "spool/autograd.hpp"
 #include "spool/nn/attention.hpp"
 #include "spool/nn/batch.hpp"
+#include "spool/nn/bert.hpp"
 #include "spool/nn/carried.hpp"
 #include "spool/nn/cells.hpp"
 #include "spool/nn/convolution.hpp"

@@ -10,7 +10,7 @@ MultiheadAttention attention_for(int64_t d_model, int64_t nhead, const Transform
                                  bool is_self) {
   return {d_model,
           nhead,
-          {.dropout = o.dropout,
+          {.dropout = o.attention_dropout.value_or(o.dropout),
            .bias = o.bias,
            .batch_first = o.batch_first,
            .num_kv_heads = o.num_kv_heads,
@@ -72,7 +72,8 @@ Tensor TransformerLayer::feed_forward(const Tensor& x, const LayerNorm& norm) co
   return residual(x, norm, [&](const Tensor& rows) {
     const Tensor wide = gate ? activate(options_.activation, (*gate)(rows)) * linear1(rows)
                              : activate(options_.activation, linear1(rows));
-    return linear2(dropout(wide, options_.dropout, is_training()));
+    return linear2(
+        dropout(wide, options_.activation_dropout.value_or(options_.dropout), is_training()));
   });
 }
 

@@ -31,6 +31,9 @@ struct TransformerOptions {
   std::optional<int64_t> window{};
   /// Gives a stack a `norm` like its layers'.
   bool final_norm = false;
+  /// In place of `dropout`: on the attention weights, and inside the feed-forward block.
+  std::optional<double> attention_dropout{};
+  std::optional<double> activation_dropout{};
 };
 
 struct EncoderOptions {

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <map>
+
+#include "spool/data/wordpiece.hpp"
+#include "spool/nn/bert.hpp"
+
+namespace spool::data {
+
+/// A Hugging Face folder that holds a BERT or a DistilBERT, with or without a head.
+class Pretrained {
+ public:
+  enum class Head : uint8_t { None, Sequence, Token };
+
+  /// Reads config.json and the tokenizer. `load` reads model.safetensors.
+  explicit Pretrained(std::filesystem::path folder);
+
+  /// @name Fill a model that was made from `config`
+  /// The folder's classifier is used only if it is of that kind and has the model's labels. What
+  /// the model keeps new is in `missing_keys`, and what it did not use in `unexpected_keys`, under
+  /// transformers' names. A part of the encoder that is missing is an Error.
+  /// @{
+  IncompatibleKeys load(nn::BertModel& model) const;
+  IncompatibleKeys load(nn::BertForSequenceClassification& model) const;
+  IncompatibleKeys load(nn::BertForTokenClassification& model) const;
+  /// @}
+
+  /// @name Write a folder that transformers opens, with this one's tokenizer
+  /// No file there is replaced until all the new ones are whole.
+  /// @{
+  void save(const std::filesystem::path& folder,
+            const nn::BertForSequenceClassification& model) const;
+  void save(const std::filesystem::path& folder, const nn::BertForTokenClassification& model) const;
+  /// @}
+
+  /// Its `labels` are those of the folder's head.
+  nn::BertConfig config;
+  Head head = Head::None;
+  WordPiece tokenizer;
+
+ private:
+  IncompatibleKeys load(const TensorDict& own, const nn::BertConfig& of_model, Head kind) const;
+  void save(const std::filesystem::path& folder, const TensorDict& own,
+            const nn::BertConfig& of_model, Head kind) const;
+
+  std::filesystem::path folder_;
+  /// The bytes of config.json and of the tokenizer's files.
+  std::map<std::string, std::string> files_;
+};
+
+}  // namespace spool::data

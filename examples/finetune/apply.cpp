@@ -1,0 +1,62 @@
+#include "finetune/apply.hpp"
+
+#include <iostream>
+
+#include "common/outputs.hpp"
+#include "common/predictions.hpp"
+#include "finetune/samples.hpp"
+
+namespace finetune {
+namespace {
+
+template <class Model>
+Model tuned(const data::Pretrained& folder, const std::string& path, const char* task) {
+  constexpr bool tags = std::same_as<Model, nn::BertForTokenClassification>;
+  require(folder.head == (tags ? data::Pretrained::Head::Token : data::Pretrained::Head::Sequence),
+          "{} has no head to {} with; train --task {} gives it one", path, task, task);
+  Model model(folder.config);
+  for (const std::string& name : folder.load(model).missing_keys) fail("{} has no {}", path, name);
+  model.eval();
+  return model;
+}
+
+}  // namespace
+
+void predict(const PredictOptions& options) {
+  const NoGrad guard;
+  const data::Pretrained folder(options.model);
+  const auto model = tuned<nn::BertForSequenceClassification>(folder, options.model, "classify");
+  TextEncoder encode(folder);
+  const auto answer = [&](const std::string& text) {
+    const Tensor logits = model(nn::pack_sequence({encode(text)}));
+    examples::print_predictions("text", text, logits, folder.config.labels,
+                                {options.top, options.json});
+  };
+
+  for (const std::string& text : options.texts) answer(text);
+  if (options.texts.empty()) {
+    examples::require_not_standard_output("/dev/stdin");
+    data::LineReader reader(std::cin, "standard input");
+    while (const auto line = reader.next()) {
+      if (!data::trim(*line).empty()) answer(*line);
+    }
+  }
+  encode.report_cuts();
+}
+
+void tag(const TagOptions& options) {
+  const NoGrad guard;
+  const data::Pretrained folder(options.model);
+  const auto model = tuned<nn::BertForTokenClassification>(folder, options.model, "tag");
+  options.files.retag(options.file, [&](const examples::Sentence& sentence) {
+    std::vector<std::string> tags;
+    for (const Window& window : windows_of(sentence, folder)) {
+      const Tensor logits = index_select(model(tensor(window.ids)), 0, tensor(window.starts));
+      for (const int64_t id : logits.argmax(1).values<int64_t>())
+        tags.push_back(folder.config.labels[id]);
+    }
+    return tags;
+  });
+}
+
+}  // namespace finetune

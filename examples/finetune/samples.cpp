@@ -1,0 +1,36 @@
+#include "finetune/samples.hpp"
+
+namespace finetune {
+
+Tensor TextEncoder::operator()(const std::string& text) {
+  const data::Encoding pieces =
+      folder_->tokenizer.encode(text, {folder_->config.max_position_embeddings});
+  ++texts_;
+  if (pieces.dropped > 0) ++cut_;
+  return tensor(pieces.ids);
+}
+
+void TextEncoder::report_cuts() const {
+  if (cut_ == 0) return;
+  fmt::print(stderr, "cut {} of {} texts to the model's {} positions\n", cut_, texts_,
+             folder_->config.max_position_embeddings);
+}
+
+std::vector<Window> windows_of(const examples::Sentence& sentence, const data::Pretrained& folder) {
+  const int64_t positions = folder.config.max_position_embeddings;
+  const std::vector<int64_t> frame = folder.tokenizer.encode("").ids;
+  std::vector<Window> windows;
+  for (const data::TaggedWord& word : sentence) {
+    const std::vector<int64_t> framed = folder.tokenizer.encode(word.form, {positions}).ids;
+    std::vector<int64_t> pieces(framed.begin() + 1, framed.end() - 1);
+    if (pieces.empty()) pieces.push_back(folder.tokenizer.unknown_id());  // it still needs a tag
+    if (windows.empty() || std::ssize(windows.back().ids) + std::ssize(pieces) > positions)
+      windows.push_back({frame, {}});
+    Window& window = windows.back();
+    window.starts.push_back(std::ssize(window.ids) - 1);
+    window.ids.insert(window.ids.end() - 1, pieces.begin(), pieces.end());
+  }
+  return windows;
+}
+
+}  // namespace finetune
