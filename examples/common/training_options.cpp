@@ -10,10 +10,10 @@ namespace examples {
 using namespace spool;
 
 void TrainingOptions::add_to(Command& command) {
-  command.text("--out", out, "The model file to write")
+  command.text("--out", out, "Where to write the model")
       .number("--epochs", epochs, 1, 1'000'000, "Passes over the data")
       .number("--batch-size", batch_size, 1, 1'000'000, "Samples in each step")
-      .real("--lr", lr, 0, 1000, "The first learning rate")
+      .real("--lr", lr, 0, 1000, "The highest learning rate")
       .number("--seed", seed, 0, INT64_MAX, "Decides every random draw")
       .number("--threads", threads, 1, 1024, "Threads to compute with")
       .text("--checkpoint", checkpoint, "A file to save the run in as it goes, and to resume from")

@@ -14,6 +14,7 @@ Model tuned(const data::Pretrained& folder, const std::string& path, const char*
   constexpr bool tags = std::same_as<Model, nn::BertForTokenClassification>;
   require(folder.head == (tags ? data::Pretrained::Head::Token : data::Pretrained::Head::Sequence),
           "{} has no head to {} with; train --task {} gives it one", path, task, task);
+  require(folder.config.labels.size() > 1, "{} gives one score, and not a choice of labels", path);
   Model model(folder.config);
   for (const std::string& name : folder.load(model).missing_keys) fail("{} has no {}", path, name);
   model.eval();
@@ -48,7 +49,7 @@ void tag(const TagOptions& options) {
   const NoGrad guard;
   const data::Pretrained folder(options.model);
   const auto model = tuned<nn::BertForTokenClassification>(folder, options.model, "tag");
-  options.files.retag(options.file, [&](const examples::Sentence& sentence) {
+  const auto tags_of = [&](const examples::Sentence& sentence) {
     std::vector<std::string> tags;
     for (const Window& window : windows_of(sentence, folder)) {
       const Tensor logits = index_select(model(tensor(window.ids)), 0, tensor(window.starts));
@@ -56,7 +57,8 @@ void tag(const TagOptions& options) {
         tags.push_back(folder.config.labels[id]);
     }
     return tags;
-  });
+  };
+  options.files.retag(options.file, tags_of, folder.config.labels);
 }
 
 }  // namespace finetune

@@ -10,7 +10,7 @@ int main(int argc, char** argv) {
       program.command("train", "Tune a model and save it", [&] { finetune::train(train); });
   command.required("--model", train.model, "A Hugging Face folder with a BERT or a DistilBERT")
       .choice("--task", train.task, {"classify", "tag"},
-              "A label for each text, or a tag for each word")
+              "Required: a label for each text, or a tag for each word")
       .required("--train", train.train, "A table to classify, or a CoNLL-U or column file to tag")
       .text("--test", train.test, "Another, to score the model on");
   train.table.add_to(command);

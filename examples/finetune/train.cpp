@@ -6,6 +6,7 @@
 
 #include "common/digest.hpp"
 #include "common/monitor.hpp"
+#include "common/outputs.hpp"
 #include "finetune/samples.hpp"
 
 namespace finetune {
@@ -86,8 +87,17 @@ Corpus read_sentences(const TrainOptions& options, const data::Pretrained& folde
   return corpus;
 }
 
+/// A few elements of each weight tell one pretrained model from another.
+std::string digest_of(const nn::BertModel& model) {
+  examples::Digest digest;
+  for (const auto& [name, weight] : model.state_dict())
+    digest.add(fmt::format("{}", fmt::join(slice(flatten(weight), 0, -8).to_vector<float>(), " ")));
+  return digest.text();
+}
+
 std::string digest_of(const Corpus& corpus) {
   examples::Digest digest;
+  for (const std::string& label : corpus.labels.tokens()) digest.add(label);
   for (const std::vector<Sample>* samples : {&corpus.train, &corpus.test}) {
     for (const auto& [ids, labels] : *samples)
       digest.add(fmt::format("{}", fmt::join(cat({ids, labels}).to_vector<int64_t>(), " ")));
@@ -132,14 +142,28 @@ Scores evaluate(Model& model, const Corpus& corpus, bool with_spans) {
   return scores;
 }
 
+/// Checks the outputs, where `--out` stands for all the files of a folder, and makes that folder.
+examples::TrainingOptions prepared(const TrainOptions& options) {
+  examples::TrainingOptions run = options.run;
+  run.out += "/model.safetensors";
+  std::vector<std::string> inputs{options.train, options.test,
+                                  options.model + "/model.safetensors"};
+  std::vector<std::string> outputs = run.outputs();
+  for (const char* name : data::Pretrained::settings_files) {
+    inputs.push_back(fmt::format("{}/{}", options.model, name));
+    outputs.push_back(fmt::format("{}/{}", options.run.out, name));
+  }
+  examples::require_separate(inputs, outputs);
+  std::error_code error;
+  std::filesystem::create_directories(options.run.out, error);
+  require(!error, "cannot make the folder {}: {}", options.run.out, error.message());
+  run.apply(inputs);
+  return run;
+}
+
 template <class Model>
 void tune(const TrainOptions& options, const data::Pretrained& folder, const Corpus& corpus) {
-  // The checks of outputs are for files, so they get the one that matters most.
-  examples::TrainingOptions run = options.run;
-  std::filesystem::create_directories(run.out);
-  run.out += "/model.safetensors";
-  run.apply({options.train, options.test, options.model + "/model.safetensors"});
-
+  const examples::TrainingOptions run = prepared(options);
   Model model(corpus.config);
   const auto [fresh, unused] = folder.load(model);
   if (!fresh.empty()) fmt::print("new: {}\n", fmt::join(fresh, ", "));
@@ -160,6 +184,7 @@ void tune(const TrainOptions& options, const data::Pretrained& folder, const Cor
       run,
       {{"program", "spool-finetune"},
        {"--task", options.task},
+       {"the pretrained model's digest", digest_of(model.bert)},
        {"the data's digest", digest_of(corpus)}},
       {{"model", model}, {"optimizer", optimizer}, {"schedule", schedule}, {"loader", loader}},
       loader.size());

@@ -95,8 +95,10 @@ TEST_CASE("WordPiece gives the ids, types and words that transformers does") {
 
 TEST_CASE("WordPiece reads a vocab.txt, with any line ends") {
   const TemporaryFolder folder;
-  folder.write("vocab.txt",
-               "\xEF\xBB\xBF[PAD]\r\n[UNK]\r\n[CLS]\r\n[SEP]\r\n[MASK]\r\nab\r\nAb\r\n##c");
+  folder.write(
+      "vocab.txt",
+      "\xEF\xBB\xBF[PAD]\r\n[UNK]\r\n[CLS]\r\n[SEP]\r\n[MASK]\r\nab \r\nAb\r\n##c\r\n\r\n");
+  CHECK_EQ(data::WordPiece(folder / "").size(), 8);
   CHECK_EQ(data::WordPiece(folder / "").encode("Abc abd").ids, Ints{2, 5, 7, 1, 3});
   folder.write("tokenizer_config.json", R"({"do_lower_case": false})");
   CHECK_EQ(data::WordPiece(folder / "").encode("Abc abd").ids, Ints{2, 6, 7, 1, 3});

@@ -31,3 +31,9 @@ refuses 'no head to tag with' spool-finetune tag --model tuned words.txt
 refuses 'not a folder' spool-finetune predict --model missing a
 refuses '--out is required' "${classify[@]}"
 refuses 'model.safetensors' spool-finetune train --model tuned --task classify --train table.csv --out tuned
+refuses 'config.json' "${classify[@]}" --out other --report other/config.json
+refuses 'cannot make the folder' "${classify[@]}" --out words.txt
+
+prints saved "${classify[@]}" --epochs 1 --out kept --checkpoint kept.run
+sed -i 's/second/third/' table.csv
+refuses 'digest' "${classify[@]}" --epochs 1 --out kept --checkpoint kept.run

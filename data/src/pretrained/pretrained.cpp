@@ -12,9 +12,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::array tokenizer_files{"tokenizer.json", "tokenizer_config.json", "vocab.txt",
-                                     "special_tokens_map.json", "added_tokens.json"};
-
 std::string prefix_for(const nn::BertConfig& config) {
   return is_distilbert(config) ? "distilbert." : "bert.";
 }
@@ -105,10 +102,10 @@ Pretrained::Pretrained(fs::path folder)
   require(tokenizer.size() <= config.vocab_size,
           "{}: the tokenizer has {} ids, but the model only {}", folder_.string(), tokenizer.size(),
           config.vocab_size);
-  head = head_in(files_["config.json"] = read_settings_file(folder_ / "config.json"));
-  for (const char* name : tokenizer_files) {
+  for (const char* name : settings_files) {
     if (fs::exists(folder_ / name)) files_[name] = read_settings_file(folder_ / name);
   }
+  head = head_in(files_.at("config.json"));
 }
 
 IncompatibleKeys Pretrained::load(const TensorDict& own, const nn::BertConfig& of_model,
@@ -138,12 +135,15 @@ void Pretrained::save(const fs::path& folder, const TensorDict& own, const nn::B
   std::map<std::string, std::string> files = files_;
   files["config.json"] = with_head(files["config.json"], of_model, kind);
   try {
+    for (const char* name : settings_files)
+      require(!fs::is_directory(folder / name), "cannot write {}: it is a folder",
+              (folder / name).string());
     const Staging staging(folder);
     for (const auto& [name, bytes] : files) write_file(staging.path / name, {bytes});
     save_safetensors(staging.path / "model.safetensors", own, {{"format", "pt"}});
     fs::rename(staging.path / "model.safetensors", folder / "model.safetensors");
     for (const auto& [name, bytes] : files) fs::rename(staging.path / name, folder / name);
-    for (const char* name : tokenizer_files) {
+    for (const char* name : settings_files) {
       if (!files.contains(name)) fs::remove(folder / name);  // another tokenizer's
     }
   } catch (const fs::filesystem_error& error) {

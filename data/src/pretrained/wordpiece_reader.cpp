@@ -107,7 +107,9 @@ class WordPieceReader {
             folder_.string());
     std::istringstream text(read_settings_file(path));
     LineReader lines(text, path.string());
-    for (int64_t id = 0; const auto line = lines.next(); ++id) add(*line, id);
+    for (int64_t id = 0; const auto line = lines.next(); ++id) {
+      if (const std::string token = trim(*line); !token.empty()) add(token, id);
+    }
     const Settings added(folder_ / "added_tokens.json");
     for (const auto& [token, id] : added.root.items()) {
       require(to_.ids_.contains(token),

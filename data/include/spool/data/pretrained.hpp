@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <map>
 
 #include "spool/data/wordpiece.hpp"
@@ -11,6 +12,10 @@ namespace spool::data {
 class Pretrained {
  public:
   enum class Head : uint8_t { None, Sequence, Token };
+  /// What a folder may have beside model.safetensors.
+  static constexpr std::array settings_files{
+      "config.json", "tokenizer.json",          "tokenizer_config.json",
+      "vocab.txt",   "special_tokens_map.json", "added_tokens.json"};
 
   /// Reads config.json and the tokenizer. `load` reads model.safetensors.
   explicit Pretrained(std::filesystem::path folder);
