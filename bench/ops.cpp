@@ -19,6 +19,18 @@ struct Op {
 Tensor heads(const Tensor& x) { return reshape(x, {32, 64, 64}); }
 
 constexpr std::array op_table{
+    OP("pow3", pow(a, 3)),
+    OP("less", a < b),
+    OP("where", where(a > 0, a, b)),
+    OP("gather", gather(a, 1, index)),
+    OP("sort", sort(a).values),
+    OP("topk", topk(a, 5).values),
+    OP("softplus", softplus(a)),
+    OP("gelu", gelu(a)),
+    OP("softmax_dim0", softmax(a, 0)),
+    OP("amax_dim0", amax(a, 0)),
+    OP("amax_dim1", amax(a, 1)),
+    OP("transposed_copy", a.t().contiguous()),
     OP("einsum", einsum("bqd,bkd->bqk", {heads(a), heads(b)})),
     OP("repeat", repeat(a, {2, 2})),
     OP("repeat_interleave", repeat_interleave(a, 4, 0)),

@@ -18,6 +18,18 @@ def heads(x: Tensor) -> Tensor:
 
 
 OPS: dict[str, Callable[[], Tensor]] = {
+    "pow3": lambda: a**3,
+    "less": lambda: a < b,
+    "where": lambda: torch.where(a > 0, a, b),
+    "gather": lambda: a.gather(1, index),
+    "sort": lambda: a.sort().values,
+    "topk": lambda: a.topk(5).values,
+    "softplus": lambda: functional.softplus(a),
+    "gelu": lambda: functional.gelu(a),
+    "softmax_dim0": lambda: a.softmax(0),
+    "amax_dim0": lambda: a.amax(0),
+    "amax_dim1": lambda: a.amax(1),
+    "transposed_copy": lambda: a.t().contiguous(),
     "einsum": lambda: torch.einsum("bqd,bkd->bqk", heads(a), heads(b)),
     "repeat": lambda: a.repeat(2, 2),
     "repeat_interleave": lambda: a.repeat_interleave(4, 0),

@@ -55,6 +55,28 @@ void for_each_row(const Dims& shape, const std::array<const Dims*, N>& strides,
   }
 }
 
+/// `y[i] = f(i, a[i], b[i])` along the last three arrays of a row. Steps of 0 and 1, which are
+/// nearly all, get loops of their own, which the compiler turns into vector code.
+template <size_t N, class T, class Result, class F>
+void map_row(const Row<N>& row, const T* a, const T* b, Result* y, const F& f) {
+  const int64_t count = row.count;
+  const auto run = [&](auto step_a, auto step_b, auto step_y) {
+    const T* const u = a + row.start[N - 3];
+    const T* const v = b + row.start[N - 2];
+    Result* const to = y + row.start[N - 1];
+    const F local = f;  // a store of bytes could change anything that is not a copy
+    for (int64_t i = 0, end = count; i < end; ++i)
+      to[i * step_y] = local(i, u[i * step_a], v[i * step_b]);
+  };
+  constexpr std::integral_constant<int64_t, 0> zero;
+  constexpr std::integral_constant<int64_t, 1> one;
+  const std::array steps{row.step[N - 3], row.step[N - 2], row.step[N - 1]};
+  if (steps == std::array<int64_t, 3>{1, 1, 1}) return run(one, one, one);
+  if (steps == std::array<int64_t, 3>{1, 0, 1}) return run(one, zero, one);
+  if (steps == std::array<int64_t, 3>{0, 1, 1}) return run(zero, one, one);
+  run(steps[0], steps[1], steps[2]);
+}
+
 template <class To, class From>
 To convert(From value) {
   if constexpr (std::floating_point<From> && std::same_as<To, int64_t>) {
@@ -121,13 +143,6 @@ void float_row(Binary op, const Row<3>& row, const T* a, const T* b, T* y) {
   }
 }
 
-template <class T>
-bool holds(Comparison op, T a, T b) {
-  if (op == Comparison::Equal) return a == b;
-  if (op == Comparison::NotEqual) return a != b;
-  return op == Comparison::Less ? a < b : a <= b;
-}
-
 }  // namespace
 
 void copy(const Dims& shape, DType from, const Strided<In>& x, DType to, const Strided<Out>& y) {
@@ -149,9 +164,14 @@ void binary(Binary op, const Dims& shape, DType dtype, const Strided<In>& a, con
       if constexpr (std::floating_point<T>) {
         float_row(op, row, u, v, out);
       } else {
-        for (int64_t i = 0; i < row.count; ++i) {
-          out[row.at(2, i)] = integer_result(op, u[row.at(0, i)], v[row.at(1, i)]);
-        }
+        const auto map = [&]<Binary Op>() {
+          map_row(row, u, v, out, [](int64_t, T p, T q) { return integer_result(Op, p, q); });
+        };
+        if (op == Binary::Add) return map.template operator()<Binary::Add>();
+        if (op == Binary::Mul) return map.template operator()<Binary::Mul>();
+        if (op == Binary::Maximum) return map.template operator()<Binary::Maximum>();
+        if (op == Binary::Minimum) return map.template operator()<Binary::Minimum>();
+        map_row(row, u, v, out, [op](int64_t, T p, T q) { return integer_result(op, p, q); });
       }
     });
   });
@@ -163,9 +183,13 @@ void compare(Comparison op, const Dims& shape, DType dtype, const Strided<In>& a
     const T* u = a.data;
     const T* v = b.data;
     bool* out = y.data;
-    for_each_row<3>(shape, {&a.strides, &b.strides, &y.strides}, [=](Row<3> row) {
-      for (int64_t i = 0; i < row.count; ++i)
-        out[row.at(2, i)] = holds(op, u[row.at(0, i)], v[row.at(1, i)]);
+    for_each_row<3>(shape, {&a.strides, &b.strides, &y.strides}, [=](const Row<3>& row) {
+      const auto map = [&](auto holds) {
+        map_row(row, u, v, out, [holds](int64_t, T p, T q) { return holds(p, q); });
+      };
+      if (op == Comparison::Equal) return map(std::equal_to<T>());
+      if (op == Comparison::NotEqual) return map(std::not_equal_to<T>());
+      op == Comparison::Less ? map(std::less<T>()) : map(std::less_equal<T>());
     });
   });
 }
@@ -173,16 +197,20 @@ void compare(Comparison op, const Dims& shape, DType dtype, const Strided<In>& a
 void choose(const Dims& shape, DType dtype, const Strided<In>& condition, const Strided<In>& a,
             const Strided<In>& b, const Strided<Out>& y) {
   with_element_type(dtype, [&]<class T>(T) {
-    const bool* first = condition.data;
+    const auto* flags = static_cast<const uint8_t*>(condition.data.address);
     const T* u = a.data;
     const T* v = b.data;
     T* out = y.data;
-    for_each_row<4>(shape, {&condition.strides, &a.strides, &b.strides, &y.strides},
-                    [=](Row<4> row) {
-                      for (int64_t i = 0; i < row.count; ++i) {
-                        out[row.at(3, i)] = first[row.at(0, i)] ? u[row.at(1, i)] : v[row.at(2, i)];
-                      }
-                    });
+    for_each_row<4>(
+        shape, {&condition.strides, &a.strides, &b.strides, &y.strides}, [=](const Row<4>& row) {
+          const uint8_t* const first = flags + row.start[0];
+          if (row.step[0] == 1)
+            return map_row(row, u, v, out,
+                           [first](int64_t i, T p, T q) { return first[i] != 0 ? p : q; });
+          map_row(row, u, v, out, [first, step = row.step[0]](int64_t i, T p, T q) {
+            return first[i * step] != 0 ? p : q;
+          });
+        });
   });
 }
 

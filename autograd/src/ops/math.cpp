@@ -121,6 +121,7 @@ Tensor pow(const Operand& base, const Operand& exponent) {
     require(power >= 0 || is_floating(x.dtype()),
             "pow: an integer has no negative powers; convert it with .to()");
     if (power == 2) return x * x;
+    if (power == 3) return x * x * x;
     if (power == 0.5) return sqrt(x);
     if (power == -0.5) return rsqrt(x);
   }
