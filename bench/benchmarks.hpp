@@ -24,6 +24,7 @@ void llama(const Options& options);
 void ops(const Options& options);
 void layers(const Options& options);
 void bert(const Options& options);
+void vocabulary_size(const Options& options);
 void tape_overhead(const Options& options);
 void inference(const Options& options);
 void growth(const Options& options);

@@ -28,6 +28,7 @@ int main(int argc, char** argv) {
   }
   add("bert", "Tuning and running a BERT, against transformers and ONNX Runtime", bench::bert)
       .required("--model", options.model, "A Hugging Face folder, with onnx/model.onnx in it too");
+  add("vocabulary", "Sparse embeddings, and linear_cross_entropy", bench::vocabulary_size);
   add("tape", "Small ops, against libtorch", bench::tape_overhead);
   add("inference", "An LSTM's forward pass, against ONNX Runtime", bench::inference);
   add("growth", "How costs grow with length", bench::growth);

@@ -49,5 +49,18 @@ def rates(name: str) -> Tensor:
     return tensor(found)
 
 
+def sparse_adam() -> Tensor:
+    table = nn.Embedding.from_pretrained(wave(6, 3), freeze=False, padding_idx=5, sparse=True)
+    optimizer = optim.SparseAdam(table.parameters(), lr=0.1, eps=1e-2)
+    for ids in ([0, 2, 2, 5], [2, 3], [0]):
+        optimizer.zero_grad()
+        outputs = (table(tensor(ids)).tanh(), table(tensor([1])))
+        for i, y in enumerate(outputs):
+            y.backward(wave(*y.shape, key=50 + i))
+        optimizer.step()
+    return table.weight.detach()
+
+
 def results() -> Results:
-    return {name: run(name) for name in OPTIMIZERS} | {name: rates(name) for name in SCHEDULES}
+    runs = {name: run(name) for name in OPTIMIZERS} | {"sparse_adam": sparse_adam()}
+    return runs | {name: rates(name) for name in SCHEDULES}

@@ -10,7 +10,14 @@ namespace spool {
 Tensor cross_entropy_rows(const Tensor& logits, const Tensor& targets, const Tensor& class_weights,
                           int64_t ignore_index, double label_smoothing);
 
-/// The same from log-probabilities, without smoothing.
+/// The sum of those losses for the logits `linear(x, weight, bias)`, of which it holds only
+/// `logit_block_rows` at a time.
+Tensor linear_cross_entropy_sum(const Tensor& x, const Tensor& weight, const Tensor& bias,
+                                const Tensor& targets, const Tensor& class_weights,
+                                int64_t ignore_index, double label_smoothing);
+int64_t logit_block_rows(int64_t classes);
+
+/// `cross_entropy_rows` from log-probabilities, without smoothing.
 Tensor nll_rows(const Tensor& log_probs, const Tensor& targets, const Tensor& class_weights,
                 int64_t ignore_index);
 

@@ -15,6 +15,10 @@ void sgd_update(const SgdRule& rule, const Tensor& parameter, const Tensor& grad
 void adam_update(const AdamRule& rule, const Tensor& parameter, const Tensor& gradient,
                  const Tensor& mean, const Tensor& square, const Tensor& largest_square);
 
+/// PyTorch's SparseAdam on these rows, each given once. It adds `eps` before the bias correction.
+void sparse_adam_update(const AdamRule& rule, const Tensor& parameter, const Tensor& rows,
+                        const Tensor& gradient, const Tensor& mean, const Tensor& square);
+
 /// `velocity` is undefined if there is no momentum, and `mean` unless the update is centered.
 void rmsprop_update(const RmspropRule& rule, const Tensor& parameter, const Tensor& gradient,
                     const Tensor& square, const Tensor& velocity, const Tensor& mean);

@@ -1,5 +1,6 @@
 // Leaves, and what users attach to a tensor: its grad(), hooks and name.
 #include "deferred/defer.hpp"
+#include "hooks/rows.hpp"
 #include "spool/autograd/grad.hpp"
 #include "tape/seams.hpp"
 #include "tensor/raw.hpp"
@@ -72,6 +73,7 @@ Tensor Tensor::grad() const {
   Attachments* attachments = find_attachments(*this);
   if (attachments == nullptr) return {};
   const std::scoped_lock lock(attachments->mutex);
+  spread_rows(*attachments, *this);
   return attachments->grad;
 }
 
@@ -87,6 +89,8 @@ void Tensor::set_grad(const Tensor& gradient) const {
   const Tensor elements = gradient.defined() ? raw::contiguous(raw::alias(gradient)) : gradient;
   const std::scoped_lock lock(attachments.mutex);
   attachments.grad = elements;
+  attachments.has_whole_share = elements.defined();
+  attachments.row_shares.clear();
 }
 
 HookHandle Tensor::register_hook(std::function<Tensor(const Tensor&)> hook) const {

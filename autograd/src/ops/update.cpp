@@ -1,5 +1,7 @@
 #include "kernels/update.hpp"
 
+#include <cmath>
+
 #include "fused/update.hpp"
 #include "guards/writes.hpp"
 #include "ops/support.hpp"
@@ -48,6 +50,21 @@ void adam_update(const AdamRule& rule, const Tensor& parameter, const Tensor& gr
            kernels::adam_update(parameter.dtype(), rule, parameter.numel(), w, g, out(mean),
                                 out(square), out(largest_square));
          });
+}
+
+void sparse_adam_update(const AdamRule& rule, const Tensor& parameter, const Tensor& rows,
+                        const Tensor& gradient, const Tensor& mean, const Tensor& square) {
+  require(parameter.is_contiguous(), "SparseAdam: the parameter must be contiguous");
+  const std::array wholes{parameter, mean, square};
+  std::array<Tensor, 3> parts;
+  for (size_t i = 0; i < wholes.size(); ++i) parts.at(i) = raw::take_rows(wholes.at(i), 0, rows);
+  AdamRule dense_rule = rule;
+  dense_rule.eps /= std::sqrt(1 - std::pow(rule.beta2, static_cast<double>(rule.step)));
+  adam_update(dense_rule, parts[0], gradient, parts[1], parts[2], {});
+  for (size_t i = 0; i < wholes.size(); ++i) {
+    begin_write("SparseAdam", wholes.at(i), "a leaf");
+    raw::put_rows(wholes.at(i), 0, rows, parts.at(i));
+  }
 }
 
 void rmsprop_update(const RmspropRule& rule, const Tensor& parameter, const Tensor& gradient,

@@ -43,6 +43,7 @@ void add_to_grad(Attachments& attachments, Tensor gradient) {
     raw::binary_into(raw::Binary::Add, gradient, attachments.grad, gradient);
   }
   attachments.grad = std::move(gradient);
+  attachments.has_whole_share = true;
 }
 
 }  // namespace spool

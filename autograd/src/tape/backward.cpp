@@ -128,6 +128,8 @@ class Replay {
       step.has_products = true;
       return products_.add(slot, std::move(gradient));
     }
+    if (gradient.index.defined() && pass_.targets.empty() && keep_as_rows(*edge.entry, gradient))
+      return;
     const Dims& shape = edge.entry->outputs[edge.output].shape;
     (pass_.create_graph ? accumulate_recorded : accumulate)(slot, std::move(gradient), shape);
   }

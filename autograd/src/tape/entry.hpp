@@ -37,6 +37,10 @@ struct Attachments {
   Tensor grad;
   std::map<uint64_t, std::function<Tensor(const Tensor&)>> hooks;
   std::string name;
+  /// For a sparse embedding, whose gradient is `grad` plus these shares: see hooks/rows.cpp.
+  bool keeps_rows = false;
+  bool has_whole_share = false;
+  Gradients row_shares;
 };
 
 struct Output {

@@ -24,6 +24,8 @@ void await_turn(const char* op);
 
 // hooks/
 void run_hooks(Attachments& attachments, Tensor& gradient);
+/// Whether `entry` is a sparse embedding's leaf, and has taken this share for its `grad()`.
+bool keep_as_rows(const Entry& entry, const Gradient& share);
 
 // observers/
 struct detail::Observers {

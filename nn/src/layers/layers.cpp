@@ -1,5 +1,6 @@
 #include "spool/nn/layers.hpp"
 
+#include "fused/sparse.hpp"
 #include "layers/parameters.hpp"
 #include "spool/autograd/warning.hpp"
 
@@ -19,8 +20,8 @@ void Linear::visit(Visitor& v) {
 
 Tensor Linear::forward(const Tensor& x) const { return linear(x, weight, bias); }
 
-Embedding::Embedding(const Tensor& table, std::optional<int64_t> padding_idx)
-    : weight(parameter("weight", table)), padding_idx_(padding_idx) {
+Embedding::Embedding(const Tensor& table, std::optional<int64_t> padding_idx, bool sparse)
+    : weight(parameter("weight", table)), padding_idx_(padding_idx), sparse_(sparse) {
   const int64_t rows = table.size(0);
   require(padding_idx.value_or(0) >= -rows && padding_idx.value_or(0) < rows,
           "Embedding: padding_idx {} is out of range for {} embeddings", padding_idx.value_or(0),
@@ -30,7 +31,7 @@ Embedding::Embedding(const Tensor& table, std::optional<int64_t> padding_idx)
 Embedding::Embedding(int64_t num_embeddings, int64_t embedding_dim, const EmbeddingOptions& options)
     : Embedding(randn({require_positive("Embedding", "num_embeddings", num_embeddings),
                        require_positive("Embedding", "embedding_dim", embedding_dim)}),
-                options.padding_idx) {
+                options.padding_idx, options.sparse) {
   if (padding_idx_) weight.detach()[*padding_idx_].fill_(0);
 }
 
@@ -38,14 +39,17 @@ Embedding Embedding::from_pretrained(const Tensor& embeddings, const PretrainedO
   require(embeddings.dim() == 2 && embeddings.numel() > 0 && is_floating(embeddings.dtype()),
           "from_pretrained: expected float [num_embeddings, embedding_dim], got {} {}",
           embeddings.dtype(), embeddings.shape());
-  Embedding table(embeddings.detach().clone(), options.padding_idx);
+  Embedding table(embeddings.detach().clone(), options.padding_idx, options.sparse);
   table.weight.requires_grad_(!options.freeze);
   return table;
 }
 
 void Embedding::visit(Visitor& v) { v("weight", weight); }
 
-Tensor Embedding::forward(const Tensor& ids) const { return embedding(ids, weight, padding_idx_); }
+Tensor Embedding::forward(const Tensor& ids) const {
+  if (sparse_) keep_gradient_by_rows(weight);
+  return embedding(ids, weight, padding_idx_);
+}
 
 Dropout::Dropout(double p) : p_(p) { require_probability("Dropout", "p", p); }
 

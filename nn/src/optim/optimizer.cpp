@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "fused/sparse.hpp"
 #include "optim/saved_state.hpp"
 #include "spool/autograd.hpp"
 
@@ -39,10 +40,10 @@ std::shared_ptr<Optimizer*> Optimizer::track() {
 
 void Optimizer::add_group(const std::vector<Tensor>& parameters, double lr,
                           std::vector<std::string> state_names,
-                          std::function<void(const Update&)> update) {
+                          std::function<void(const Update&)> update, bool by_rows) {
   require(!parameters.empty(),
           "optimizer: got no parameters; a module lists only those that its visit names");
-  Group group{{}, checked_rate(lr), std::move(state_names), std::move(update)};
+  Group group{{}, checked_rate(lr), std::move(state_names), std::move(update), by_rows};
   for (const Tensor& parameter : parameters) {
     const auto holds_it = [&](const Group& g) {
       return std::any_of(g.slots.begin(), g.slots.end(),
@@ -63,12 +64,14 @@ void Optimizer::step() {
   const NoGrad guard;
   for (Group& group : groups_) {
     for (Slot& slot : group.slots) {
-      Tensor gradient = slot.parameter.grad();
+      auto [rows, gradient] = group.by_rows ? row_gradient("SparseAdam", slot.parameter)
+                                            : RowGradient{{}, slot.parameter.grad()};
       if (!gradient.defined()) continue;
       while (slot.state.size() < group.state_names.size())
         slot.state.push_back(zeros_like(slot.parameter));
       for (const Tensor& state : slot.state) state.to_(slot.parameter.dtype());  // after Module::to
-      group.update({slot.parameter, std::move(gradient), slot.state, group.lr, ++slot.steps});
+      group.update({slot.parameter, std::move(gradient), slot.state, group.lr, ++slot.steps,
+                    std::move(rows)});
     }
   }
 }

@@ -24,6 +24,22 @@ Rule at_step(Rule rule, double lr, int64_t step) {
   return rule;
 }
 
+/// Without weight decay.
+template <class Options>
+AdamRule adam_rule(const Options& own, const Options& inherited) {
+  const auto [beta1, beta2] =
+      setting<std::pair<double, double>>(own.betas, inherited.betas, {0.9, 0.999});
+  require(beta1 >= 0 && beta1 < 1 && beta2 >= 0 && beta2 < 1,
+          "Adam: betas must be from 0 to below 1, got {} and {}", beta1, beta2);
+  return {.lr = setting(own.lr, inherited.lr, 1e-3),
+          .beta1 = beta1,
+          .beta2 = beta2,
+          .eps = not_negative("eps", setting(own.eps, inherited.eps, 1e-8)),
+          .weight_decay = 0,
+          .decoupled = false,
+          .step = 0};
+}
+
 }  // namespace
 
 SGD::SGD(const std::vector<Tensor>& parameters, const SGDOptions& options) : defaults_(options) {
@@ -55,25 +71,30 @@ Adam::Adam(const std::vector<Tensor>& parameters, const AdamOptions& options, bo
 }
 
 void Adam::add_param_group(const std::vector<Tensor>& parameters, const AdamOptions& overrides) {
-  const auto [beta1, beta2] = setting(overrides.betas, defaults_.betas, {0.9, 0.999});
-  require(beta1 >= 0 && beta1 < 1 && beta2 >= 0 && beta2 < 1,
-          "Adam: betas must be from 0 to below 1, got {} and {}", beta1, beta2);
-  const AdamRule rule{
-      .lr = setting(overrides.lr, defaults_.lr, 1e-3),
-      .beta1 = beta1,
-      .beta2 = beta2,
-      .eps = not_negative("eps", setting(overrides.eps, defaults_.eps, 1e-8)),
-      .weight_decay = not_negative(
-          "weight_decay",
-          setting(overrides.weight_decay, defaults_.weight_decay, decoupled_ ? 0.01 : 0)),
-      .decoupled = decoupled_,
-      .step = 0,
-  };
+  AdamRule rule = adam_rule(overrides, defaults_);
+  rule.weight_decay =
+      not_negative("weight_decay",
+                   setting(overrides.weight_decay, defaults_.weight_decay, decoupled_ ? 0.01 : 0));
+  rule.decoupled = decoupled_;
   std::vector<std::string> state{"exp_avg", "exp_avg_sq"};
   if (setting(overrides.amsgrad, defaults_.amsgrad, false)) state.emplace_back("max_exp_avg_sq");
   add_group(parameters, rule.lr, state, [rule](const Update& u) {
     adam_update(at_step(rule, u.lr, u.step), u.parameter, u.gradient, u[0], u[1], u[2]);
   });
+}
+
+SparseAdam::SparseAdam(const std::vector<Tensor>& parameters, const SparseAdamOptions& options)
+    : defaults_(options) {
+  add_param_group(parameters);
+}
+
+void SparseAdam::add_param_group(const std::vector<Tensor>& parameters,
+                                 const SparseAdamOptions& overrides) {
+  const AdamRule rule = adam_rule(overrides, defaults_);
+  const auto update = [rule](const Update& u) {
+    sparse_adam_update(at_step(rule, u.lr, u.step), u.parameter, u.rows, u.gradient, u[0], u[1]);
+  };
+  add_group(parameters, rule.lr, {"exp_avg", "exp_avg_sq"}, update, true);
 }
 
 RMSprop::RMSprop(const std::vector<Tensor>& parameters, const RMSpropOptions& options)

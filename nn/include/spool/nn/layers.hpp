@@ -31,12 +31,16 @@ class Linear : public TokenLayer {
 struct EmbeddingOptions {
   /// This row starts as zeros, and gets no gradient.
   std::optional<int64_t> padding_idx{};
+  /// Keeps the gradient as the rows that were read, for `optim::SparseAdam`.
+  bool sparse = false;
 };
 
 struct PretrainedOptions {
   bool freeze = true;
   /// This row keeps its values, and gets no gradient.
   std::optional<int64_t> padding_idx{};
+  /// Keeps the gradient as the rows that were read, for `optim::SparseAdam`.
+  bool sparse = false;
 };
 
 /// Int64 ids to `[..., embedding_dim]`.
@@ -51,9 +55,10 @@ class Embedding : public TokenLayer {
   Tensor weight;  ///< `[num_embeddings, embedding_dim]`
 
  private:
-  Embedding(const Tensor& table, std::optional<int64_t> padding_idx);
+  Embedding(const Tensor& table, std::optional<int64_t> padding_idx, bool sparse);
 
   std::optional<int64_t> padding_idx_;
+  bool sparse_;
 };
 
 /// In training, zeroes each element with probability `p` and scales the rest by `1 / (1 - p)`.

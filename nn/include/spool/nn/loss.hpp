@@ -82,6 +82,11 @@ Tensor cross_entropy(const AnyInput& logits, const AnyInput& target,
 LossParts cross_entropy_parts(const AnyInput& logits, const AnyInput& target,
                               const CrossEntropyOptions& options = {});
 
+/// `cross_entropy(linear(x, weight, bias), target)` for Int64 classes, without ever holding all the
+/// logits. `bias` may be undefined. Unless under NoGrad, it does the work of backward at once.
+Tensor linear_cross_entropy(const AnyInput& x, const Tensor& weight, const Tensor& bias,
+                            const AnyInput& target, const CrossEntropyOptions& options = {});
+
 /// `[..., classes]` log-probabilities against `[...]` Int64 classes.
 Tensor nll_loss(const AnyInput& log_probs, const AnyInput& target, const NLLOptions& options = {});
 LossParts nll_loss_parts(const AnyInput& log_probs, const AnyInput& target,

@@ -49,6 +49,8 @@ class Optimizer {
     std::span<const Tensor> state;
     double lr;
     int64_t step;
+    /// In a group that goes `by_rows`, the rows that `gradient` is for.
+    Tensor rows{};
 
     /// State tensor `i`, or an undefined one if the group keeps fewer.
     Tensor operator[](size_t i) const { return i < state.size() ? state[i] : Tensor{}; }
@@ -56,7 +58,8 @@ class Optimizer {
 
   /// `state_names` names the tensors to keep for each parameter.
   void add_group(const std::vector<Tensor>& parameters, double lr,
-                 std::vector<std::string> state_names, std::function<void(const Update&)> update);
+                 std::vector<std::string> state_names, std::function<void(const Update&)> update,
+                 bool by_rows = false);
 
  private:
   friend class LRScheduler;
@@ -73,6 +76,7 @@ class Optimizer {
     double lr;
     std::vector<std::string> state_names;
     std::function<void(const Update&)> update;
+    bool by_rows;
   };
 
   /// For a schedule: where this optimizer is, wherever it moves.

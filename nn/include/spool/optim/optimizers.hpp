@@ -62,6 +62,24 @@ class AdamW : public Adam {
       : Adam(parameters, options, true) {}
 };
 
+struct SparseAdamOptions {
+  std::optional<double> lr{};   ///< 1e-3
+  Betas betas{};                ///< 0.9 and 0.999
+  std::optional<double> eps{};  ///< 1e-8
+};
+
+/// Adam for an Embedding with `.sparse`. It changes only the rows that were read, and their
+/// moments.
+class SparseAdam : public Optimizer {
+ public:
+  explicit SparseAdam(const std::vector<Tensor>& parameters, const SparseAdamOptions& options = {});
+  void add_param_group(const std::vector<Tensor>& parameters,
+                       const SparseAdamOptions& overrides = {});
+
+ private:
+  SparseAdamOptions defaults_;
+};
+
 struct RMSpropOptions {
   std::optional<double> lr{};            ///< 1e-2
   std::optional<double> alpha{};         ///< 0.99

@@ -1,0 +1,79 @@
+// A large table's gradient, kept as the few rows that were read.
+#include "hooks/rows.hpp"
+
+#include <algorithm>
+
+#include "fused/sparse.hpp"
+#include "spool/autograd/creation.hpp"
+#include "tape/seams.hpp"
+#include "tensor/raw.hpp"
+
+namespace spool {
+namespace {
+
+Attachments* leaf_attachments(const Tensor& table) {
+  const std::shared_ptr<Entry>& entry = impl(table).history.entry;
+  return entry && entry->is_leaf ? entry->outputs[0].attachments.get() : nullptr;
+}
+
+}  // namespace
+
+void keep_gradient_by_rows(const Tensor& table) {
+  Attachments* attachments = leaf_attachments(table);
+  if (attachments == nullptr) return;
+  const std::scoped_lock lock(attachments->mutex);
+  attachments->keeps_rows = true;
+}
+
+bool keep_as_rows(const Entry& entry, const Gradient& share) {
+  if (!entry.is_leaf || share.extent != Gradient::Extent::Rows || share.dim != 0) return false;
+  Attachments& attachments = *entry.outputs[0].attachments;
+  const std::scoped_lock lock(attachments.mutex);
+  if (!attachments.keeps_rows || !attachments.hooks.empty()) return false;
+  attachments.row_shares.push_back(
+      Gradient::rows(raw::clone(share.values), 0, raw::clone(share.index)));
+  return true;
+}
+
+void spread_rows(Attachments& attachments, const Tensor& table) {
+  Tensor total;  // a new one, since users may hold the old
+  for (Gradient& share : attachments.row_shares) {
+    if (!share.values.defined()) continue;
+    const Tensor values = std::exchange(share.values, {});  // the index stays, to say what was read
+    if (!total.defined())
+      total = attachments.grad.defined() ? raw::clone(attachments.grad) : zeros_like(table);
+    raw::add_rows(total, 0, share.index, raw::convert(values, total.dtype()));
+    attachments.grad = total;
+  }
+}
+
+RowGradient row_gradient(const char* op, const Tensor& table) {
+  Attachments* attachments = leaf_attachments(table);
+  if (attachments == nullptr) return {};
+  const std::scoped_lock lock(attachments->mutex);
+  require(!attachments->has_whole_share,
+          "{}: a parameter of shape {} has a dense gradient. This is for an Embedding with .sparse "
+          "that nothing else uses, outside checkpoint and MPI; use Adam for the rest",
+          op, table.shape());
+  if (attachments->row_shares.empty()) return {};
+
+  std::vector<int64_t> rows;
+  for (const Gradient& share : attachments->row_shares) {
+    for (const int64_t row : share.index.values<int64_t>()) rows.push_back(row);
+  }
+  std::ranges::sort(rows);
+  rows.erase(std::unique(rows.begin(), rows.end()), rows.end());
+  const Tensor index = tensor(rows);
+  const Tensor values = attachments->grad.defined()
+                            ? raw::take_rows(attachments->grad, 0, index)
+                            : zeros(table.shape().with(0, index.numel()), table.dtype());
+  for (const Gradient& share : attachments->row_shares) {
+    if (!share.values.defined()) continue;
+    std::vector<int64_t> places = share.index.to_vector<int64_t>();
+    for (int64_t& place : places) place = std::ranges::lower_bound(rows, place) - rows.begin();
+    raw::add_rows(values, 0, tensor(places), raw::convert(share.values, values.dtype()));
+  }
+  return {index, values};
+}
+
+}  // namespace spool
