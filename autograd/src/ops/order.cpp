@@ -30,9 +30,13 @@ Tensor extreme_keeping_dims(OpName name, bool largest, const Tensor& x, const Di
   Primitive op(name, {x});
   op.attribute("dim", dims);
   Tensor y = kept == x.shape() ? x.clone() : x;
-  for (int64_t dim = x.dim() - 1; dim >= 0; --dim) {
-    if (kept[dim] != x.size(dim))
-      y = first_extreme(name.text, largest, y, dim, {.keepdim = true}).values;
+  for (int64_t dim = 0; dim < x.dim(); ++dim) {
+    require(x.size(dim) >= kept[dim], "{}: dim {} of shape {} is empty", name.text, dim, x.shape());
+    // Half against half, so that each pass is over vectors. They overlap if the size is odd.
+    while (y.size(dim) > kept[dim]) {
+      const int64_t half = (y.size(dim) + 1) / 2;
+      y = (largest ? maximum : minimum)(slice(y, dim, 0, half), slice(y, dim, -half));
+    }
   }
   op.save(x);
   op.save(y);
