@@ -19,6 +19,13 @@ if(NOT BUILD_SHARED_LIBS)
   set(spool_static ON)
   set(static_requires "libhwy libutf8proc zlib libzip")
   set(static_libs "-lcsv -ldl")
+  # CMake's own --strip passes over static libraries.
+  install(CODE "
+    foreach(file IN LISTS CMAKE_INSTALL_MANIFEST_FILES)
+      if(CMAKE_INSTALL_DO_STRIP AND file MATCHES \"/libspool_[a-z]+[.]a$\")
+        execute_process(COMMAND \"${CMAKE_STRIP}\" --strip-unneeded \"\$ENV{DESTDIR}\${file}\")
+      endif()
+    endforeach()")
 endif()
 include(cmake/fmt.cmake)
 spool_fmt_major(fmt_major)

@@ -113,7 +113,8 @@ TEST_CASE(
     "a folder loads without its prefix and with older names, and says what is new or unused") {
   const Copy copy;
   TensorDict old;
-  for (const auto& [key, weight] : data::load_safetensors(copy.path / "model.safetensors").tensors) {
+  for (const auto& [key, weight] :
+       data::load_safetensors(copy.path / "model.safetensors").tensors) {
     std::string name = key.starts_with("bert.") ? key.substr(5) : key;
     if (name.ends_with("Norm.weight")) name.replace(name.size() - 6, 6, "gamma");
     if (name.ends_with("Norm.bias")) name.replace(name.size() - 4, 4, "beta");

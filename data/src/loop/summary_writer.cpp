@@ -4,6 +4,7 @@
 #include <charconv>
 #include <chrono>
 #include <set>
+#include <utility>
 
 #include "loop/events.hpp"
 #include "loop/resuming.hpp"
