@@ -7,7 +7,7 @@ option(SPOOL_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(SPOOL_BUILD_BENCHMARKS "Build the benchmarks, with the examples" ${PROJECT_IS_TOP_LEVEL})
 option(SPOOL_BUILD_FUZZERS "Build the libFuzzer targets with the tests (needs clang)" OFF)
 option(SPOOL_INSTALL "Add spool to what is installed" ${PROJECT_IS_TOP_LEVEL})
-option(SPOOL_UNITY_BUILD "Compile each folder as one unit" ON)
+option(SPOOL_UNITY_BUILD "Compile many files as one unit" ON)
 option(SPOOL_WERROR "Treat compiler warnings as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL)

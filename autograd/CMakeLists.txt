@@ -2,7 +2,7 @@
 add_library(spool_fused INTERFACE)
 target_include_directories(spool_fused INTERFACE internal)
 
-spool_library(autograd)
+spool_library(autograd APART tensor ops deferred) # so that no one unit holds up a parallel build
 target_link_libraries(spool_autograd PUBLIC fmt::fmt Threads::Threads
                                      PRIVATE PkgConfig::spool_highway ${CMAKE_DL_LIBS}
                                              $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>

@@ -14,20 +14,27 @@ function(spool_settings target)
   endif()
 endfunction()
 
-# Compiling a folder as one unit halves the build's time, and lets small calls be inlined.
-# Kernels stay apart, because Highway includes each of them once for each SIMD target.
-function(spool_unite_folders target)
+# spool_unite(TARGET [APART FOLDER...]) compiles a target as one unit. That parses each header and
+# instantiates each template once, which makes the build quicker and the library smaller.
+# Each folder after APART is a unit of its own. Kernels stay single files, because Highway includes
+# each of them once for each SIMD target.
+function(spool_unite target)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" APART)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ${SPOOL_UNITY_BUILD} UNITY_BUILD_MODE GROUP)
-  foreach(source IN LISTS ARGN)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
     cmake_path(GET source PARENT_PATH folder)
     cmake_path(GET folder FILENAME folder)
-    if(NOT folder STREQUAL "kernels")
+    if(folder IN_LIST arg_APART)
       set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder})
+    elseif(NOT folder STREQUAL "kernels")
+      set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${target})
     endif()
   endforeach()
 endfunction()
 
 # spool::NAME, from the include/ and src/ folders here. Only include/ is visible to its users.
+# Further arguments go to spool_unite.
 function(spool_library name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
   add_library(spool_${name} ${sources})
@@ -41,7 +48,7 @@ function(spool_library name)
   # Static libraries can go into a user's shared one. A library's calls to itself may still be inlined.
   set_target_properties(spool_${name} PROPERTIES POSITION_INDEPENDENT_CODE ON)
   target_compile_options(spool_${name} PRIVATE -fno-semantic-interposition)
-  spool_unite_folders(spool_${name} ${sources})
+  spool_unite(spool_${name} ${ARGN})
 endfunction()
 
 # A header NAME.hpp that holds the text of some files, so that a program needs no data folder.

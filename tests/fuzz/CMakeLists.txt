@@ -3,7 +3,7 @@ file(GLOB readers CONFIGURE_DEPENDS ../../data/src/text/*.cpp ../../data/src/fil
      ../../data/src/arrays/*.cpp)
 add_library(fuzzed_readers STATIC ${readers})
 spool_settings(fuzzed_readers)
-spool_unite_folders(fuzzed_readers ${readers})
+spool_unite(fuzzed_readers APART arrays)
 target_compile_options(fuzzed_readers PUBLIC -O1 -fsanitize=fuzzer-no-link)
 target_include_directories(fuzzed_readers PUBLIC ../../data/include PRIVATE ../../data/src)
 target_link_libraries(fuzzed_readers PUBLIC spool::nn
