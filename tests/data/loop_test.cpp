@@ -1,5 +1,6 @@
 #include <cmath>
 #include <csignal>
+#include <forward_list>
 #include <spool/data.hpp>
 
 #include "support.hpp"
@@ -36,6 +37,25 @@ TEST_CASE("progress in a file is plain lines, from a resumed loader's place") {
   CHECK(lines[0].starts_with("epoch  2/4  "));
   CHECK(lines[1].ends_with(" left  x 1.5000"));
   CHECK(lines[3].starts_with("epoch  x 2.0000  "));
+}
+
+TEST_CASE("a bar's second loop inherits no total, place or average") {
+  const TemporaryFolder folder;
+  std::FILE* file = std::fopen((folder / "log").c_str(), "w");
+  {
+    data::ProgressBar bar("epoch", {.initial = 1, .log_seconds = 0, .file = file});
+    for (const double x : bar.over(std::vector{8.0, 6.0})) {
+      bar.average("x", x);
+      bar.average("first", x);
+    }
+    for (const double x : bar.over(std::forward_list{1.0})) bar.average("x", x);
+  }
+  std::fclose(file);
+  const std::vector<std::string> lines = data::read_lines(folder / "log");
+  REQUIRE_EQ(lines.size(), 4);
+  CHECK(lines[0].starts_with("epoch  2/2  "));
+  CHECK(lines[2].starts_with("epoch  1  "));
+  CHECK(lines[3].starts_with("epoch  x 1.0000  first 7.0000  "));
 }
 
 TEST_CASE("a JSON log keeps text as text, and goes on from its state") {

@@ -55,7 +55,10 @@ ProgressBar::~ProgressBar() {
 }
 
 void ProgressBar::restart() {
+  total_ = options_.total.value_or(0);
+  initial_ = options_.initial;
   steps_ = 0;
+  for (Shown& value : shown_) value.stale = true;
   finished_ = false;
   start_ = drawn_ = Clock::now();
 }
@@ -73,6 +76,7 @@ void ProgressBar::set(const std::string& name, double value) { shown(name) = {na
 
 void ProgressBar::average(const std::string& name, double value) {
   Shown& mean = shown(name);
+  if (mean.stale) mean = {name};
   mean.sum += value;
   ++mean.count;
 }
@@ -90,7 +94,7 @@ ProgressBar::Shown& ProgressBar::shown(const std::string& name) {
 
 std::string ProgressBar::values() const {
   std::string text;
-  for (const auto& [name, sum, count] : shown_) {
+  for (const auto& [name, sum, count, stale] : shown_) {
     const double value = sum / count;
     text += value != 0 && std::abs(value) < 1e-3 ? fmt::format("  {} {:.2e}", name, value)
                                                  : fmt::format("  {} {:.4f}", name, value);
@@ -99,17 +103,16 @@ std::string ProgressBar::values() const {
 }
 
 std::string ProgressBar::status() const {
-  const int64_t done = options_.initial + steps_;
-  const int64_t total = options_.total.value_or(0);
+  const int64_t done = initial_ + steps_;
   const double rate = static_cast<double>(steps_) / std::max(seconds_since(start_), 1e-9);
   const std::string speed =
       rate > 0 && rate < 1 ? fmt::format("{:.1f} s each", 1 / rate) : fmt::format("{:.1f}/s", rate);
-  if (steps_ == 0 || done > total)
+  if (steps_ == 0 || done > total_)
     return fmt::format("{}  {}  {}{}", label_, done, speed, values());
   const std::string bar =
-      fmt::format("[{:<{}}] ", std::string(bar_width * done / total, '#'), bar_width);
-  return fmt::format("{}  {}{}/{}  {}  {} left{}", label_, redraws_ ? bar : "", done, total, speed,
-                     clock_time(static_cast<double>(total - done) / rate), values());
+      fmt::format("[{:<{}}] ", std::string(bar_width * done / total_, '#'), bar_width);
+  return fmt::format("{}  {}{}/{}  {}  {} left{}", label_, redraws_ ? bar : "", done, total_, speed,
+                     clock_time(static_cast<double>(total_ - done) / rate), values());
 }
 
 /// A failure stays in `ferror`: progress is no reason to stop a run.

@@ -9,15 +9,14 @@ constexpr int64_t folder_version = 1;
 constexpr const char* sequence_head = "ForSequenceClassification";
 constexpr const char* token_head = "ForTokenClassification";
 
-Pretrained::Head head_of(const nlohmann::json& config) {
-  const std::string architectures = config.value("architectures", nlohmann::json()).dump();
+Pretrained::Head head_of(const Settings& file) {
+  const std::string architectures = file["architectures"].dump();
   if (architectures.find(sequence_head) != std::string::npos) return Pretrained::Head::Sequence;
   return architectures.find(token_head) != std::string::npos ? Pretrained::Head::Token
                                                              : Pretrained::Head::None;
 }
 
 std::vector<std::string> labels_in(const Settings& file) {
-  if (head_of(file.root) == Pretrained::Head::None) return {};
   if (file["id2label"].empty()) return {"LABEL_0", "LABEL_1"};  // transformers leaves these out
   std::vector<std::string> labels;
   while (labels.size() < file["id2label"].size()) {
@@ -49,7 +48,7 @@ void require_weights_for(const nn::BertConfig& config, const std::filesystem::pa
 
 }  // namespace
 
-nn::BertConfig read_bert_config(const std::filesystem::path& folder) {
+std::pair<nn::BertConfig, Pretrained::Head> read_config(const std::filesystem::path& folder) {
   require(std::filesystem::is_directory(folder),
           "{} is not a folder. A pretrained model is one, with a config.json", folder.string());
   require(std::filesystem::exists(folder / "config.json"), "{} has no config.json",
@@ -91,13 +90,10 @@ nn::BertConfig read_bert_config(const std::filesystem::path& folder) {
       file.get(distil ? "seq_classif_dropout" : "classifier_dropout", config.hidden_dropout_prob);
   if (!distil) config.layer_norm_eps = file.get("layer_norm_eps", config.layer_norm_eps);
   config.pad_token_id = file.get<int64_t>("pad_token_id", 0);
-  config.labels = labels_in(file);
+  const Pretrained::Head head = head_of(file);
+  if (head != Pretrained::Head::None) config.labels = labels_in(file);
   require_weights_for(config, folder);
-  return config;
-}
-
-Pretrained::Head head_in(const std::string& config_json) {
-  return head_of(nlohmann::json::parse(config_json));
+  return {config, head};
 }
 
 std::string with_head(const std::string& config_json, const nn::BertConfig& config,

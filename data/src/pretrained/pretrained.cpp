@@ -97,15 +97,19 @@ struct Staging {
 
 }  // namespace
 
-Pretrained::Pretrained(fs::path folder)
-    : config(read_bert_config(folder)), tokenizer(folder), folder_(std::move(folder)) {
+Pretrained::Pretrained(const fs::path& folder) : Pretrained(folder, read_config(folder)) {}
+
+Pretrained::Pretrained(const fs::path& folder, std::pair<nn::BertConfig, Head> described)
+    : config(std::move(described.first)),
+      head(described.second),
+      tokenizer(folder),
+      folder_(folder) {
   require(tokenizer.size() <= config.vocab_size,
           "{}: the tokenizer has {} ids, but the model only {}", folder_.string(), tokenizer.size(),
           config.vocab_size);
   for (const char* name : settings_files) {
     if (fs::exists(folder_ / name)) files_[name] = read_settings_file(folder_ / name);
   }
-  head = head_in(files_.at("config.json"));
 }
 
 IncompatibleKeys Pretrained::load(const TensorDict& own, const nn::BertConfig& of_model,

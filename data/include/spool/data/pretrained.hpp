@@ -2,6 +2,7 @@
 
 #include <array>
 #include <map>
+#include <utility>
 
 #include "spool/data/wordpiece.hpp"
 #include "spool/nn/bert.hpp"
@@ -18,7 +19,7 @@ class Pretrained {
       "vocab.txt",   "special_tokens_map.json", "added_tokens.json"};
 
   /// Reads config.json and the tokenizer. `load` reads model.safetensors.
-  explicit Pretrained(std::filesystem::path folder);
+  explicit Pretrained(const std::filesystem::path& folder);
 
   /// @name Fill a model that was made from `config`
   /// The folder's classifier is used only if it is of that kind and has the model's labels. What
@@ -44,6 +45,8 @@ class Pretrained {
   WordPiece tokenizer;
 
  private:
+  Pretrained(const std::filesystem::path& folder, std::pair<nn::BertConfig, Head> described);
+
   IncompatibleKeys load(const TensorDict& own, const nn::BertConfig& of_model, Head kind) const;
   void save(const std::filesystem::path& folder, const TensorDict& own,
             const nn::BertConfig& of_model, Head kind) const;

@@ -35,11 +35,13 @@ class ProgressBar {
 
   /// The same elements, with an `update` after each. It takes the total from a range that has a
   /// size, and its place from a resumed loader. It borrows a variable, and owns a temporary.
+  /// Each such loop starts the count, the clock and the averages afresh.
   template <class Range>
   auto over(Range&& range) & {
-    if constexpr (requires { std::ssize(range); }) options_.total = std::ssize(range);
-    if constexpr (requires { range.batches_given(); }) options_.initial = range.batches_given();
     restart();
+    options_.initial = 0;  // those steps belong to the first loop
+    if constexpr (requires { std::ssize(range); }) total_ = std::ssize(range);
+    if constexpr (requires { range.batches_given(); }) initial_ = range.batches_given();
     return Counted<std::remove_reference_t<Range>>{detail::hold(std::forward<Range>(range)), this};
   }
   void update(int64_t steps = 1);
@@ -59,6 +61,8 @@ class ProgressBar {
     std::string name;
     double sum = 0;
     double count = 0;
+    /// From an earlier loop: it is still shown, but the next value replaces it.
+    bool stale = false;
   };
 
   template <class Range>
@@ -91,6 +95,8 @@ class ProgressBar {
   bool redraws_;
   int exceptions_;
   bool finished_ = false;
+  int64_t total_ = 0;
+  int64_t initial_ = 0;
   int64_t steps_ = 0;
   std::vector<Shown> shown_;
   Clock::time_point start_;
