@@ -30,6 +30,10 @@ Monitor::Monitor(TrainingOptions options, data::Metadata settings, std::vector<d
   for (size_t epoch = 0; epoch < history_.epochs.size(); ++epoch) log(epoch);
 }
 
+Monitor::Monitor(int64_t epochs, int64_t steps_per_epoch, const std::string& tensorboard)
+    : Monitor({.out = "", .epochs = epochs, .lr = 0, .tensorboard = tensorboard}, {}, {},
+              steps_per_epoch) {}
+
 bool Monitor::begin_epoch() {
   if (std::ssize(history_.epochs) >= options_.epochs) return false;
   if (team_.leads()) {
@@ -62,8 +66,10 @@ void Monitor::end_step(double loss) {
       fmt::format("interrupted; the same command resumes from {}", options_.checkpoint));
 }
 
+void Monitor::end_epoch() { record({mean_loss(), NAN, NAN}, ""); }
+
 void Monitor::end_epoch(const nn::ConfusionMatrix& held_out) {
-  if (held_out.total() == 0) return record({mean_loss(), NAN, NAN}, "");
+  if (held_out.total() == 0) return end_epoch();
   record({mean_loss(), held_out.accuracy(), held_out.macro_f1()},
          fmt::format("  accuracy {:.1f}%", 100 * held_out.accuracy()));
 }

@@ -14,6 +14,8 @@ class Monitor {
   /// it.
   Monitor(TrainingOptions options, spool::data::Metadata settings,
           std::vector<spool::data::Part> parts, int64_t steps_per_epoch, const Team& team = alone);
+  /// For a run that saves nothing. `tensorboard` is a folder, or empty.
+  Monitor(int64_t epochs, int64_t steps_per_epoch, const std::string& tensorboard);
   Monitor(const Monitor&) = delete;
   Monitor& operator=(const Monitor&) = delete;
 
@@ -21,6 +23,8 @@ class Monitor {
   bool begin_epoch();
   /// After Ctrl-C, this saves the checkpoint and throws Interrupted.
   void end_step(double loss);
+  /// With nothing to score.
+  void end_epoch();
   void end_epoch(const spool::nn::ConfusionMatrix& held_out);
   /// For a language model. It is NaN if nothing was held out.
   void end_epoch(double perplexity);

@@ -3,6 +3,7 @@
 #include <cerrno>
 #include <cstdio>
 #include <spool/autograd/error.hpp>
+#include <spool/data/files.hpp>
 
 namespace examples {
 
@@ -33,6 +34,12 @@ void require_separate(std::vector<std::string> inputs, const std::vector<std::st
       require(!same, "{} is given twice; each output needs a file of its own", output);
     }
     inputs.push_back(output);
+  }
+}
+
+void require_writable(const std::vector<std::string>& outputs) {
+  for (const std::string& output : outputs) {
+    if (!output.empty()) data::require_writable(output);
   }
 }
 

@@ -70,9 +70,4 @@ void TaggedFiles::retag(const std::string& path, const TagFunction& tags_of,
   }
 }
 
-void print_span_scores(const data::SpanScores& scores) {
-  fmt::print("test span F1 {:.3f}  precision {:.3f}  recall {:.3f}  on {} spans\n", scores.f1(),
-             scores.precision(), scores.recall(), scores.total().support);
-}
-
 }  // namespace examples

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <spool/data/tagged.hpp>
-#include <spool/data/text_metrics.hpp>
 
 #include "common/command_line.hpp"
 
@@ -30,7 +29,5 @@ class TaggedFiles {
 
   std::string format_ = "auto";
 };
-
-void print_span_scores(const spool::data::SpanScores& scores);
 
 }  // namespace examples

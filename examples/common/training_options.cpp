@@ -1,13 +1,25 @@
 #include "common/training_options.hpp"
 
 #include <spool/autograd/random.hpp>
-#include <spool/data/files.hpp>
 
 #include "common/outputs.hpp"
 
 namespace examples {
 
 using namespace spool;
+
+namespace {
+
+/// The files that are written in one piece. A log is not, and may be a pipe.
+std::vector<std::string> saved_files(const TrainingOptions& run) {
+  std::vector<std::string> files;
+  for (const std::string& name : run.out_files) files.push_back(run.out + "/" + name);
+  if (files.empty()) files.push_back(run.out);
+  files.insert(files.end(), {run.checkpoint, run.report});
+  return files;
+}
+
+}  // namespace
 
 void TrainingOptions::add_to(Command& command) {
   command.text("--out", out, "Where to write the model")
@@ -24,12 +36,19 @@ void TrainingOptions::add_to(Command& command) {
       .text("--report", report, "An HTML page to write, with curves and scores");
 }
 
+std::vector<std::string> TrainingOptions::outputs() const {
+  std::vector<std::string> all = saved_files(*this);
+  all.insert(all.end(), {log, tensorboard});
+  return all;
+}
+
 void TrainingOptions::apply(const std::vector<std::string>& inputs, const Team& team) const {
   if (team.leads()) {
     require_separate(inputs, outputs());
-    for (const std::string& output : {out, checkpoint, report}) {  // a log may be a pipe
-      if (!output.empty()) data::require_writable(output);
-    }
+    std::error_code error;
+    if (!out_files.empty()) std::filesystem::create_directories(out, error);
+    require(!error, "cannot make the folder {}: {}", out, error.message());
+    require_writable(saved_files(*this));
   }
   set_num_threads(threads);
   manual_seed(seed);

@@ -21,12 +21,14 @@ struct TrainingOptions {
   std::string log{};
   std::string report{};
   std::string tensorboard{};
+  /// If `out` is a folder, the files that go in it.
+  std::vector<std::string> out_files{};
 
   void add_to(Command& command);
   /// One that was not asked for is empty.
-  std::vector<std::string> outputs() const { return {out, checkpoint, log, report, tensorboard}; }
-  /// Checks that the outputs can be written and would replace no input, then sets the threads and
-  /// seed.
+  std::vector<std::string> outputs() const;
+  /// Checks that the outputs can be written and would replace no input, makes the model's folder if
+  /// it has one, and sets the threads and seed.
   void apply(const std::vector<std::string>& inputs, const Team& team = alone) const;
   /// Those that a resumed run must share.
   spool::data::Metadata settings() const;

@@ -6,7 +6,7 @@
 
 #include "common/digest.hpp"
 #include "common/monitor.hpp"
-#include "common/outputs.hpp"
+#include "common/scores.hpp"
 #include "finetune/samples.hpp"
 
 namespace finetune {
@@ -142,28 +142,16 @@ Scores evaluate(Model& model, const Corpus& corpus, bool with_spans) {
   return scores;
 }
 
-/// Checks the outputs, where `--out` stands for all the files of a folder, and makes that folder.
-examples::TrainingOptions prepared(const TrainOptions& options) {
-  examples::TrainingOptions run = options.run;
-  run.out += "/model.safetensors";
-  std::vector<std::string> inputs{options.train, options.test,
-                                  options.model + "/model.safetensors"};
-  std::vector<std::string> outputs = run.outputs();
-  for (const char* name : data::Pretrained::settings_files) {
-    inputs.push_back(fmt::format("{}/{}", options.model, name));
-    outputs.push_back(fmt::format("{}/{}", options.run.out, name));
-  }
-  examples::require_separate(inputs, outputs);
-  std::error_code error;
-  std::filesystem::create_directories(options.run.out, error);
-  require(!error, "cannot make the folder {}: {}", options.run.out, error.message());
-  run.apply(inputs);
-  return run;
+std::vector<std::string> inputs_of(const TrainOptions& options) {
+  std::vector<std::string> inputs{options.train, options.test};
+  for (const std::string& name : folder_files()) inputs.push_back(options.model + "/" + name);
+  return inputs;
 }
 
 template <class Model>
 void tune(const TrainOptions& options, const data::Pretrained& folder, const Corpus& corpus) {
-  const examples::TrainingOptions run = prepared(options);
+  const examples::TrainingOptions& run = options.run;
+  run.apply(inputs_of(options));
   Model model(corpus.config);
   const auto [fresh, unused] = folder.load(model);
   if (!fresh.empty()) fmt::print("new: {}\n", fmt::join(fresh, ", "));
@@ -204,19 +192,23 @@ void tune(const TrainOptions& options, const data::Pretrained& folder, const Cor
     monitor.end_epoch(scores.emplace(evaluate(model, corpus, with_spans)).labels);
   }
 
-  folder.save(options.run.out, model);
+  folder.save(run.out, model);
   const Scores last = scores ? *scores : evaluate(model, corpus, with_spans);
   monitor.write_report("Fine-tuned BERT", last.labels, corpus.labels.tokens());
   if (!corpus.test.empty()) {
-    fmt::print("test accuracy {:.1f}%  macro-F1 {:.3f}  on {} {}\n", 100 * last.labels.accuracy(),
-               last.labels.macro_f1(), last.labels.total(),
-               options.task == "tag" ? "words" : "texts");
-    if (with_spans) examples::print_span_scores(last.spans);
+    examples::print_test_scores(last.labels, options.task == "tag" ? "words" : "texts");
+    if (with_spans) examples::print_test_scores(last.spans);
   }
-  fmt::print("saved {}\n", options.run.out);
+  fmt::print("saved {}\n", run.out);
 }
 
 }  // namespace
+
+std::vector<std::string> folder_files() {
+  std::vector<std::string> names{"model.safetensors"};
+  for (const char* name : data::Pretrained::settings_files) names.emplace_back(name);
+  return names;
+}
 
 void train(const TrainOptions& options) {
   require(!options.task.empty(), "--task is required: classify or tag");

@@ -6,6 +6,9 @@
 
 namespace finetune {
 
+/// The names of all the files that a model's folder may have.
+std::vector<std::string> folder_files();
+
 struct TrainOptions {
   std::string model;
   std::string task;
@@ -13,7 +16,7 @@ struct TrainOptions {
   std::string test;
   examples::LabelledTable table{"text", "label"};
   examples::TaggedFiles files;
-  examples::TrainingOptions run{.out = "", .epochs = 3, .lr = 2e-4};
+  examples::TrainingOptions run{.out = "", .epochs = 3, .lr = 2e-4, .out_files = folder_files()};
 };
 
 void train(const TrainOptions& options);

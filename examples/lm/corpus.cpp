@@ -1,9 +1,9 @@
 #include "lm/corpus.hpp"
 
-#include <cmath>
 #include <map>
 
 #include "common/digest.hpp"
+#include "common/scores.hpp"
 
 namespace lm {
 
@@ -36,15 +36,11 @@ Corpus read_corpus(const std::string& path, double held_out) {
   require(!copies.empty(), "{} has no text to learn from", path);
   corpus.digest = digest.text();
 
-  const int64_t distinct = std::ssize(copies);
-  // The margin is for products such as 0.07 × 100, which is a little over 7.
-  const auto wanted =
-      static_cast<int64_t>(std::ceil(held_out * static_cast<double>(distinct) - 1e-9));
-  const auto ranks = randperm(distinct).to_vector<int64_t>();
+  const int64_t held = examples::held_out_count(held_out, std::ssize(copies));
+  const auto ranks = randperm(std::ssize(copies)).to_vector<int64_t>();
   auto rank = ranks.begin();
   for (const auto& [line, samples] : copies) {
-    std::vector<Sample>& side =
-        *rank++ < std::min(wanted, distinct - 1) ? corpus.held_out : corpus.train;
+    std::vector<Sample>& side = *rank++ < held ? corpus.held_out : corpus.train;
     side.insert(side.end(), samples.begin(), samples.end());
   }
   return corpus;

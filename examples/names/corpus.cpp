@@ -1,11 +1,11 @@
 #include "names/corpus.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <sample_names.hpp>
 #include <sstream>
 
 #include "common/digest.hpp"
+#include "common/scores.hpp"
 
 namespace names {
 
@@ -138,9 +138,7 @@ Split split_corpus(const Corpus& corpus, double fraction) {
     const std::vector<std::string> names(distinct.begin(), distinct.end());
     digest.add("\n" + language);
     for (const std::string& name : names) digest.add(name);
-    // The margin is for products such as 0.07 × 100, which is a little over 7.
-    const double wanted = std::ceil(fraction * static_cast<double>(names.size()) - 1e-9);
-    const size_t held = std::min(static_cast<size_t>(wanted), names.size() - 1);
+    const auto held = static_cast<size_t>(examples::held_out_count(fraction, std::ssize(names)));
     const auto [train, test] = data::random_split(names, {names.size() - held, held});
     split.counts.push_back(std::ssize(train));
     for (size_t i = 0; i < train.size(); ++i) {

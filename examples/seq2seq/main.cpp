@@ -2,6 +2,7 @@
 #include <spool/data.hpp>
 
 #include "common/command_line.hpp"
+#include "common/monitor.hpp"
 #include "seq2seq/dates.hpp"
 #include "seq2seq/model.hpp"
 
@@ -17,6 +18,7 @@ struct Options {
   int64_t beam = 4;
   int64_t seed = 0;
   int64_t threads = get_num_threads();
+  std::string tensorboard;
 };
 
 /// The source, what the decoder is given, and what it should answer.
@@ -28,13 +30,13 @@ Sample encode(const Date& date, const data::Vocabulary& alphabet) {
           pad(target, {0, 1}, {boundary})};
 }
 
-void fit(Translator& model, const std::vector<Sample>& samples, int64_t epochs) {
+void fit(Translator& model, const std::vector<Sample>& samples, const Options& options) {
   data::DataLoader loader(samples, {.batch_size = 32, .shuffle = true}, data::PackCollate{});
   optim::Adam optimizer(model.parameters(), {.lr = 1e-2});
-  optim::CosineAnnealingLR schedule(optimizer, epochs * loader.size());
-  for (int64_t epoch = 1; epoch <= epochs; ++epoch) {
-    data::ProgressBar bar(fmt::format("epoch {}/{}", epoch, epochs));
-    for (const auto& [sources, given, wanted] : bar.over(loader)) {
+  optim::CosineAnnealingLR schedule(optimizer, options.epochs * loader.size());
+  examples::Monitor monitor(options.epochs, loader.size(), options.tensorboard);
+  while (monitor.begin_epoch()) {
+    for (const auto& [sources, given, wanted] : loader) {
       optimizer.zero_grad();
       const Tensor loss =
           nn::cross_entropy(model.decode(given, model.encode(sources)).logits, wanted);
@@ -42,8 +44,9 @@ void fit(Translator& model, const std::vector<Sample>& samples, int64_t epochs) 
       optim::clip_grad_norm_(model.parameters(), 1.0);
       optimizer.step();
       schedule.step();
-      bar.average("loss", loss.item());
+      monitor.end_step(loss.item());
     }
+    monitor.end_epoch();
   }
 }
 
@@ -110,7 +113,7 @@ void run(const Options& options) {
   }
 
   Translator model(alphabet.size());
-  fit(model, train, options.epochs);
+  fit(model, train, options);
   model.eval();
   print_exact_matches(model, test, options.beam);
   print_attention(model, dates.back(), alphabet, options.beam);
@@ -129,6 +132,8 @@ int main(int argc, char** argv) {
       .number("--epochs", options.epochs, 1, 1'000'000, "Passes over the dates")
       .number("--beam", options.beam, 1, 1000, "The beam's width")
       .number("--seed", options.seed, 0, INT64_MAX, "Decides the dates and the first weights")
-      .number("--threads", options.threads, 1, 1024, "Threads to compute with");
+      .number("--threads", options.threads, 1, 1024, "Threads to compute with")
+      .text("--tensorboard", options.tensorboard,
+            "A folder for each epoch's loss, as TensorBoard's events");
   return program.run(argc, argv);
 }

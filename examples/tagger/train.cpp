@@ -2,6 +2,7 @@
 
 #include "common/digest.hpp"
 #include "common/monitor.hpp"
+#include "common/scores.hpp"
 #include "tagger/saved_model.hpp"
 
 namespace tagger {
@@ -86,10 +87,10 @@ void train(const TrainOptions& options) {
   const nn::ConfusionMatrix scores = evaluate(model, test, tags.size());
   const bool spans = data::are_span_tags(tags.tokens());
   monitor.write_report(spans ? "Span tagger" : "Part-of-speech tagger", scores, tags.tokens());
-  if (!test.empty())
-    fmt::print("test accuracy {:.1f}%  macro-F1 {:.3f}  on {} words\n", 100 * scores.accuracy(),
-               scores.macro_f1(), scores.total());
-  if (spans && !test.empty()) examples::print_span_scores(score_spans(model, test, tags));
+  if (!test.empty()) {
+    examples::print_test_scores(scores, "words");
+    if (spans) examples::print_test_scores(score_spans(model, test, tags));
+  }
   fmt::print("saved {}\n", options.run.out);
 }
 

@@ -9,7 +9,9 @@ int main(int argc, char** argv) {
                             "Shows autograd at work, from one number to a packed LSTM.");
   tour::Exports exports;
   const auto run = [&] {
-    examples::require_separate({}, {exports.dot, exports.trace, exports.html});
+    const std::vector<std::string> outputs{exports.dot, exports.trace, exports.html};
+    examples::require_separate({}, outputs);
+    examples::require_writable(outputs);
     tour::Page page{.wanted = !exports.html.empty()};
     tour::scalars(page);
     tour::control_flow(page);

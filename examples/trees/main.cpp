@@ -1,8 +1,8 @@
 #include <chrono>
 #include <span>
-#include <spool/data/progress.hpp>
 
 #include "common/command_line.hpp"
+#include "common/monitor.hpp"
 #include "trees/expressions.hpp"
 
 namespace trees {
@@ -17,6 +17,7 @@ struct Options {
   int64_t width = 64;
   int64_t epochs = 5;
   int64_t seed = 0;
+  std::string tensorboard;
 };
 
 using Expressions = std::span<const Expression>;
@@ -44,19 +45,20 @@ std::vector<Expressions> batches_of(Expressions all) {
   return batches;
 }
 
-void fit(TreeLSTM& model, const std::vector<Expressions>& batches, int64_t epochs) {
+void fit(TreeLSTM& model, const std::vector<Expressions>& batches, const Options& options) {
   optim::Adam optimizer(model.parameters(), {.lr = 1e-2});
-  optim::CosineAnnealingLR schedule(optimizer, epochs * std::ssize(batches));
-  for (int64_t epoch = 1; epoch <= epochs; ++epoch) {
-    data::ProgressBar bar(fmt::format("epoch {}/{}", epoch, epochs));
-    for (const Expressions batch : bar.over(batches)) {
+  optim::CosineAnnealingLR schedule(optimizer, options.epochs * std::ssize(batches));
+  examples::Monitor monitor(options.epochs, std::ssize(batches), options.tensorboard);
+  while (monitor.begin_epoch()) {
+    for (const Expressions batch : batches) {
       optimizer.zero_grad();
       const Tensor loss = nn::cross_entropy(logits_together(model, batch), values_of(batch));
       loss.backward();
       optimizer.step();
       schedule.step();
-      bar.average("loss", loss.item());
+      monitor.end_step(loss.item());
     }
+    monitor.end_epoch();
   }
 }
 
@@ -93,7 +95,7 @@ void run(const Options& options) {
   for (Expression& e : test) e = random_list(options.depth);
 
   TreeLSTM model(token_count, options.width, digits);
-  fit(model, batches_of(train), options.epochs);
+  fit(model, batches_of(train), options);
   print_accuracy(model, test);
   print_times(model, batches_of(test));
 }
@@ -110,7 +112,8 @@ int main(int argc, char** argv) {
       .number("--depth", options.depth, 1, 10, "How deep the lists may nest")
       .number("--width", options.width, 1, 1024, "The size of the Tree-LSTM's state")
       .number("--epochs", options.epochs, 1, 1'000'000, "Passes over the expressions")
-      .number("--seed", options.seed, 0, INT64_MAX,
-              "Decides the expressions and the first weights");
+      .number("--seed", options.seed, 0, INT64_MAX, "Decides the expressions and the first weights")
+      .text("--tensorboard", options.tensorboard,
+            "A folder for each epoch's loss, as TensorBoard's events");
   return program.run(argc, argv);
 }

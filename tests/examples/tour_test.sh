@@ -11,5 +11,8 @@ prints '"lstm backward"' cat trace.json
 prints "y' = 14" spool-tour --html tour.html
 prints '"batchSizes":\[5,5,5,3,2,1\]' cat tour.html
 refuses 'given twice' spool-tour --html both --dot both
-refuses 'cannot write' spool-tour --dot nowhere/tape.dot
+for option in --dot --trace --html; do
+  refuses 'cannot write' into printed spool-tour "$option" nowhere/file
+done
+[[ ! -s printed ]] || fail "a bad path was refused only after the tour began"
 refuses 'given twice' spool-tour --dot both --trace ./both

@@ -6,5 +6,6 @@ small_runs_only && {
   exit
 }
 
-prints 'accuracy on 200 new expressions: (9[0-9]|100)\.[0-9]%$' spool-trees --test 200
+prints 'accuracy on 200 new expressions: (9[0-9]|100)\.[0-9]%$' spool-trees --test 200 --tensorboard events
+[[ $(grep -ao loss events/*tfevents* | wc -l) == 5 ]] || fail "the events are not a loss for each epoch"
 grep -q 'ms with batched$' output || fail "no times in: $(cat output)"
