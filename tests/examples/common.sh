@@ -11,9 +11,11 @@ fail() {
   exit 1
 }
 
+succeeds() { "$@" >output 2>&1 || fail "$* exited with $?: $(cat output)"; }
+
 # prints PATTERN COMMAND...: the command succeeds, and a line of its output matches.
 prints() {
-  "${@:2}" >output 2>&1 || fail "${*:2} exited with $?: $(cat output)"
+  succeeds "${@:2}"
   grep -Eq -- "$1" output || fail "${*:2} printed: $(cat output)"
 }
 

@@ -11,7 +11,6 @@ for page in first-script mpi; do
   awk -v part=program -v out="project/$page.cpp" -f "$root/tests/docs/extract.awk" "$root/docs/$page.md"
 done
 learns() { prints '^held-out accuracy 100%' "$@"; }
-succeeds() { "$@" >output 2>&1 || fail "$* exited with $?: $(cat output)"; }
 
 with_cmake() {
   rm -rf built
