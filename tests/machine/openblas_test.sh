@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# usage: openblas_test.sh PROGRAMS MOCK_FOLDER; OpenBLAS is used only where it is safe.
+# usage: openblas_test.sh PROGRAMS MOCK_FOLDER; OpenBLAS is used only where it is safe and fast.
 # shellcheck source=tests/examples/common.sh
 source "$(dirname "$0")/../examples/common.sh"
 mock=$2
@@ -17,6 +17,14 @@ for build in 0 2; do
   grep -q 'mock: loaded' output || fail "the mock was not found"
   if grep 'mock: set' output; then fail "build $build had its thread count changed"; fi
 done
+
+# with_core NAME: a large product on the CPU's widest vectors, when OpenBLAS has picked those kernels.
+with_core() {
+  MOCK_CORE=$1 MOCK_PARALLEL=1 LD_LIBRARY_PATH=$mock spool-tests '--test-case=threads do not change a result'
+}
+prints 'mock: multiplied' with_core COOPERLAKE
+if grep -qw avx2 /proc/cpuinfo; then prints 'test cases: +1 \| +1 passed' with_core Prescott; fi
+if grep -qw avx512vl /proc/cpuinfo; then prints 'test cases: +1 \| +1 passed' with_core Zen; fi
 
 small_runs_only && exit 0 # the sanitizers map terabytes
 for limit in -v -d; do

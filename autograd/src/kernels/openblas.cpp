@@ -5,12 +5,14 @@
 #include <cblas.h>
 #include <dlfcn.h>
 #include <pthread.h>
+#include <strings.h>
 
 #include <algorithm>
 #include <atomic>
 #include <limits>
 #include <optional>
 
+#include "kernels/dispatch.hpp"
 #include "kernels/limits.hpp"
 #include "spool/autograd/runtime.hpp"
 
@@ -29,7 +31,19 @@ bool forked_in_a_call = false;
 struct Routines {
   decltype(&cblas_sgemm) sgemm;
   decltype(&cblas_dgemm) dgemm;
+  bool has_avx2;
+  bool has_avx512;
+
+  /// An OpenBLAS that is older than the CPU picks narrower vectors than spool's tile, and is then
+  /// the slower. Timing the two instead would make results differ from run to run.
+  bool is_as_wide() const {
+    return simd_target() == HWY_AVX3 ? has_avx512 : simd_target() != HWY_AVX2 || has_avx2;
+  }
 };
+
+bool is_among(const char* core, std::initializer_list<const char*> names) {
+  return std::ranges::any_of(names, [&](const char* name) { return strcasecmp(core, name) == 0; });
+}
 
 std::optional<Routines> load() {
   void* const library = dlopen("libopenblas.so.0", RTLD_LAZY);
@@ -39,7 +53,10 @@ std::optional<Routines> load() {
   if (SPOOL_ROUTINE(openblas_get_parallel)() != OPENBLAS_THREAD) return std::nullopt;
   // spool's pool owns the cores: OpenBLAS's threads would spin against it.
   SPOOL_ROUTINE(openblas_set_num_threads)(1);
-  return Routines{SPOOL_ROUTINE(cblas_sgemm), SPOOL_ROUTINE(cblas_dgemm)};
+  const char* const core = SPOOL_ROUTINE(openblas_get_corename)();
+  const bool has_avx512 = is_among(core, {"SkylakeX", "Cooperlake", "SapphireRapids"});
+  return Routines{SPOOL_ROUTINE(cblas_sgemm), SPOOL_ROUTINE(cblas_dgemm),
+                  has_avx512 || is_among(core, {"Haswell", "Zen"}), has_avx512};
 #undef SPOOL_ROUTINE
 }
 
@@ -63,11 +80,12 @@ bool multiply_with_openblas(DType dtype, const Product& p) {
   }
   ++callers;
   static const std::optional<Routines> routines = load();
-  if (routines) {
+  const bool serves = routines && routines->is_as_wide();
+  if (serves) {
     dtype == DType::Float32 ? call<float>(routines->sgemm, p) : call<double>(routines->dgemm, p);
   }
   --callers;
-  return routines.has_value();
+  return serves;
 }
 
 }  // namespace spool::kernels
