@@ -1,6 +1,7 @@
 #include "kernels/panels.hpp"
 
 #include <optional>
+#include <utility>
 
 #include "kernels/dispatch.hpp"
 #include "kernels/fork.hpp"
@@ -82,6 +83,36 @@ void pack(Rows<const T> b, int64_t depth, int64_t columns, bool transposed, T* p
   }
 }
 
+/// A tile's arithmetic on plain numbers.
+template <class Element>
+struct Plain {
+  using T = Element;
+  static HWY_INLINE Vec<T> multiply_add(Vec<T> a, Vec<T> b, Vec<T> sum) {
+    return hn::MulAdd(a, b, sum);
+  }
+};
+
+/// The same on pairs of bfloat16s.
+struct Paired {
+  using T = float;
+  static HWY_INLINE Vec<T> multiply_add(Vec<T> a, Vec<T> b, Vec<T> sum) {
+#if HWY_TARGET == HWY_AVX3
+    // The intrinsic would need a further build of every kernel.
+    asm("vdpbf16ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+    return sum;
+#else
+    // The instruction's twin, but that it keeps subnormal numbers.
+    return hn::MulAdd(half<0>(a), half<0>(b), hn::MulAdd(half<16>(a), half<16>(b), sum));
+#endif
+  }
+
+  template <int FirstBit>
+  static HWY_INLINE Vec<T> half(Vec<T> pairs) {
+    const Vec<uint32_t> bits = hn::BitCast(Tag<uint32_t>(), pairs);
+    return hn::BitCast(Tag<T>(), hn::ShiftLeft<16>(hn::ShiftRight<FirstBit>(bits)));
+  }
+};
+
 template <class T>
 struct Tile {
   const T* a;
@@ -96,7 +127,7 @@ struct Tile {
 };
 
 /// `Height` rows by `Width` vectors, which may lie in more than one panel.
-template <class T, int Height, int Width>
+template <class Math, int Height, int Width, class T>
 HWY_NOINLINE void multiply_tile(const Tile<T>& tile) {
   constexpr int in_panel = std::min(Width, tile_vectors);
   Vec<T> sums[Height][Width];
@@ -114,7 +145,7 @@ HWY_NOINLINE void multiply_tile(const Tile<T>& tile) {
     HWY_UNROLL(8) for (int r = 0; r < Height; ++r) {
       const Vec<T> element = hn::Set(Tag<T>(), a[r * tile.row_step]);
       HWY_UNROLL(8)
-      for (int v = 0; v < Width; ++v) sums[r][v] = hn::MulAdd(element, b[v], sums[r][v]);
+      for (int v = 0; v < Width; ++v) sums[r][v] = Math::multiply_add(element, b[v], sums[r][v]);
     }
   }
   HWY_UNROLL(8) for (int r = 0; r < Height; ++r) {
@@ -127,21 +158,21 @@ HWY_NOINLINE void multiply_tile(const Tile<T>& tile) {
 }
 
 /// Finds the instance of `multiply_tile` that has this size.
-template <class T, int Height = tile_rows, int Width = tile_vectors>
+template <class Math, int Height = tile_rows, int Width = tile_vectors, class T>
 HWY_INLINE void multiply_tile_of(int64_t height, int64_t width, const Tile<T>& tile) {
   if constexpr (Width == tile_vectors && Height <= short_rows) {
-    if (height == Height && width > Width) return multiply_tile<T, Height, 2 * Width>(tile);
+    if (height == Height && width > Width) return multiply_tile<Math, Height, 2 * Width>(tile);
   }
   if constexpr (Width > 1 && Height == tile_rows) {
-    if (width < Width) return multiply_tile_of<T, Height, Width - 1>(height, width, tile);
+    if (width < Width) return multiply_tile_of<Math, Height, Width - 1>(height, width, tile);
   }
   if constexpr (Height > 1) {
-    if (height < Height) return multiply_tile_of<T, Height - 1, Width>(height, width, tile);
+    if (height < Height) return multiply_tile_of<Math, Height - 1, Width>(height, width, tile);
   }
-  multiply_tile<T, Height, Width>(tile);
+  multiply_tile<Math, Height, Width>(tile);
 }
 
-template <class T>
+template <class Math, class T>
 void multiply_block(const typename Panels<T>::Use& use, const T* packed, int64_t depth,
                     int64_t columns) {
   const int64_t row_step = use.transposed ? 1 : use.a.stride;
@@ -157,36 +188,42 @@ void multiply_block(const typename Panels<T>::Use& use, const T* packed, int64_t
                                                             : left;
       const Rows<T> result{use.result[row] + first, use.result.stride};
       const Rows<const T> bias{use.bias != nullptr ? use.bias + first : nullptr, 0};
-      multiply_tile_of<T>(
+      multiply_tile_of<Math>(
           height, vectors_for<T>(count),
-          {use.a.data + row * row_step, row_step, depth_step, packed + first * depth, depth, result,
-           count, use.accumulate ? Rows<const T>(result) : bias});
+          Tile<T>{use.a.data + row * row_step, row_step, depth_step, packed + first * depth, depth,
+                  result, count, use.accumulate ? Rows<const T>(result) : bias});
       row += height;
     }
   }
 }
 
 template <class T>
-void multiply(const typename Panels<T>::Use& use, const T* packed, int64_t depth, int64_t columns) {
-  constexpr int64_t block =
-      16 * int64_t{tile_rows};  // rows that stay cached while the panels go by
+void multiply(const typename Panels<T>::Use& use, const T* packed, int64_t depth, int64_t columns,
+              bool rounded) {
+  constexpr int64_t block = 16 * int64_t{tile_rows};  // rows that stay cached as the panels go by
   // A transposed left side has a cache line for each step in depth. If they are far apart they
   // evict each other, so a block that several panels will read is copied together first.
-  std::optional<Scratch<T>> gathered;
-  if (use.transposed && use.a.stride >= 2 * block && columns > panel_columns<T>)
-    gathered.emplace(depth * 2 * block);
-  for (int64_t row = 0; row < use.rows;) {
+  std::optional<Scratch<T>> copied;
+  if (rounded || (use.transposed && use.a.stride >= 2 * block && columns > panel_columns<T>))
+    copied.emplace(depth * std::min(use.rows, 2 * block));
+  for (int64_t row = 0, rows = 0; row < use.rows; row += rows) {
     typename Panels<T>::Use part = use;
-    part.rows = use.rows - row < 2 * block ? use.rows - row : block;
+    part.rows = rows = use.rows - row < 2 * block ? use.rows - row : block;
     part.a.data += row * (use.transposed ? 1 : use.a.stride);
     part.result = use.result.from(row);
-    if (gathered) {
-      const Rows<T> copy{gathered->data(), part.rows};
-      copy_rows(part.a, copy, depth, part.rows);
-      part.a = copy;
+    if (copied) {
+      const Rows<T> copy{copied->data(), use.transposed ? rows : pairs_in(depth)};
+      const Rows<const T> original = std::exchange(part.a, copy);
+      if constexpr (std::same_as<T, float>) {
+        if (rounded) {
+          round_to_pairs(original, rows, depth, use.transposed, copy);
+          multiply_block<Paired>(part, packed, pairs_in(depth), columns);
+          continue;
+        }
+      }
+      copy_rows(original, copy, depth, rows);
     }
-    multiply_block<T>(part, packed, depth, columns);
-    row += part.rows;
+    multiply_block<Plain<T>>(part, packed, depth, columns);
   }
 }
 
@@ -199,16 +236,28 @@ namespace spool::kernels {
 constexpr int64_t most_lanes = 16;
 
 template <class T>
-Panels<T>::Panels(Rows<const T> b, int64_t depth, int64_t columns, bool transposed)
-    : depth_(depth), columns_(columns), packed_(depth * (columns + most_lanes)) {
-  SPOOL_BUILD_OF(pack<T>)(b, depth, columns, transposed, packed_.data());
+Panels<T>::Panels(Rows<const T> b, int64_t depth, int64_t columns, bool transposed, bool rounded)
+    : depth_(depth),
+      columns_(columns),
+      rounded_(rounded),
+      packed_(packed_depth() * (columns + most_lanes)) {
+  std::optional<Scratch<T>> pairs;
+  if constexpr (std::same_as<T, float>) {
+    if (rounded) {
+      const Rows<T> to{pairs.emplace(packed_depth() * columns).data(),
+                       transposed ? packed_depth() : columns};
+      round_to_pairs(std::exchange(b, to), columns, depth, !transposed, to);
+    }
+  }
+  SPOOL_BUILD_OF(pack<T>)(b, packed_depth(), columns, transposed, packed_.data());
 }
 
 template <class T>
 void Panels<T>::multiply(Use use, int64_t begin, int64_t end) const {
   use.result.data += begin;
   if (use.bias != nullptr) use.bias += begin;
-  SPOOL_BUILD_OF(multiply<T>)(use, packed_.data() + begin * depth_, depth_, end - begin);
+  const T* const first = packed_.data() + begin * packed_depth();
+  SPOOL_BUILD_OF(multiply<T>)(use, first, depth_, end - begin, rounded_);
 }
 
 template <class T>
@@ -216,12 +265,14 @@ std::shared_ptr<const Panels<T>> PanelCache::get(Rows<const T> b, int64_t depth,
                                                  bool transposed, uint64_t version,
                                                  bool if_reused) {
   constexpr size_t most_kept = 8;  // each gate of a weight, for forward and for backward
-  const std::array<int64_t, 6> wanted{reinterpret_cast<intptr_t>(b.data),
+  const bool rounded = Panels<T>::rounds(depth, columns);
+  const std::array<int64_t, 7> wanted{reinterpret_cast<intptr_t>(b.data),
                                       b.stride,
                                       depth,
                                       columns,
                                       transposed ? 1 : 0,
-                                      simd_target()};
+                                      simd_target(),
+                                      rounded ? 1 : 0};
   const auto find = [&] { return std::ranges::find(kept_, wanted, &Kept::made_from); };
   {
     // Panels are made and freed outside the lock, which their memory needs too.
@@ -236,7 +287,7 @@ std::shared_ptr<const Panels<T>> PanelCache::get(Rows<const T> b, int64_t depth,
       if (if_reused) return nullptr;
     }
   }
-  auto made = std::make_shared<const Panels<T>>(b, depth, columns, transposed);
+  auto made = std::make_shared<const Panels<T>>(b, depth, columns, transposed, rounded);
   const std::scoped_lock lock(process_mutex());
   if (const auto found = find(); found != kept_.end() && !found->panels) found->panels = made;
   return made;

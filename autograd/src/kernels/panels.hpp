@@ -1,9 +1,11 @@
 #pragma once
 
 #include <array>
+#include <concepts>
 #include <memory>
 #include <vector>
 
+#include "kernels/bfloat16.hpp"
 #include "kernels/memory.hpp"
 #include "kernels/pointers.hpp"
 #include "kernels/rows.hpp"
@@ -16,7 +18,14 @@ template <class T>
 class Panels {
  public:
   /// Packs `b`, which is `[depth, columns]`, or `[columns, depth]` if `transposed`.
-  Panels(Rows<const T> b, int64_t depth, int64_t columns, bool transposed);
+  Panels(Rows<const T> b, int64_t depth, int64_t columns, bool transposed)
+      : Panels(b, depth, columns, transposed, rounds(depth, columns)) {}
+  /// For a part of a product, which rounds to bfloat16 if the whole does.
+  Panels(Rows<const T> b, int64_t depth, int64_t columns, bool transposed, bool rounded);
+
+  static bool rounds(int64_t depth, int64_t columns) {
+    return std::same_as<T, float> && rounds_operands(depth, columns);
+  }
 
   struct Use {
     /// `[rows, depth]`, or `[depth, rows]` if `transposed`.
@@ -36,8 +45,12 @@ class Panels {
   static constexpr int64_t column_unit = 128;
 
  private:
+  /// The depth of the panels, which hold pairs if they are rounded.
+  int64_t packed_depth() const { return rounded_ ? pairs_in(depth_) : depth_; }
+
   int64_t depth_;
   int64_t columns_;
+  bool rounded_;
   Scratch<T> packed_;
 };
 
@@ -53,8 +66,8 @@ class PanelCache {
 
  private:
   struct Kept {
-    /// The arguments, and the SIMD target.
-    std::array<int64_t, 6> made_from;
+    /// The arguments, the SIMD target and the precision.
+    std::array<int64_t, 7> made_from;
     std::shared_ptr<const void> panels;
   };
   uint64_t version_ = 0;

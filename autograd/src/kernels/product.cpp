@@ -34,14 +34,15 @@ Rows<const T> corner(const Matrix& m, int64_t row, int64_t column) {
 
 /// Packs the right side a block at a time, and multiplies by each while it is still cached.
 template <class T>
-void multiply_in_blocks(const Product& p, int64_t block_depth, int64_t block_columns) {
+void multiply_in_blocks(const Product& p, int64_t block_depth, int64_t block_columns,
+                        bool rounded) {
   T* const result = p.result;
   for (int64_t column = 0; column < p.columns; column += block_columns) {
     const int64_t columns = std::min(block_columns, p.columns - column);
     int64_t k = 0;
     do {  // even with no depth, to write the zeros
       const int64_t depth = std::min(block_depth, p.depth - k);
-      Panels<T>(corner<T>(p.b, k, column), depth, columns, p.b.transposed)
+      Panels<T>(corner<T>(p.b, k, column), depth, columns, p.b.transposed, rounded)
           .multiply({corner<T>(p.a, 0, k),
                      p.rows,
                      {result + column, p.stride},
@@ -73,12 +74,13 @@ bool multiply_with_kept(const Product& p) {
 
 }  // namespace
 
-void multiply_with_panels(DType dtype, const Product& p) {
+void multiply_with_panels(DType dtype, const Product& p, bool rounded) {
   const auto run = dtype == DType::Float32 ? multiply_in_blocks<float> : multiply_in_blocks<double>;
-  if (fits_in_cache(dtype, p)) return run(p, p.depth, p.columns);
+  if (fits_in_cache(dtype, p)) return run(p, p.depth, p.columns, rounded);
   // With few rows packing is most of the work, so the block stays in the second cache. With many,
   // a wider one saves passes over the left side.
-  run(p, even_part(p.depth, 256), (p.rows < 128 ? 1024 : 4096) / element_size(dtype));
+  run(p, even_part(p.depth, rounded ? 512 : 256),
+      (p.rows < 128 ? 1024 : 4096) / element_size(dtype), rounded);
 }
 
 void multiply(DType dtype, const Product& product) {
@@ -87,6 +89,7 @@ void multiply(DType dtype, const Product& product) {
                               : multiply_with_kept<double>(product))
     return;
 
+  const bool rounded = dtype == DType::Float32 && rounds_operands(product.depth, product.columns);
   const bool by_rows = product.rows >= product.columns;
   const int64_t multiply_adds = std::min(product.rows, product.columns) * product.depth;
   parallel_for(
@@ -102,7 +105,7 @@ void multiply(DType dtype, const Product& product) {
           part.result = part.result.plus(begin, dtype);
           if (part.bias.given()) part.bias = part.bias.plus(begin, dtype);
         }
-        if (is_small(dtype, part)) return multiply_with_panels(dtype, part);
+        if (rounded || is_small(dtype, part)) return multiply_with_panels(dtype, part, rounded);
         if (part.bias.given()) {
           unary(Unary::Copy, dtype, {part.bias},
                 {part.result, part.rows, part.columns, part.stride});

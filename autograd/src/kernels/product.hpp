@@ -33,7 +33,7 @@ struct Product {
 /// Floats only. Shares the work among threads, and gives large parts to OpenBLAS where it can.
 void multiply(DType dtype, const Product& product);
 
-/// The same with spool's own tile, on the calling thread.
-void multiply_with_panels(DType dtype, const Product& product);
+/// The same with spool's own tile, on the calling thread, and in bfloat16 if `rounded`.
+void multiply_with_panels(DType dtype, const Product& product, bool rounded = false);
 
 }  // namespace spool::kernels

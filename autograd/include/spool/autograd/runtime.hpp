@@ -9,6 +9,15 @@ namespace spool {
 void set_num_threads(int64_t count);
 int64_t get_num_threads();
 
+/// `High` is the same as `Highest`.
+enum class Precision : uint8_t { Highest, High, Medium };
+
+/// Under `Medium`, Float32 products round their operands to bfloat16 and sum in Float32, where the
+/// CPU has `avx512_bf16` and the product is large enough to gain. Tensors stay Float32. It holds
+/// for the whole process, backward passes included, and the default is `Highest`.
+void set_float32_matmul_precision(Precision precision);
+Precision get_float32_matmul_precision();
+
 /// The bytes that live tensors hold.
 int64_t memory_in_use();
 
