@@ -1,6 +1,7 @@
 // Each fused primitive against its composed twin.
 #include "fused/cross_entropy.hpp"
 #include "fused/recurrent.hpp"
+#include "fused/taps.hpp"
 #include "support.hpp"
 
 namespace {
@@ -92,6 +93,26 @@ TEST_CASE("the fused primitives have first and second derivatives") {
   };
   CHECK(gradcheck(loss, {leaf({2, 3}), leaf({3})}));
   CHECK(gradgradcheck(loss, {leaf({2, 3}), leaf({3})}));
+}
+
+TEST_CASE("a sum of taps equals its twin on every SIMD target, and with threads") {
+  const auto check = [](int64_t tokens, int64_t channels, DType dtype) {
+    const Tensor x = leaf({tokens + 1, channels}, 1, dtype);
+    const Tensor weights = leaf({3, channels}, 2, dtype);
+    const Tensor taps = clamp(unsqueeze(arange(tokens), 1) + 2 * arange(3), {.max = tokens + 1});
+    CHECK_CLOSE(values_and_gradients({sum_of_taps(x, taps, weights)}, {x, weights}),
+                values_and_gradients({composed::sum_of_taps(x, taps, weights)}, {x, weights}));
+  };
+  on_every_simd_target([&] {
+    check(19, 147, f32);
+    check(2, 67, f64);
+    check(0, 3, f32);
+  });
+  with_threads(3, [&] { check(400, 256, f64); });
+  const TensorFunction f = [](const Tensors& t) {
+    return sum_of_taps(t[0], tensor({{0, 1}, {1, 2}}), t[1]);
+  };
+  CHECK(gradgradcheck(f, {leaf({2, 3}), leaf({2, 3}, 1)}));
 }
 
 TEST_CASE("fused cross-entropy equals its twin, and never reads an ignored row") {

@@ -50,6 +50,20 @@ TEST_CASE("CTC agrees with its twin and with finite differences") {
   CHECK(gradgradcheck(f, {x}));
 }
 
+TEST_CASE("CTC agrees with its twin on every SIMD target, with threads, and on faint frames") {
+  const Tensor labels = 1 + remainder(floor_divide(arange(30) * arange(30), 3), 4);
+  const CtcTargets targets{ints(arange(130)), {70, 3, 57}, ints(labels), {17, 4, 9}, 0};
+  for (const double scale : {1, 900}) {
+    const Tensor x = (scale * (wave({130, 5}) - 1)).requires_grad_();
+    const Tensor twin = values_and_gradients({composed::ctc_rows(x, targets).losses}, {x});
+    const auto check = [&] {
+      CHECK_CLOSE(values_and_gradients({ctc_rows(x, targets).losses}, {x}), twin);
+    };
+    on_every_simd_target(check);
+    with_threads(3, check);
+  }
+}
+
 TEST_CASE("greedy CTC decoding merges repeats, then drops blanks") {
   const Tensor frames = one_hot(tensor({1, 1, 0, 1, 2, 2, 0, 2})).to(f32);
   CHECK(nn::ctc_greedy_decode(nn::pack_rows(frames, {6, 0, 2})) ==

@@ -9,7 +9,7 @@ namespace spool {
 
 /// Frames and labels both lie sequence after sequence.
 struct CtcTargets {
-  /// Each frame's row of the log-probabilities. Other rows are never read.
+  /// Each frame's own row of the log-probabilities. Other rows are never read.
   std::vector<int64_t> frames;
   std::vector<int64_t> frame_counts;
   std::vector<int64_t> labels;

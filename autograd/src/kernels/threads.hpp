@@ -16,6 +16,12 @@ void run_tasks(int64_t count, const std::function<void(int64_t)>& task);
 /// Roughly the operations that it takes for a second thread to pay.
 inline constexpr int64_t work_per_thread = 32'768;
 
+/// The same, but on the calling thread unless the tasks' `work` in all is worth sharing.
+inline void run_tasks(int64_t count, int64_t work, const std::function<void(int64_t)>& task) {
+  if (work >= 2 * work_per_thread) return run_tasks(count, task);
+  for (int64_t i = 0; i < count; ++i) task(i);
+}
+
 /// Runs `body(begin, end)` over parts of `[0, count)`, where one item takes about `cost`
 /// operations.
 template <class Body>

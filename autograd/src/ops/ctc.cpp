@@ -55,21 +55,18 @@ Tensor sequence_loss(const Tensor& log_probs, const Tensor& labels, int64_t blan
   return -logsumexp(slice(alpha, 0, -2));
 }
 
-/// The only elements that the loss depends on, as positions in the flattened log-probabilities:
-/// for each frame, its blank and then its sequence's labels.
-Tensor positions_read(const CtcTargets& targets, int64_t classes) {
-  std::vector<int64_t> positions;
-  auto frame = targets.frames.begin();
-  std::span labels(targets.labels);
-  for (size_t i = 0; i < targets.frame_counts.size(); ++i) {
-    for (int64_t t = 0; t < targets.frame_counts[i]; ++t, ++frame) {
-      positions.push_back(*frame * classes + targets.blank);
-      for (const int64_t label : labels.first(targets.label_counts[i]))
-        positions.push_back(*frame * classes + label);
-    }
-    labels = labels.subspan(targets.label_counts[i]);
+/// The targets as the kernels take them, and how many slopes they have in all.
+std::pair<std::vector<kernels::CtcSequence>, int64_t> sequences_of(const CtcTargets& t) {
+  std::vector<kernels::CtcSequence> sequences;
+  std::span frames(t.frames), labels(t.labels);
+  int64_t slopes = 0;
+  for (size_t i = 0; i < t.frame_counts.size(); ++i) {
+    sequences.push_back({frames.first(t.frame_counts[i]), labels.first(t.label_counts[i]), slopes});
+    frames = frames.subspan(t.frame_counts[i]);
+    labels = labels.subspan(t.label_counts[i]);
+    slopes += t.frame_counts[i] * (1 + t.label_counts[i]);
   }
-  return tensor(positions);
+  return {std::move(sequences), slopes};
 }
 
 Gradients differentiate(const CtcTargets& targets, const Backward& b) {
@@ -78,17 +75,10 @@ Gradients differentiate(const CtcTargets& targets, const Backward& b) {
       return std::vector{composed::ctc_rows(t[0], targets).losses};
     });
   }
-  const Tensor slopes = b.saved(1);
-  const Tensor scaled = empty(slopes.shape(), slopes.dtype());
-  int64_t start = 0;
-  for (int64_t i = 0; i < std::ssize(targets.frame_counts); ++i) {
-    const int64_t count = targets.frame_counts[i] * (1 + targets.label_counts[i]);
-    raw::binary_into(Binary::Mul, raw::slice(slopes, 0, start, count), b.grad()[i],
-                     raw::slice(scaled, 0, start, count));
-    start += count;
-  }
-  Tensor gradient = zeros(b.shape(0), slopes.dtype());
-  raw::add_rows(flatten(gradient), 0, positions_read(targets, gradient.size(1)), scaled);
+  Tensor gradient = zeros(b.shape(0), b.grad().dtype());
+  kernels::ctc_backward(gradient.dtype(),
+                        {sequences_of(targets).first, gradient.size(1), targets.blank},
+                        in(b.saved(1)), in(b.grad().contiguous()), out(gradient));
   return {std::move(gradient)};
 }
 
@@ -111,28 +101,16 @@ CtcLosses ctc_rows(const Tensor& log_probs, const CtcTargets& targets) {
   check(log_probs, targets);
   Primitive op("ctc", {log_probs});
   op.attribute("blank", targets.blank);
-  // Sums over long sequences lose too many digits in Float32.
-  const Tensor wide =
-      raw::take_rows(flatten(log_probs), 0, positions_read(targets, log_probs.size(1)))
-          .to(DType::Float64);
-  const Tensor slopes = op.recording() ? zeros_like(wide) : Tensor{};
-  kernels::Rows<const double> frames{in(wide)};
-  kernels::Rows<double> gradient{out(slopes)};
-  std::span labels(targets.labels);
-  std::vector<double> values;
-  for (size_t i = 0; i < targets.frame_counts.size(); ++i) {
-    const int64_t count = targets.frame_counts[i];
-    frames.stride = gradient.stride = 1 + targets.label_counts[i];
-    values.push_back(kernels::ctc(frames, count, labels.first(targets.label_counts[i]), gradient));
-    frames = frames.from(count);
-    gradient = gradient.from(count);
-    labels = labels.subspan(targets.label_counts[i]);
-  }
-  const Tensor losses = tensor(values).to(log_probs.dtype());
+  const DType dtype = log_probs.dtype();
+  const auto [sequences, slope_count] = sequences_of(targets);
+  const Tensor slopes = op.recording() ? empty({slope_count}, dtype) : Tensor{};
+  const Tensor losses = empty({std::ssize(sequences)}, dtype);
+  kernels::ctc(dtype, {sequences, log_probs.size(1), targets.blank}, in(raw::contiguous(log_probs)),
+               out(losses), out(slopes));
   const Tensor impossible = isinf(losses);
 
   op.save(log_probs);
-  op.save(op.recording() ? slopes.to(log_probs.dtype()) : slopes);
+  op.save(slopes);
   return {op.record(masked_fill(losses, impossible, 0),
                     [targets](const Backward& b) { return differentiate(targets, b); }),
           impossible};

@@ -2,6 +2,7 @@
 
 #include "batch/offsets.hpp"
 #include "batch/packing.hpp"
+#include "fused/taps.hpp"
 #include "layers/parameters.hpp"
 
 namespace spool::nn {
@@ -57,9 +58,8 @@ PackedSequence Conv1d::forward(const PackedSequence& x) const {
         zeros_before_ + length + zeros_after_ - options_.dilation * (weight.size(2) - 1) - 1;
     length = length == 0 || slack < 0 ? 0 : slack / options_.stride + 1;
   }
-  // A tap outside its sequence reads an extra row of zeros.
   const Packing& from = Packing::of(x);
-  return convolve(pad(x.data(), {0, 0, 0, 1}), lengths, [&](int64_t sequence, int64_t step) {
+  return convolve(x.data(), lengths, [&](int64_t sequence, int64_t step) {
     const int64_t at = step - zeros_before_;
     return at >= 0 && at < from.lengths[sequence] ? from.token(sequence, at) : from.tokens;
   });
@@ -105,20 +105,29 @@ Continued<PackedSequence, ConvState> Conv1d::run(const PackedSequence& x,
 PackedSequence Conv1d::convolve(const Tensor& rows, const std::vector<int64_t>& lengths,
                                 const std::function<int64_t(int64_t, int64_t)>& row_of) const {
   const int64_t groups = options_.groups;
+  const int64_t kernel = weight.size(2);
   const Packing to(lengths);
-  std::vector<Tensor> taps(weight.size(2));
-  for (int64_t tap = 0; tap < std::ssize(taps); ++tap) {
-    taps[tap] = to.index([&](int64_t sequence, int64_t step) {
-      return row_of(sequence, step * options_.stride + tap * options_.dilation);
-    });
-  }
-  const Tensor by_group = reshape(rows, {rows.size(0), groups, weight.size(1)});
-  const Tensor windows = index_select(transpose(by_group, 0, 1), 1, flatten(stack(taps, 1)));
+  const Tensor taps = empty({to.tokens, kernel}, DType::Int64);
+  taps.write([&](std::span<int64_t> row) {
+    for (int64_t sequence = 0; sequence < to.size(); ++sequence) {
+      for (int64_t step = 0; step < lengths[sequence]; ++step) {
+        for (int64_t tap = 0; tap < kernel; ++tap) {
+          row[to.token(sequence, step) * kernel + tap] =
+              row_of(sequence, step * options_.stride + tap * options_.dilation);
+        }
+      }
+    }
+  });
+  const auto biased = [&](const Tensor& y) { return bias.defined() ? y + bias : y; };
+  if (weight.size(0) == groups && weight.size(1) == 1)  // no channel meets another
+    return {biased(sum_of_taps(rows, taps, squeeze(weight, 1).t())), lengths};
+
+  const Tensor by_group = reshape(pad(rows, {0, 0, 0, 1}), {-1, groups, weight.size(1)});
+  const Tensor windows = index_select(transpose(by_group, 0, 1), 1, flatten(taps));
   const Tensor filters = reshape(transpose(weight, 1, 2), {groups, weight.size(0) / groups, -1});
   const Tensor products =
       matmul(reshape(windows, {groups, to.tokens, filters.size(2)}), transpose(filters, 1, 2));
-  const Tensor y = flatten(transpose(products, 0, 1), 1);
-  return {bias.defined() ? y + bias : y, lengths};
+  return {biased(flatten(transpose(products, 0, 1), 1)), lengths};
 }
 
 }  // namespace spool::nn

@@ -55,6 +55,7 @@ class Conv1d : public SequenceLayer {
   Continued<PackedSequence, ConvState> run(const PackedSequence& x, const ConvState& state) const;
   void check_channels(const PackedSequence& x) const;
   /// `row_of(sequence, step)` says which of `rows` a tap reads, counting from its first window.
+  /// One past them all is zeros.
   PackedSequence convolve(const Tensor& rows, const std::vector<int64_t>& lengths,
                           const std::function<int64_t(int64_t, int64_t)>& row_of) const;
 
