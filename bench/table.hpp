@@ -17,6 +17,8 @@ struct Line {
   std::function<Tensor()> comparable{};
   /// The peer gets these, and those that are trainable get gradients.
   TensorDict weights{};
+  /// The operations of its products, forward and backward, if its share of the peak is to be shown.
+  double flops = 0;
 };
 
 /// Whether the command line asks for the line of this name.

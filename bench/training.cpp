@@ -1,10 +1,10 @@
-#include <cblas.h>
-
 #include <cmath>
 #include <future>
 #include <iostream>
 
 #include "benchmarks.hpp"
+#include "common/precision.hpp"
+#include "peak.hpp"
 #include "process.hpp"
 #include "timing.hpp"
 #include "workload.hpp"
@@ -21,7 +21,11 @@ class Peer {
                   file_.path()}),
         modes_(w.encoder == "Transformer" ? std::vector<std::string>{"padded"}
                                           : std::vector<std::string>{"packed", "padded"}) {
-    if (!process_.try_ask("ready")) modes_.clear();
+    if (!process_.try_ask("ready")) {
+      modes_.clear();
+    } else if (process_.ask("has_bfloat16") != 0) {
+      modes_.emplace_back("autocast");
+    }
   }
 
   /// None, without PyTorch. Padding changes a recurrent layer's result, so only the first gives
@@ -47,30 +51,19 @@ class Peer {
   std::vector<std::string> modes_;
 };
 
-/// One thread's seconds for each operation of a large product.
-double sgemm_seconds_per_flop() {
-  constexpr int n = 768;
-  static const std::vector<float> a(size_t{n} * n, 0.5F);
-  static std::vector<float> c(a.size());
-  openblas_set_num_threads(1);
-  const auto product = [] {
-    cblas_sgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, n, n, n, 1, a.data(), n, a.data(), n, 0,
-                c.data(), n);
-  };
-  return std::min(seconds(product), seconds(product)) / (2.0 * n * n * n);
-}
-
 /// Prints one row, and gives the ratio, or NaN without PyTorch.
 double compare(const Options& options, const Workload& w) {
   manual_seed(0);
   Trainer trainer(w, options.data);
   Peer peer(options, w, trainer);
   if (!peer.modes().empty()) {
+    set_float32_matmul_precision(Precision::Highest);
     const double ours = trainer.model.loss(trainer.batches[0]).mean().item();
     const double theirs = peer.ask("loss " + peer.modes()[0]);
     require(std::abs(ours - theirs) < 1e-4, "{}: spool's loss is {}, but PyTorch's is {}", w.name,
             ours, theirs);
   }
+  set_float32_matmul_precision(examples::precision_named(options.precision));
   std::vector<Timed> sides{[&] { return trainer.run(); }, sgemm_seconds_per_flop};
   for (const std::string& mode : peer.modes())
     sides.emplace_back([&, mode] { return peer.ask("time " + mode); });
@@ -83,10 +76,11 @@ double compare(const Options& options, const Workload& w) {
     fmt::print("    (no PyTorch; see --python)\n");
     return NAN;
   }
-  const size_t faster = times[2].median() <= times.back().median() ? 2 : times.size() - 1;
-  const Series ratios = times[faster] / times[0];
-  fmt::print(" {:11.2f} {} {:7.2f}  {:.2f} to {:.2f}\n", 1e3 * times[faster].median(),
-             peer.modes()[faster - 2], ratios.median(), ratios.quantile(0.25),
+  const auto fastest =
+      std::ranges::min_element(times.begin() + 2, times.end(), {}, &Series::median);
+  const Series ratios = *fastest / times[0];
+  fmt::print(" {:11.2f} {:>8} {:7.2f}  {:.2f} to {:.2f}\n", 1e3 * fastest->median(),
+             peer.modes()[fastest - times.begin() - 2], ratios.median(), ratios.quantile(0.25),
              ratios.quantile(0.75));
   return ratios.median();
 }
@@ -103,7 +97,8 @@ void training(const Options& options) {
   set_num_threads(options.threads);
   std::vector<Workload> chosen = options.workloads.empty() ? workloads : std::vector<Workload>();
   for (const std::string& name : options.workloads) chosen.push_back(workload_named(name));
-  fmt::print("workload      spool ms  of sgemm GFLOP/s  PyTorch ms   mode   ratio  middle half\n");
+  fmt::print(
+      "workload      spool ms  of sgemm GFLOP/s  PyTorch ms     mode   ratio  middle half\n");
   double logs = 0;
   for (const Workload& w : chosen) {
     logs += std::log(compare(options, w));

@@ -2,9 +2,11 @@
 
 The file holds spool's first weights and its batches. PyTorch gets fused Adam, and two modes:
 packed, and padded, which lets padding into a recurrent state but can use oneDNN's fused layers.
+A CPU with bfloat16 instructions gets a third: padded, under autocast.
 """
 
 import sys
+from contextlib import nullcontext
 from functools import cache
 
 from protocol import optional_imports, peak_memory_of, seconds, serve
@@ -64,7 +66,7 @@ def collate(ids: Tensor, lengths: Tensor, labels: Tensor, mode: str) -> Batch:
     padding = torch.arange(int(lengths.max())) >= lengths[:, None]
     if len(labels) == len(ids):
         labels = join(labels).data
-        if mode == "padded":
+        if mode != "packed":
             labels = labels.masked_fill(padding.T, -100).flatten()
     return join(ids), padding, labels
 
@@ -75,6 +77,7 @@ class Trainer:
         weights = {name: tensor for name, tensor in file.items() if "/" not in name}
         self.model = Model(about["encoder"], int(about["layers"]), weights)
         self.optimizer = torch.optim.Adam(self.model.parameters(), fused=True)
+        self.autocast = mode == "autocast"
         self.batches = [
             collate(file[f"ids/{i}"], file[f"lengths/{i}"], file[f"labels/{i}"], mode)
             for i in range((len(file) - len(weights)) // 3)
@@ -83,7 +86,9 @@ class Trainer:
     def run(self) -> None:
         for batch in self.batches:
             self.optimizer.zero_grad()
-            self.model(*batch).backward()
+            with torch.autocast("cpu", torch.bfloat16) if self.autocast else nullcontext():
+                loss = self.model(*batch)
+            loss.backward()
             self.optimizer.step()
 
 
@@ -100,6 +105,7 @@ def peak_memory(mode: str) -> float:
 if __name__ == "__main__":
     torch.set_num_threads(int(sys.argv[1]))
     serve(
+        has_bfloat16=lambda: int(torch.cpu.get_capabilities().get("avx512_bf16", False)),
         loss=lambda mode: trainer(mode).model(*trainer(mode).batches[0]).item(),
         time=lambda mode: seconds(trainer(mode).run) / len(trainer(mode).batches),
         memory=peak_memory,
