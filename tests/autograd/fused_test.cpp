@@ -1,4 +1,5 @@
 // Each fused primitive against its composed twin.
+#include "fused/batch_norm.hpp"
 #include "fused/cross_entropy.hpp"
 #include "fused/recurrent.hpp"
 #include "fused/taps.hpp"
@@ -113,6 +114,17 @@ TEST_CASE("a sum of taps equals its twin on every SIMD target, and with threads"
     return sum_of_taps(t[0], tensor({{0, 1}, {1, 2}}), t[1]);
   };
   CHECK(gradgradcheck(f, {leaf({2, 3}), leaf({2, 3}, 1)}));
+}
+
+TEST_CASE("fused batch normalisation equals its twin") {
+  const Tensors leaves{leaf({5, 3}), leaf({3}, 1), leaf({3}, 2)};
+  const auto results = [&](auto normalize) {
+    const NormalizedColumns r = normalize(leaves[0], leaves[1], leaves[2], 0.1);
+    return flat({values_and_gradients({r.y}, leaves), r.mean, r.variance});
+  };
+  CHECK_CLOSE(results(batch_norm_rows), results(composed::batch_norm_rows));
+  CHECK(gradgradcheck([](const Tensors& t) { return batch_norm_rows(t[0], t[1], t[2], 0.1).y; },
+                      leaves));
 }
 
 TEST_CASE("fused cross-entropy equals its twin, and never reads an ignored row") {

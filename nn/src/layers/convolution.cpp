@@ -125,6 +125,9 @@ PackedSequence Conv1d::convolve(const Tensor& rows, const std::vector<int64_t>& 
   const Tensor by_group = reshape(pad(rows, {0, 0, 0, 1}), {-1, groups, weight.size(1)});
   const Tensor windows = index_select(transpose(by_group, 0, 1), 1, flatten(taps));
   const Tensor filters = reshape(transpose(weight, 1, 2), {groups, weight.size(0) / groups, -1});
+  if (groups == 1)
+    return {linear(reshape(windows, {to.tokens, filters.size(2)}), squeeze(filters, 0), bias),
+            lengths};
   const Tensor products =
       matmul(reshape(windows, {groups, to.tokens, filters.size(2)}), transpose(filters, 1, 2));
   return {biased(flatten(transpose(products, 0, 1), 1)), lengths};

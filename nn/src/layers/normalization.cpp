@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "fused/batch_norm.hpp"
 #include "fused/normalize.hpp"
 #include "layers/parameters.hpp"
 
@@ -93,26 +94,20 @@ Tensor BatchNorm1d::forward(const Tensor& x) const {
             "BatchNorm1d: expected {}, got {}; convert the tensor or the module with .to()",
             own.dtype(), x.dtype());
   }
+  const Tensor gain = weight.defined() ? weight : ones({features_}, x.dtype());
+  const Tensor shift = bias.defined() ? bias : zeros({features_}, x.dtype());
+  if (!is_training() && running_mean.defined())
+    return (x - running_mean) * (rsqrt(running_var + options_.eps) * gain) + shift;
+
   const Tensor rows = reshape(x, {-1, features_});
   const int64_t count = rows.size(0);
-  Tensor center = running_mean;
-  Tensor variance = running_var;
-  if (is_training() || !center.defined()) {
-    require(
-        count != 1,
-        "BatchNorm1d: batch statistics need more than one real token; in use, call eval() first");
-    const bool tracks = running_mean.defined() && count > 0;
-    if (tracks) num_batches_tracked.add_(1);  // before any read, which `batched` needs of a write
-    center = sum(rows, 0) / std::max<int64_t>(count, 1);
-    const auto variance_in = [&](DType dtype) {
-      return sum(pow((rows - center).to(dtype), 2), 0) / std::max<int64_t>(count, 1);
-    };
-    variance = variance_in(x.dtype());
-    if (any(isinf(variance))) variance = variance_in(DType::Float64);  // the squares overflowed
-    if (tracks) track(center, variance.detach() * count / (count - 1));
-  }
-  const Tensor z = (x - center) * rsqrt(variance + options_.eps).to(x.dtype());
-  return weight.defined() ? z * weight + bias : z;
+  require(count != 1,
+          "BatchNorm1d: batch statistics need more than one real token; in use, call eval() first");
+  const bool tracks = running_mean.defined() && count > 0;
+  if (tracks) num_batches_tracked.add_(1);  // before any read, which `batched` needs of a write
+  const auto [y, center, variance] = batch_norm_rows(rows, gain, shift, options_.eps);
+  if (tracks) track(center, variance * count / (count - 1));
+  return reshape(y, x.shape());
 }
 
 }  // namespace spool::nn
