@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "files/safetensors_reader.hpp"
+#include "safetensors/reader.hpp"
 #include "spool/autograd.hpp"
 #include "spool/data/files.hpp"
 

@@ -1,31 +1,13 @@
 #pragma once
 
-#include <string_view>
+#include <string>
 #include <vector>
 
+#include "files/elements.hpp"
 #include "spool/data/safetensors.hpp"
 
 // A safetensors file is a little-endian 64-bit length, that much JSON, and then the tensors' bytes.
 namespace spool::data {
-
-/// Something in a file that is valid, but that spool cannot load.
-class Unsupported : public Error {
- public:
-  using Error::Error;
-};
-
-/// One of the format's element types.
-struct StoredType {
-  std::string_view name;
-  int64_t bytes;
-  DType dtype;
-  /// Converts stored elements to `dtype`. Null if they are that already.
-  void (*widen)(const char* stored, const Tensor& tensor);
-};
-
-/// Null if spool cannot load that type.
-const StoredType* find_stored_type(std::string_view name);
-const StoredType& stored_type_of(DType dtype);
 
 struct StoredTensor {
   std::string name;

@@ -1,9 +1,9 @@
-#include "files/safetensors_reader.hpp"
+#include "safetensors/reader.hpp"
 
 #include <algorithm>
 #include <istream>
 
-#include "files/checksum.hpp"
+#include "safetensors/checksum.hpp"
 #include "spool/autograd/creation.hpp"
 
 namespace spool::data {
@@ -86,25 +86,19 @@ Tensor SafetensorsReader::read(const StoredTensor& stored) const {
 }
 
 void SafetensorsReader::read_into(const StoredTensor& stored, const Tensor& target) const {
-  const StoredType& type = *stored.type;
-  const int64_t start = tensors_start_ + stored.begin;
-  if (target.dtype() != type.dtype || !target.is_contiguous()) {
+  if (target.dtype() != stored.type->dtype || !target.is_contiguous()) {
     target.copy_(read(stored));
-  } else if (type.widen == nullptr) {
-    target.write([&](auto values) { read_bytes(start, values.data(), stored.end - stored.begin); });
-  } else {
-    constexpr int64_t piece = 1 << 16;  // elements, so that no whole narrow copy is made
-    std::string narrow;
-    for (int64_t first = 0; first < target.numel(); first += piece) {
-      const Tensor wide = target.view({-1}).slice(0, first, first + piece);
-      narrow.resize(wide.numel() * type.bytes);
-      read_bytes(start + first * type.bytes, narrow.data(), std::ssize(narrow));
-      try {
-        type.widen(narrow.data(), wide);
-      } catch (const Error& error) {
-        refuse(fmt::format("tensor \"{}\": {}", stored.name, error.what()));
-      }
-    }
+    return;
+  }
+  int64_t offset = tensors_start_ + stored.begin;
+  const auto read_next = [&](void* bytes, int64_t count) {
+    read_bytes(offset, bytes, count);
+    offset += count;
+  };
+  try {
+    read_elements(read_next, *stored.type, target);
+  } catch (const Unsupported& error) {
+    refuse(fmt::format("tensor \"{}\": {}", stored.name, error.what()));
   }
 }
 

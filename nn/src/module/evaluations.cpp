@@ -1,4 +1,4 @@
-#include "layers/evaluations.hpp"
+#include "module/evaluations.hpp"
 
 #include <algorithm>
 #include <atomic>

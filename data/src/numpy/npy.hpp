@@ -1,8 +1,6 @@
 #pragma once
 
-#include <functional>
-
-#include "files/safetensors_header.hpp"
+#include "files/elements.hpp"
 
 // A .npy file is a signature, a version, a length, that much of a Python dict, and the elements.
 namespace spool::data {
@@ -17,9 +15,6 @@ struct NpyHeader {
 NpyHeader parse_npy_header(std::string_view dict);
 std::string format_npy_header(DType dtype, const Dims& shape);
 
-/// Fills `target` with the next `count` bytes, or throws.
-using ReadBytes = std::function<void(void* target, int64_t count)>;
-
 /// Reads an array that takes exactly `size` bytes. The caller adds the file's name to errors.
 Tensor read_npy(const ReadBytes& read, int64_t size);
 
@@ -29,7 +24,7 @@ class NpyBytes {
   explicit NpyBytes(const Tensor& tensor);
 
   std::string_view front() const { return front_; }
-  std::string_view elements() const;
+  std::string_view elements() const { return element_bytes(contiguous_); }
 
  private:
   Tensor contiguous_;

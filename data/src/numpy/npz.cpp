@@ -5,7 +5,7 @@
 #include <deque>
 #include <tuple>
 
-#include "arrays/npy.hpp"
+#include "numpy/npy.hpp"
 #include "spool/data/files.hpp"
 #include "spool/data/numpy.hpp"
 #include "spool/data/text.hpp"

@@ -1,4 +1,4 @@
-#include "files/checksum.hpp"
+#include "safetensors/checksum.hpp"
 
 #include <zlib.h>
 

@@ -1,5 +1,5 @@
-#include "files/checksum.hpp"
-#include "files/safetensors_reader.hpp"
+#include "safetensors/checksum.hpp"
+#include "safetensors/reader.hpp"
 #include "spool/data/files.hpp"
 
 namespace spool::data {
@@ -16,10 +16,7 @@ void save_safetensors(const std::filesystem::path& path, const TensorDict& tenso
       require(tensor.defined(), "save_safetensors: tensor \"{}\" is undefined", name);
       if (tensor.dtype() != dtype) continue;
       const Tensor& kept = contiguous.emplace_back(tensor.detach().contiguous());
-      const int64_t bytes = kept.numel() * element_size(dtype);
-      with_element_type(dtype, [&]<class T>(T) {
-        pieces.emplace_back(reinterpret_cast<const char*>(kept.values<T>().data()), bytes);
-      });
+      const int64_t bytes = std::ssize(pieces.emplace_back(element_bytes(kept)));
       header.tensors.push_back(
           {name, &stored_type_of(dtype), kept.shape(), end, end + bytes, crc_of(pieces.back())});
       end += bytes;

@@ -1,4 +1,4 @@
-#include "arrays/npy.hpp"
+#include "numpy/npy.hpp"
 
 #include <algorithm>
 
@@ -37,30 +37,6 @@ NpyHeader read_npy_header(const ReadBytes& read, int64_t& left) {
   return parse_npy_header(dict);
 }
 
-/// In pieces, so that no second copy of the whole is made.
-void read_elements(const ReadBytes& read, const NpyHeader& header, const Tensor& flat) {
-  constexpr int64_t piece = 1 << 16;
-  const StoredType& type = *header.type;
-  const auto read_little_endian = [&](void* target, int64_t count) {
-    read(target, count * type.bytes);
-    if (!header.big_endian) return;
-    for (char* element = static_cast<char*>(target); count-- > 0; element += type.bytes)
-      std::reverse(element, element + type.bytes);
-  };
-  std::string narrow;
-  for (int64_t first = 0; first < flat.numel(); first += piece) {
-    const Tensor part = flat.slice(0, first, first + piece);
-    const int64_t count = part.numel();
-    if (type.widen == nullptr) {
-      part.write([&](auto values) { read_little_endian(values.data(), count); });
-    } else {
-      narrow.resize(count * type.bytes);
-      read_little_endian(narrow.data(), count);
-      type.widen(narrow.data(), part);
-    }
-  }
-}
-
 Tensor from_fortran_order(const Tensor& flat, const Dims& shape) {
   Dims reversed_shape;
   Dims reversed_dims;
@@ -79,7 +55,13 @@ Tensor read_npy(const ReadBytes& read, int64_t size) {
   require(size % header.type->bytes == 0 && size / header.type->bytes == count,
           "its header describes {} {}, but {} bytes follow", header.type->name, header.shape, size);
   const Tensor flat = empty({count}, header.type->dtype);
-  read_elements(read, header, flat);
+  const auto read_little_endian = [&, width = header.type->bytes](void* target, int64_t bytes) {
+    read(target, bytes);
+    char* const first = static_cast<char*>(target);
+    for (int64_t at = 0; header.big_endian && at < bytes; at += width)
+      std::reverse(first + at, first + at + width);
+  };
+  read_elements(read_little_endian, *header.type, flat);
   return header.fortran_order ? from_fortran_order(flat, header.shape) : flat.view(header.shape);
 }
 
@@ -91,13 +73,6 @@ NpyBytes::NpyBytes(const Tensor& tensor) : contiguous_(tensor.detach().contiguou
   front_ = npy_signature;
   front_ += {1, 0, static_cast<char>(dict.size() % 256), static_cast<char>(dict.size() / 256)};
   front_ += dict;
-}
-
-std::string_view NpyBytes::elements() const {
-  return with_element_type(contiguous_.dtype(), [&]<class T>(T) {
-    const auto values = contiguous_.values<T>();
-    return std::string_view(reinterpret_cast<const char*>(values.data()), values.size_bytes());
-  });
 }
 
 Tensor load_npy(std::istream& input, const std::string& name) try {

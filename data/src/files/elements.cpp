@@ -1,15 +1,16 @@
+#include "files/elements.hpp"
+
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <cstring>
 #include <utility>
 
-#include "files/safetensors_header.hpp"
-
 namespace spool::data {
 namespace {
 
-static_assert(std::endian::native == std::endian::little, "safetensors is little-endian");
+static_assert(std::endian::native == std::endian::little, "the files are little-endian");
 
 float from_bfloat16(uint16_t bits) { return std::bit_cast<float>(uint32_t{bits} << 16); }
 
@@ -26,7 +27,8 @@ bool from_byte(uint8_t byte) { return byte != 0; }
 
 template <class Stored>
 int64_t from_integer(Stored value) {
-  require(std::in_range<int64_t>(value), "it holds {}, which does not fit in an Int64", value);
+  if (!std::in_range<int64_t>(value))
+    throw Unsupported(fmt::format("it holds {}, which does not fit in an Int64", value));
   return static_cast<int64_t>(value);  // NOLINT(bugprone-signed-char-misuse): I8 is a number
 }
 
@@ -76,6 +78,30 @@ const StoredType* find_stored_type(std::string_view name) {
 const StoredType& stored_type_of(DType dtype) {
   return *std::find_if(stored_types.begin(), stored_types.end(),
                        [&](const StoredType& type) { return type.dtype == dtype; });
+}
+
+void read_elements(const ReadBytes& read, const StoredType& type, const Tensor& target) {
+  constexpr int64_t piece = 1 << 16;
+  const Tensor flat = target.view({target.numel()});
+  std::string narrow;
+  for (int64_t first = 0; first < flat.numel(); first += piece) {
+    const Tensor part = flat.slice(0, first, first + piece);
+    const int64_t bytes = part.numel() * type.bytes;
+    if (type.widen == nullptr) {
+      part.write([&](auto values) { read(values.data(), bytes); });
+    } else {
+      narrow.resize(bytes);
+      read(narrow.data(), bytes);
+      type.widen(narrow.data(), part);
+    }
+  }
+}
+
+std::string_view element_bytes(const Tensor& contiguous) {
+  return with_element_type(contiguous.dtype(), [&]<class T>(T) {
+    const auto values = contiguous.values<T>();
+    return std::string_view(reinterpret_cast<const char*>(values.data()), values.size_bytes());
+  });
 }
 
 }  // namespace spool::data

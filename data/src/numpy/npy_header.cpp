@@ -2,7 +2,7 @@
 #include <charconv>
 #include <optional>
 
-#include "arrays/npy.hpp"
+#include "numpy/npy.hpp"
 
 namespace spool::data {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <atomic>
 
-#include "layers/evaluations.hpp"
+#include "module/evaluations.hpp"
 #include "spool/autograd.hpp"
 
 namespace spool::nn {

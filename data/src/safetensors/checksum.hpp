@@ -1,6 +1,6 @@
 #pragma once
 
-#include "files/safetensors_header.hpp"
+#include "safetensors/header.hpp"
 
 namespace spool::data {
 
