@@ -14,8 +14,11 @@ while read -r heading; do
   diff <(under "$heading" shown) <(under "$heading" printed) || fail "$heading prints (>) other than it shows (<)"
 done < <(grep '^== ' shown)
 
+anchors() { sed -n 's/^#\+ //p' "$1" | tr 'A-Z ' 'a-z-' | tr -cd 'a-z0-9_\n-'; }
 for page in "${pages[@]}"; do
-  while read -r link; do
-    [[ -e $(dirname "$page")/$link ]] || fail "$page links to $link, which is not there"
-  done < <(grep -oP '\w\]\(\K[\w.-]*[./][\w./-]+(?=[)#])' "$page")
+  while IFS='#' read -r link anchor; do
+    target=$(dirname "$page")/${link:-${page##*/}}
+    [[ -e $target ]] || fail "$page links to $link, which is not there"
+    [[ -z $anchor ]] || grep -qx -- "$anchor" <(anchors "$target") || fail "$page links to $link#$anchor, which is no heading"
+  done < <(grep -oP '[\w`]\]\(\K[\w.-]*[./#][\w./#-]+(?=\))' "$page")
 done
