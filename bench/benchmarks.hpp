@@ -13,7 +13,6 @@ struct Options {
   std::string onnx_python;
   std::string data;
   std::string model;
-  std::string precision = "highest";
   int64_t threads = 1;
   int64_t rounds = 9;
   std::vector<std::string> workloads;

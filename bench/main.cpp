@@ -2,7 +2,6 @@
 
 #include "benchmarks.hpp"
 #include "common/command_line.hpp"
-#include "common/precision.hpp"
 
 int main(int argc, char** argv) {
   examples::Program program("spool-bench", "Times spool, and other frameworks in turn with it.");
@@ -17,7 +16,7 @@ int main(int argc, char** argv) {
   };
   add("train", "Training steps, against PyTorch", bench::training)
       .number("--threads", options.threads, 1, 1024, "Threads for each side")
-      .choice("--precision", options.precision, examples::precision_names, "Of spool's products")
+      .precision()
       .texts("WORKLOAD", options.workloads, "Default: all six");
   add("own", "Users' own cells and per-sample code, against the built-in layers", bench::own_code)
       .texts("WORK", options.workloads, "Part of a row's name. Default: all");

@@ -3,7 +3,6 @@
 #include <iostream>
 
 #include "benchmarks.hpp"
-#include "common/precision.hpp"
 #include "peak.hpp"
 #include "process.hpp"
 #include "timing.hpp"
@@ -57,13 +56,14 @@ double compare(const Options& options, const Workload& w) {
   Trainer trainer(w, options.data);
   Peer peer(options, w, trainer);
   if (!peer.modes().empty()) {
+    const Precision chosen = get_float32_matmul_precision();
     set_float32_matmul_precision(Precision::Highest);
     const double ours = trainer.model.loss(trainer.batches[0]).mean().item();
+    set_float32_matmul_precision(chosen);
     const double theirs = peer.ask("loss " + peer.modes()[0]);
     require(std::abs(ours - theirs) < 1e-4, "{}: spool's loss is {}, but PyTorch's is {}", w.name,
             ours, theirs);
   }
-  set_float32_matmul_precision(examples::precision_named(options.precision));
   std::vector<Timed> sides{[&] { return trainer.run(); }, sgemm_seconds_per_flop};
   for (const std::string& mode : peer.modes())
     sides.emplace_back([&, mode] { return peer.ask("time " + mode); });

@@ -8,6 +8,7 @@
 #include <charconv>
 #include <csignal>
 #include <cstdio>
+#include <spool/autograd/runtime.hpp>
 
 #include "common/outputs.hpp"
 
@@ -85,6 +86,21 @@ Command& Command::real(const std::string& name, double& value, double low, doubl
 
 Command& Command::flag(const std::string& name, bool& value, const std::string& help) {
   app_->add_flag(name, value, help);
+  return *this;
+}
+
+Command& Command::precision() {
+  const auto set = [](const std::string& name) {
+    using enum spool::Precision;
+    spool::set_float32_matmul_precision(name == "medium" ? Medium
+                                        : name == "high" ? High
+                                                         : Highest);
+  };
+  app_->add_option_function<std::string>(
+          "--precision", set, "With medium, large products use bfloat16 if the CPU has it")
+      ->default_str("highest")
+      ->transform(
+          CLI::IsMember(std::vector<std::string>{"highest", "high", "medium"}, CLI::ignore_case));
   return *this;
 }
 

@@ -30,6 +30,8 @@ class Command {
   Command& real(const std::string& name, double& value, double low, double high,
                 const std::string& help);
   Command& flag(const std::string& name, bool& value, const std::string& help);
+  /// `--precision`, which sets that of Float32 products as it is parsed.
+  Command& precision();
 
   /// Once the arguments are parsed: sets that option from `text`, unless they gave it.
   void fall_back(const std::string& name, const std::string& text);

@@ -28,6 +28,7 @@ void TrainingOptions::add_to(Command& command) {
       .real("--lr", lr, 0, 1000, "The highest learning rate")
       .number("--seed", seed, 0, INT64_MAX, "Decides every random draw")
       .number("--threads", threads, 1, 1024, "Threads to compute with")
+      .precision()
       .text("--checkpoint", checkpoint, "A file to save the run in as it goes, and to resume from")
       .real("--checkpoint-seconds", checkpoint_seconds, 0, 1e6,
             "The time between saves within an epoch")

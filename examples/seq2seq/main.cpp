@@ -133,6 +133,7 @@ int main(int argc, char** argv) {
       .number("--beam", options.beam, 1, 1000, "The beam's width")
       .number("--seed", options.seed, 0, INT64_MAX, "Decides the dates and the first weights")
       .number("--threads", options.threads, 1, 1024, "Threads to compute with")
+      .precision()
       .text("--tensorboard", options.tensorboard,
             "A folder for each epoch's loss, as TensorBoard's events");
   return program.run(argc, argv);

@@ -113,6 +113,7 @@ int main(int argc, char** argv) {
       .number("--width", options.width, 1, 1024, "The size of the Tree-LSTM's state")
       .number("--epochs", options.epochs, 1, 1'000'000, "Passes over the expressions")
       .number("--seed", options.seed, 0, INT64_MAX, "Decides the expressions and the first weights")
+      .precision()
       .text("--tensorboard", options.tensorboard,
             "A folder for each epoch's loss, as TensorBoard's events");
   return program.run(argc, argv);

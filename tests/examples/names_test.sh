@@ -15,6 +15,18 @@ spool-names predict --model model Müller Rossi >from-arguments
 printf '\xEF\xBB\xBF Müller \r\n\r\nRossi' | spool-names predict --model model >from-input
 same from-arguments from-input
 
+# --precision medium changes the model only where the CPU has bfloat16.
+for precision in highest HIGH medium; do
+  succeeds spool-names train --embedding 64 --hidden 16 --epochs 1 --precision $precision --out $precision
+done
+same highest HIGH
+if grep -qw avx512_bf16 /proc/cpuinfo; then
+  if cmp -s highest medium; then fail "--precision medium rounded nothing"; fi
+else
+  same highest medium
+fi
+refuses medium train --precision half
+
 # The same names give the same model, however they were saved.
 mkdir clean messy
 printf 'Müller\nvon Berg\nWeber\n' >clean/German.txt
