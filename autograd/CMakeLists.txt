@@ -2,7 +2,8 @@
 add_library(spool_fused INTERFACE)
 target_include_directories(spool_fused INTERFACE internal)
 
-spool_library(autograd APART tensor ops deferred) # so that no one unit holds up a parallel build
+# What every op runs through is inlined better in small units.
+spool_library(autograd APART tensor tape guards hooks ops deferred)
 target_link_libraries(spool_autograd PUBLIC fmt::fmt Threads::Threads
                                      PRIVATE PkgConfig::spool_highway ${CMAKE_DL_LIBS}
                                              $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>
