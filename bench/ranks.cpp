@@ -8,44 +8,80 @@
 namespace bench {
 namespace {
 
-double tokens_in(const std::vector<Batch>& batches) {
-  int64_t tokens = 0;
-  for (const Batch& batch : batches) tokens += batch.ids.data().numel();
-  return static_cast<double>(tokens);
+/// Words and their tags.
+using Sentence = std::pair<Tensor, Tensor>;
+
+constexpr int64_t sentences_in_a_round = 768;
+
+/// The same on every rank.
+std::vector<Sentence> draw_sentences(const Workload& w, int64_t count, const std::string& data) {
+  const GeneratorScope scope(Generator(0));
+  std::vector<Sentence> sentences;
+  for (const int64_t length : draw_lengths(w.lengths, count, data))
+    sentences.emplace_back(randint(w.vocabulary, {length}), randint(w.classes, {length}));
+  return sentences;
 }
 
-void compare(const mpi::World& world, const std::string& data, int64_t rounds,
-             int64_t batch_for_each) {
-  Workload whole = workload_named("tagger");
-  whole.batches = 24;
-  Workload share = whole;
-  share.batch = batch_for_each;
-  manual_seed(world.rank());
-  Trainer alone(whole, data);
-  Trainer member(share, data);
-  const mpi::DataParallel parallel(world, member.model);
-
-  const double alone_tokens = tokens_in(alone.batches) / static_cast<double>(whole.batches);
-  const double together_tokens = world.sum(tokens_in(member.batches));
-  const auto train_together = [&] {
-    for (const Batch& batch : member.batches) {
-      member.optimizer.zero_grad();
-      parallel.backward(member.model.loss(batch));
-      member.optimizer.step();
+/// One way of training together, with its batches made beforehand, as the lone rank's are.
+class Job {
+ public:
+  Job(const mpi::World& world, const Workload& w, const std::vector<Sentence>& sentences,
+      int64_t batch_size, bool with_options)
+      : model_(w), parallel_(world, model_, {.split_updates = with_options}) {
+    data::DataLoaderOptions options{.batch_size = batch_size};
+    if (with_options) options.lengths = data::lengths_of(sentences);
+    for (const auto& share : mpi::data_loader(world, sentences, options, data::PackCollate{})) {
+      shares_.emplace_back();
+      if (share) shares_.back() = Batch{share->first, share->second.data()};
     }
-  };
-  const std::vector<Series> times =
-      in_turns({[&] { return world.sum(world.is_root() ? alone.run() / alone_tokens : 0); },
-                [&] { return seconds(train_together) / together_tokens; },
-                [&] { return seconds([&] { parallel.all_reduce_gradients(); }, 5); }},
-               rounds);
-  if (!world.is_root()) return;
-  const Series ratios = times[0] / times[1];
-  fmt::print(
-      "{} ranks of {} sentences: {:.0f} tokens/s, against {:.0f} for one of {}: ratio {:.2f} "
-      "(middle half {:.2f} to {:.2f}); summing the gradients takes {:.1f} ms\n",
-      world.size(), share.batch, 1 / times[1].median(), 1 / times[0].median(), whole.batch,
-      ratios.median(), ratios.quantile(0.25), ratios.quantile(0.75), 1e3 * times[2].median());
+  }
+
+  void train() {
+    for (const std::optional<Batch>& share : shares_) {
+      optimizer_.zero_grad();
+      parallel_.backward(share ? model_.loss(*share) : nn::LossParts{});
+      optimizer_.step();
+    }
+  }
+  double steps() const { return static_cast<double>(shares_.size()); }
+
+ private:
+  Model model_;
+  mpi::DataParallel parallel_;
+  optim::Adam optimizer_{model_.parameters()};
+  std::vector<std::optional<Batch>> shares_;
+};
+
+void compare(const mpi::World& world, const std::string& data, int64_t rounds) {
+  const Workload w = workload_named("tagger");
+  const std::vector<Sentence> sentences =
+      draw_sentences(w, std::max(sentences_in_a_round, 4 * w.batch * world.size()), data);
+  Trainer alone(w, data);
+  alone.batches.clear();
+  for (const auto& [words, tags] :
+       data::DataLoader(sentences, {.batch_size = w.batch}, data::PackCollate{}))
+    alone.batches.push_back({words, tags.data()});
+  const auto steps_alone = static_cast<double>(alone.batches.size());
+
+  for (const int64_t batch_size : {w.batch, w.batch * world.size()}) {
+    Job plain(world, w, sentences, batch_size, false);
+    Job tuned(world, w, sentences, batch_size, true);
+    const std::vector<Series> times =
+        in_turns({[&] { return world.sum(world.is_root() ? alone.run() * steps_alone : 0); },
+                  [&] { return seconds([&] { tuned.train(); }); },
+                  [&] { return seconds([&] { plain.train(); }); }},
+                 rounds);
+    if (!world.is_root()) continue;
+    fmt::print("{} ranks share {} sentences, against one rank's {} in {:.1f} ms\n", world.size(),
+               batch_size, w.batch, 1e3 * times[0].median() / steps_alone);
+    for (const size_t way : {1, 2}) {
+      const Series ratios = times[0] / times[way];
+      fmt::print("  {:<26} {:5.1f} ms a step, ratio {:.2f} (middle half {:.2f} to {:.2f})\n",
+                 way == 1 ? "split_updates and lengths" : "neither",
+                 1e3 * times[way].median() / plain.steps(), ratios.median(), ratios.quantile(0.25),
+                 ratios.quantile(0.75));
+    }
+  }
 }
 
 }  // namespace
@@ -57,12 +93,7 @@ int main(int argc, char** argv) {
   examples::Program program("spool-bench-mpi", "Times the ranks that mpirun starts against one.");
   std::string data;
   int64_t rounds = 9;
-  const auto run = [&] {
-    const int64_t batch = bench::workload_named("tagger").batch;
-    for (const int64_t each : {batch, std::max<int64_t>(batch / world.size(), 1)})
-      bench::compare(world, data, rounds, each);
-  };
-  program.command("", "", run)
+  program.command("", "", [&] { bench::compare(world, data, rounds); })
       .text("--data", data, "A folder with ud-ewt/ to take lengths from")
       .number("--rounds", rounds, 1, 10'000, "Turns for each side");
   return program.run(argc, argv);

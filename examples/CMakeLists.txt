@@ -43,4 +43,5 @@ spool_embed(example_names sample_names ${sample})
 
 if(TARGET spool::mpi)
   spool_program(names-mpi example_names spool::mpi)
+  spool_program(lm-mpi example_lm spool::mpi)
 endif()

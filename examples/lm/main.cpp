@@ -6,16 +6,7 @@ int main(int argc, char** argv) {
   examples::Program program("spool-lm", "Models lines of text, character by character.");
 
   lm::TrainOptions train;
-  examples::Command command =
-      program.command("train", "Train a model and save it", [&] { lm::train(train); });
-  command.required("--text", train.text, "A file of lines to learn from")
-      .real("--held-out", train.held_out, 0, 0.9,
-            "The share of lines to score on, and not train on")
-      .choice("--mixer", train.design.mixer, lm::mixer_names, "What looks back along the line")
-      .number("--width", train.design.width, 1, lm::max_width, "Features of each character")
-      .number("--layers", train.design.layers, 1, lm::max_layers, "Blocks, each with a mixer")
-      .real("--dropout", train.design.dropout, 0, 0.99, "On what each block adds");
-  train.run.add_to(command);
+  train.add_to(program.command("train", "Train a model and save it", [&] { lm::train(train); }));
 
   lm::GenerateOptions generate;
   program.command("generate", "Finish each prompt's line", [&] { lm::generate(generate); })

@@ -2,7 +2,6 @@
 
 #include <cmath>
 
-#include "common/monitor.hpp"
 #include "lm/saved_model.hpp"
 
 namespace lm {
@@ -25,27 +24,54 @@ double perplexity(LanguageModel& model, const std::vector<Sample>& lines, int64_
 
 }  // namespace
 
+void TrainOptions::add_to(examples::Command command) {
+  command.required("--text", text, "A file of lines to learn from")
+      .real("--held-out", held_out, 0, 0.9, "The share of lines to score on, and not train on")
+      .choice("--mixer", design.mixer, mixer_names, "What looks back along the line")
+      .number("--width", design.width, 1, max_width, "Features of each character")
+      .number("--layers", design.layers, 1, max_layers, "Blocks, each with a mixer")
+      .real("--dropout", design.dropout, 0, 0.99, "On what each block adds");
+  run.add_to(command);
+}
+
+data::Metadata TrainOptions::settings(const Corpus& corpus) const {
+  return {{"program", "spool-lm"},
+          {"the text's digest", corpus.digest},
+          {"--held-out", fmt::format("{}", held_out)},
+          {"--mixer", design.mixer},
+          {"--width", std::to_string(design.width)},
+          {"--layers", std::to_string(design.layers)},
+          {"--dropout", fmt::format("{}", design.dropout)}};
+}
+
+void print_counts(const Corpus& corpus) {
+  fmt::print("{} lines to train on, {} held out, {} distinct characters\n", corpus.train.size(),
+             corpus.held_out.size(), corpus.alphabet.size() - 1);
+}
+
+void finish(const TrainOptions& options, const LanguageModel& model, const Corpus& corpus,
+            const examples::Monitor& monitor, double held_out_perplexity) {
+  save(options.run.out, model, corpus.alphabet, options.design);
+  monitor.write_report("Language model");
+  if (!corpus.held_out.empty())
+    fmt::print("held-out perplexity {:.3f}  on {} lines\n", held_out_perplexity,
+               corpus.held_out.size());
+  fmt::print("saved {}\n", options.run.out);
+}
+
 void train(const TrainOptions& options) {
   options.run.apply({options.text});
   const Corpus corpus = read_corpus(options.text, options.held_out);
   LanguageModel model(corpus.alphabet.size(), options.design);
-  fmt::print("{} lines to train on, {} held out, {} distinct characters\n", corpus.train.size(),
-             corpus.held_out.size(), corpus.alphabet.size() - 1);
+  print_counts(corpus);
 
   data::DataLoader loader(corpus.train, {.batch_size = options.run.batch_size, .shuffle = true},
                           data::PackCollate{});
   const std::vector<Tensor> parameters = model.parameters();
   optim::AdamW optimizer(parameters, {.lr = options.run.lr, .weight_decay = 0.1});
   optim::CosineAnnealingLR schedule(optimizer, options.run.epochs * loader.size());
-  const data::Metadata settings{{"program", "spool-lm"},
-                                {"the text's digest", corpus.digest},
-                                {"--held-out", fmt::format("{}", options.held_out)},
-                                {"--mixer", options.design.mixer},
-                                {"--width", std::to_string(options.design.width)},
-                                {"--layers", std::to_string(options.design.layers)},
-                                {"--dropout", fmt::format("{}", options.design.dropout)}};
   examples::Monitor monitor(
-      options.run, settings,
+      options.run, options.settings(corpus),
       {{"model", model}, {"optimizer", optimizer}, {"schedule", schedule}, {"loader", loader}},
       loader.size());
 
@@ -61,14 +87,8 @@ void train(const TrainOptions& options) {
     }
     monitor.end_epoch(perplexity(model, corpus.held_out, options.run.batch_size));
   }
-
-  save(options.run.out, model, corpus.alphabet, options.design);
-  monitor.write_report("Language model");
-  if (!corpus.held_out.empty()) {
-    fmt::print("held-out perplexity {:.3f}  on {} lines\n",
-               perplexity(model, corpus.held_out, options.run.batch_size), corpus.held_out.size());
-  }
-  fmt::print("saved {}\n", options.run.out);
+  finish(options, model, corpus, monitor,
+         perplexity(model, corpus.held_out, options.run.batch_size));
 }
 
 }  // namespace lm

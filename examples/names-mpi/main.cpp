@@ -1,6 +1,6 @@
 // names/train.cpp, across processes. The comments mark what differs.
 #include "common/monitor.hpp"
-#include "names-mpi/ranks.hpp"
+#include "common/ranks.hpp"
 #include "names/summary.hpp"
 
 namespace names {
@@ -21,21 +21,19 @@ nn::ConfusionMatrix evaluate(const mpi::World& world, Classifier& model, const S
 }
 
 void train_across(const mpi::World& world, TrainOptions& options) {
-  const Ranks ranks(world);
+  const examples::Ranks ranks(world);
   options.apply(ranks);
   const Split split = split_corpus(read_corpus(options.data), options.data.held_out);
-  // Each rank has read its own machine's copy of the data.
-  for (const data::Metadata& settings : {options.settings(split), options.run.settings()}) {
-    for (const auto& [name, value] : settings) world.require_same(name, value);
-  }
+  ranks.require_same({options.settings(split), options.run.settings()});
   if (world.is_root()) print_counts(split, options.data);
 
   Classifier model(split.alphabet.size(), split.languages.size(), options.design);
-  // Every rank starts from the root's weights, and loads its share of each batch.
-  const mpi::DataParallel parallel(world, model);
-  auto loader =
-      mpi::data_loader(world, split.train, {.batch_size = options.run.batch_size, .shuffle = true},
-                       data::PackCollate{});
+  // Every rank starts from the root's weights, and updates its share of them.
+  const mpi::DataParallel parallel(world, model, {.split_updates = true});
+  // It loads its share of each batch too, which has about as many letters as the others.
+  data::DataLoaderOptions batches{.batch_size = options.run.batch_size, .shuffle = true};
+  batches.lengths = data::lengths_of(split.train);
+  auto loader = mpi::data_loader(world, split.train, batches, data::PackCollate{});
   const std::vector<Tensor> parameters = model.parameters();
   optim::AdamW optimizer(parameters, {.lr = options.run.lr, .weight_decay = options.weight_decay});
   optim::CosineAnnealingLR schedule(optimizer, options.run.epochs * loader.size());
@@ -71,7 +69,5 @@ int main(int argc, char** argv) {
       "Trains as `spool-names train` does, across the processes that mpirun starts.");
   names::TrainOptions options;
   options.add_to(program.command("", "", [&] { names::train_across(world, options); }));
-  // So that a `spool-names train` command works with only the program's name changed.
-  const int skipped = argc > 1 && std::string_view(argv[1]) == "train" ? 1 : 0;
-  return program.run(argc - skipped, argv + skipped);
+  return examples::run_as_train(program, argc, argv);
 }

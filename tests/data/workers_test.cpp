@@ -104,6 +104,22 @@ TEST_CASE("a sample that comes again draws anew, in whichever batch and shard") 
   CHECK(six[0] == Generator(1).fork(0).fork(1).fork(0).below(1000));
 }
 
+TEST_CASE("with lengths, shards get as many samples as without, and about equal tokens") {
+  Tensors samples;
+  for (const int64_t length : {9, 1, 8, 2, 4, 2, 1}) samples.push_back(zeros({length}));
+  const auto dealt = [&](data::Shard shard, const Ints& lengths) {
+    const auto measure = [](const Tensors& share) { return data::lengths_of(share); };
+    data::DataLoader loader(samples, {.batch_size = 7, .shard = shard, .lengths = lengths},
+                            measure);
+    return Ints(*loader.begin());
+  };
+  CHECK(dealt({0, 2}, {}) == Ints{9, 8, 4, 1});
+  CHECK(dealt({0, 2}, data::lengths_of(samples)) == Ints{1, 8, 4, 1});
+  CHECK(dealt({1, 2}, data::lengths_of(samples)) == Ints{9, 2, 2});
+  CHECK(dealt({8, 9}, data::lengths_of(samples)).empty());
+  CHECK_REFUSED("2 lengths for 7 samples", dealt({0, 2}, {1, 2}));
+}
+
 TEST_CASE("a worker's exception reaches the loop at its batch, with its own type") {
   const auto check = [](auto loader) {
     int64_t batches = 0;

@@ -1,4 +1,4 @@
-add_executable(spool-mpi-tests main.cpp parallel_test.cpp world_test.cpp)
+add_executable(spool-mpi-tests main.cpp one_process_test.cpp parallel_test.cpp world_test.cpp)
 spool_test_settings(spool-mpi-tests)
 target_link_libraries(spool-mpi-tests PRIVATE test_support spool::mpi spool_c_mpi)
 
@@ -12,7 +12,10 @@ endforeach()
 add_test(NAME mpi-failures COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/failures_test.sh $<TARGET_FILE_DIR:spool-mpi-tests>)
 if(SPOOL_BUILD_EXAMPLES)
   add_test(NAME mpi-names COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/names_test.sh $<TARGET_FILE_DIR:spool-names-mpi>)
-  list(APPEND tests mpi-names)
+  add_test(NAME mpi-lm COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/lm_test.sh $<TARGET_FILE_DIR:spool-lm-mpi>)
+  add_test(NAME mpi-two-hosts COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/two_hosts_test.sh $<TARGET_FILE_DIR:spool-names-mpi>)
+  set_tests_properties(mpi-two-hosts PROPERTIES SKIP_RETURN_CODE 77)
+  list(APPEND tests mpi-names mpi-lm mpi-two-hosts)
 endif()
 
 # Waiting ranks spin, so nothing runs beside them. Open MPI itself leaks, and by default it refuses

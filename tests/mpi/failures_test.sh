@@ -11,12 +11,15 @@ ends_with() {
 }
 
 ends_with throw 'the last rank threw'
+ends_with backward 'the last rank threw'
 ends_with die '[Ss]ignal 9'
 ends_with return 'rank 2 has stopped'
 ends_with exit 'rank 2 has stopped'
 ends_with thread 'rank 2 has stopped'
 ends_with hide 'rank 2 has stopped'
 ends_with stray 'rank 2 is summing 3 Float32 elements'
+ends_with gradient 'rank 2 is reading a split gradient'
+ends_with state "rank 2 is reading a split optimizer's state"
 ends_with data 'give every rank the same data'
 ends_with split 'another subset than the root'
 ends_with own 'the last rank threw'

@@ -37,6 +37,7 @@ TEST_CASE("every rank learns that one differs") {
   CHECK_REFUSED(fmt::format("rank {} differs from the root in its data", last),
                 world().require_same("its data", world().rank() == last ? "b" : "a"));
   CHECK_REFUSED("shuffle", mpi::data_loader(world(), Ints(4), {.shuffle = world().is_root()}));
+  CHECK_REFUSED("lengths", mpi::data_loader(world(), Ints(1), {.lengths = {world().rank()}}));
 }
 
 TEST_CASE("ranks on one machine share its CPUs") {
@@ -49,6 +50,7 @@ TEST_CASE("the ranks' shares make up each batch, with any sampler") {
   const Ints lengths = ints(flip(arange(1, 14), 0));
   const std::vector<data::DataLoaderOptions> ways{
       {.batch_size = 4, .shuffle = true},
+      {.batch_size = 6, .shuffle = true, .lengths = lengths},
       {.batch_size = 2, .num_workers = 2, .drop_last = true},
       {.batch_size = 5, .sampler = data::WeightedRandomSampler(std::vector<double>(13, 1), 21)},
       {.batch_sampler = data::TokenBudgetBatchSampler(lengths, 20)}};

@@ -17,4 +17,10 @@ struct RowGradient {
 /// Undefined if there is no gradient. Throws in the name of `op` if some of it is not by rows.
 RowGradient row_gradient(const char* op, const Tensor& table);
 
+/// Whether there is a gradient, and `row_gradient` gives all of it.
+bool has_only_rows(const Tensor& table);
+
+/// Replaces the gradient.
+void set_row_gradient(const Tensor& table, const RowGradient& gradient);
+
 }  // namespace spool

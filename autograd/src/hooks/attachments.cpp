@@ -1,6 +1,6 @@
 // Leaves, and what users attach to a tensor: its grad(), hooks and name.
 #include "deferred/defer.hpp"
-#include "hooks/rows.hpp"
+#include "hooks/leaf.hpp"
 #include "spool/autograd/grad.hpp"
 #include "tape/seams.hpp"
 #include "tensor/raw.hpp"
@@ -72,6 +72,7 @@ void Tensor::retain_grad() const {
 Tensor Tensor::grad() const {
   Attachments* attachments = find_attachments(*this);
   if (attachments == nullptr) return {};
+  gather_shares(*attachments);
   const std::scoped_lock lock(attachments->mutex);
   spread_rows(*attachments, *this);
   return attachments->grad;
@@ -91,6 +92,7 @@ void Tensor::set_grad(const Tensor& gradient) const {
   attachments.grad = elements;
   attachments.has_whole_share = elements.defined();
   attachments.row_shares.clear();
+  attachments.split_grad = {};
 }
 
 HookHandle Tensor::register_hook(std::function<Tensor(const Tensor&)> hook) const {

@@ -1,22 +1,14 @@
 // A large table's gradient, kept as the few rows that were read.
-#include "hooks/rows.hpp"
-
 #include <algorithm>
 
 #include "fused/sparse.hpp"
+#include "hooks/leaf.hpp"
 #include "spool/autograd/creation.hpp"
+#include "spool/autograd/ops/compare.hpp"
 #include "tape/seams.hpp"
 #include "tensor/raw.hpp"
 
 namespace spool {
-namespace {
-
-Attachments* leaf_attachments(const Tensor& table) {
-  const std::shared_ptr<Entry>& entry = impl(table).history.entry;
-  return entry && entry->is_leaf ? entry->outputs[0].attachments.get() : nullptr;
-}
-
-}  // namespace
 
 void keep_gradient_by_rows(const Tensor& table) {
   Attachments* attachments = leaf_attachments(table);
@@ -47,13 +39,37 @@ void spread_rows(Attachments& attachments, const Tensor& table) {
   }
 }
 
+bool has_only_rows(const Tensor& table) {
+  Attachments* attachments = leaf_attachments(table);
+  if (attachments == nullptr) return false;
+  const std::scoped_lock lock(attachments->mutex);
+  if (attachments->has_whole_share || attachments->row_shares.empty()) return false;
+  if (!attachments->grad.defined()) return true;
+  // Whoever has seen `grad()` may have written to its other rows.
+  const Tensor rest = raw::clone(attachments->grad);
+  for (const Gradient& share : attachments->row_shares) {
+    raw::put_rows(rest, 0, share.index,
+                  zeros(rest.shape().with(0, share.index.numel()), rest.dtype()));
+  }
+  return equal(rest, zeros_like(rest));
+}
+
+void set_row_gradient(const Tensor& table, const RowGradient& gradient) {
+  table.set_grad({});
+  Attachments* attachments = leaf_attachments(table);
+  require(attachments != nullptr, "a table of shape {} got a gradient, but it is frozen here",
+          table.shape());
+  const std::scoped_lock lock(attachments->mutex);
+  attachments->row_shares.push_back(Gradient::rows(gradient.values, 0, gradient.rows));
+}
+
 RowGradient row_gradient(const char* op, const Tensor& table) {
   Attachments* attachments = leaf_attachments(table);
   if (attachments == nullptr) return {};
   const std::scoped_lock lock(attachments->mutex);
   require(!attachments->has_whole_share,
           "{}: a parameter of shape {} has a dense gradient. This is for an Embedding with .sparse "
-          "that nothing else uses, outside checkpoint and MPI; use Adam for the rest",
+          "that nothing else uses, outside checkpoint; use Adam for the rest",
           op, table.shape());
   if (attachments->row_shares.empty()) return {};
 

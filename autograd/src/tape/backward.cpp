@@ -43,6 +43,7 @@ class Replay {
         check_gradient(*entry, i, shares[i]);
         send(entry->inputs[i].edge, std::move(shares[i]));
       }
+      hand_over(step.position);
       stretch_.pop();
     }
     // Targets before the floor get no turn.
@@ -105,6 +106,15 @@ class Replay {
     if (step.is_target) keep_results(entry, gradients.data());
   }
 
+  void hand_over(uint64_t position) {
+    for (; !due_.empty() && due_.front().last_use >= position; due_ = due_.subspan(1)) {
+      const Edge& leaf = impl(due_.front().leaf).history;
+      const Step& step = *step_of(leaf);
+      finish(step, *leaf.entry, {&slots_[step.first_slot], 1});
+      due_.front().then();
+    }
+  }
+
   /// Each input's share of the gradient; or none, if no gradient reached this entry.
   Gradients differentiate(const std::shared_ptr<Entry>& entry, std::span<Tensor> gradients,
                           size_t index) {
@@ -161,6 +171,7 @@ class Replay {
   /// The gradient so far of each output of each entry. They belong to this call, not to the tape.
   std::vector<Tensor> slots_;
   std::vector<Tensor> results_{pass_.targets.size()};
+  std::span<const Handover> due_ = pass_.handovers;
   PendingProducts products_;
   std::vector<uint8_t> needed_;
 };

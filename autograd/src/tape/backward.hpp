@@ -1,5 +1,6 @@
 #pragma once
 
+#include "parallel/handover.hpp"
 #include "tape/entry.hpp"
 
 namespace spool {
@@ -17,6 +18,8 @@ struct Pass {
   uint64_t floor = 0;
   bool retain_graph = false;
   bool create_graph = false;
+  /// Leaves that are finished right after their last use, and not in their own turn at the end.
+  std::span<const Handover> handovers{};
 };
 
 /// Returns each target's gradient, which is undefined if the roots do not depend on that target.

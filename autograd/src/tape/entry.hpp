@@ -11,6 +11,8 @@
 // The tape is a graph of entries. Read this, then record.cpp, backward.cpp and accumulate.cpp.
 namespace spool {
 
+class Peers;
+
 inline thread_local constinit detail::Modes modes;
 
 /// While it lives, this thread has other modes.
@@ -41,6 +43,9 @@ struct Attachments {
   bool keeps_rows = false;
   bool has_whole_share = false;
   Gradients row_shares;
+  /// More of the gradient, of which each rank holds only its share: see hooks/shares.cpp.
+  Tensor split_grad;
+  const Peers* peers = nullptr;
 };
 
 struct Output {

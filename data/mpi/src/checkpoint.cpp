@@ -10,6 +10,12 @@ std::vector<data::Part> with_ranks(std::vector<data::Part> parts, TensorDict& ra
   return parts;
 }
 
+/// An optimizer whose updates are split gathers its state when asked for it, which takes all ranks.
+/// After that the root can ask alone.
+void make_whole(const std::vector<data::Part>& parts) {
+  for (const data::Part& part : parts) part.get();
+}
+
 /// One tensor at a time, because a broadcast copies what it sends.
 void send_from_root(const World& world, const data::Part& part) {
   const TensorDict own = world.is_root() ? part.get() : TensorDict();
@@ -28,6 +34,7 @@ void send_from_root(const World& world, const data::Part& part) {
 
 void save_checkpoint(const World& world, const std::filesystem::path& path,
                      const std::vector<data::Part>& parts, const data::Metadata& settings) {
+  make_whole(parts);
   const Tensor generators = zeros({world.size()}, DType::Int64);
   generators[world.rank()].copy_(current_generator().state_dict().at("state"));
   world.all_reduce(generators);
@@ -38,7 +45,8 @@ void save_checkpoint(const World& world, const std::filesystem::path& path,
 
 void load_checkpoint(const World& world, const std::filesystem::path& path,
                      const std::vector<data::Part>& parts, const data::Metadata& settings) {
-  TensorDict ranks;  // one process's checkpoint has none
+  make_whole(parts);  // a load that fails puts back what there was
+  TensorDict ranks;   // one process's checkpoint has none
   if (world.is_root()) data::load_checkpoint(path, with_ranks(parts, ranks), settings);
   Generator& generator = current_generator();
   std::vector<data::Part> all = with_ranks(parts, ranks);

@@ -1,25 +1,137 @@
 #include "spool/mpi/data_parallel.hpp"
 
+#include <algorithm>
+#include <utility>
+
+#include "fused/sparse.hpp"
+#include "gradient_sums.hpp"
+#include "parallel/handover.hpp"
+#include "rows.hpp"
 #include "spool/autograd.hpp"
 
 namespace spool::mpi {
 namespace {
 
-/// A reduction this large costs far more than starting one, and its copy stays small.
-constexpr int64_t bucket_elements = int64_t{1} << 22;
+using Sum = GradientSums::Sum;
 
-/// One reduction for all of `bucket`, whose gradients become views of the result.
-void reduce_together(const World& world, const std::vector<Tensor>& bucket) {
-  std::vector<Tensor> parts;
-  for (const Tensor& parameter : bucket)
-    parts.push_back(flatten(parameter.grad().defined() ? parameter.grad() : zeros_like(parameter)));
-  const Tensor joined = cat(parts);
-  world.all_reduce(joined);
-  int64_t start = 0;
-  for (const Tensor& parameter : bucket) {
-    parameter.set_grad(
-        reshape(slice(joined, 0, start, start + parameter.numel()), parameter.shape()));
-    start += parameter.numel();
+std::vector<double> summed(const World& world, const std::vector<double>& values) {
+  const Tensor totals = tensor(values);
+  world.all_reduce(totals);
+  return totals.to_vector<double>();
+}
+
+std::vector<Tensor> chosen(const std::vector<Tensor>& parameters,
+                           const std::vector<size_t>& places) {
+  std::vector<Tensor> some;
+  for (const size_t i : places) some.push_back(parameters[i]);
+  return some;
+}
+
+/// The places of the keys that are above 0, highest first.
+std::vector<size_t> descending(const std::vector<double>& keys) {
+  std::vector<size_t> places =
+      sort(tensor(keys), 0, {.descending = true}).indices.to_vector<size_t>();
+  std::erase_if(places, [&](size_t i) { return keys[i] <= 0; });
+  return places;
+}
+
+/// What the ranks settle before a backward pass.
+struct Plan {
+  double loss;
+  double weight;
+  /// The parameters that any rank's pass will reach, in the order that they are summed in.
+  std::vector<size_t> order;
+};
+
+/// Sums must start in one order on all the ranks, whose tapes may differ. So they vote: each says
+/// how much of its pass will be left when it has a parameter's gradient.
+Plan make_plan(const World& world, const nn::LossParts& loss, const std::vector<size_t>& own_order,
+               size_t parameters) {
+  std::vector<double> notes(2 * parameters);
+  for (auto left = static_cast<double>(own_order.size()); const size_t i : own_order) {
+    notes[i] = left-- / static_cast<double>(own_order.size());
+    notes[parameters + i] = 1;
+  }
+  notes.push_back(loss.sum.defined() ? loss.sum.item() : 0);
+  notes.push_back(loss.weight);
+  notes = summed(world, notes);
+  std::vector<double> votes(parameters);
+  for (size_t i = 0; i < parameters; ++i)
+    votes[i] = notes[i] / std::max(notes[parameters + i], 1.0);
+  return {notes.end()[-2], notes.back(), descending(votes)};
+}
+
+/// Every rank is about to add the gradient that is there already.
+void divide_gradient(const Tensor& parameter, int64_t ranks) {
+  if (has_only_rows(parameter)) {
+    const auto [rows, values] = row_gradient("DataParallel", parameter);
+    set_row_gradient(parameter, {rows, values / ranks});
+  } else if (parameter.grad().defined()) {
+    parameter.set_grad(parameter.grad() / ranks);
+  }
+}
+
+/// Runs the pass, and gives each parameter's sum as far as the plan foresaw it.
+std::vector<Sum> sum_during_backward(const Tensor& loss, const std::vector<Tensor>& parameters,
+                                     const std::vector<uint64_t>& uses, const Plan& plan,
+                                     bool split) {
+  GradientSums sums(chosen(parameters, plan.order), split);
+  std::vector<double> uses_by_turn;
+  for (const size_t i : plan.order) {
+    if (uses[i] == 0) sums.offer(uses_by_turn.size());
+    uses_by_turn.push_back(static_cast<double>(uses[i]));
+  }
+  std::vector<Handover> handovers;
+  for (const size_t turn : descending(uses_by_turn)) {
+    const size_t i = plan.order[turn];
+    handovers.push_back({parameters[i], uses[i], [&sums, turn] { sums.offer(turn); }});
+  }
+  if (loss.defined()) backward_with(loss, handovers);
+
+  std::vector<Sum> by_parameter(parameters.size());
+  for (size_t turn = 0; const Sum& sum : sums.finish()) by_parameter[plan.order[turn++]] = sum;
+  return by_parameter;
+}
+
+/// Sums the gradients that the parameters still hold, and gives them those plus the `early` sums.
+/// After a pass, these are sparse embeddings' and any that its tape did not show, such as a hook's.
+void sum_the_rest(const World& world, const std::vector<Tensor>& parameters, std::vector<Sum> early,
+                  bool split) {
+  const NoGrad guard;
+  std::vector<double> notes;
+  for (size_t i = 0; i < parameters.size(); ++i) {
+    const bool rows = has_only_rows(parameters[i]);
+    for (const bool fact : {early[i].contributed, rows, !rows && parameters[i].grad().defined()})
+      notes.push_back(fact ? 1 : 0);
+  }
+  notes = summed(world, notes);
+
+  std::vector<size_t> late;
+  for (size_t i = 0; i < parameters.size(); ++i) {
+    const bool sent = notes[3 * i] > 0;
+    const bool rows = notes[3 * i + 1] > 0;
+    const bool dense = notes[3 * i + 2] > 0;
+    // Zeros in place of a gradient that nobody has would make an optimizer decay that parameter.
+    if (!sent) early[i] = {};
+    if (dense || (rows && sent)) {
+      late.push_back(i);
+    } else if (rows) {
+      sum_rows(world, parameters[i]);
+    }
+  }
+  GradientSums sums(chosen(parameters, late), split);
+  for (size_t turn = 0; const Sum& sum : sums.finish()) {
+    Sum& total = early[late[turn++]];
+    if (total.gradient.defined()) sum.gradient.add_(total.gradient);
+    total = sum;
+  }
+
+  for (size_t i = 0; i < parameters.size(); ++i) {
+    if (early[i].split) {
+      set_split_gradient(parameters[i], early[i].gradient, all_ranks());
+    } else if (early[i].gradient.defined()) {
+      parameters[i].set_grad(early[i].gradient);
+    }
   }
 }
 
@@ -33,57 +145,48 @@ void take_roots_buffers(const World& world, const nn::Module& model) {
   }
 }
 
+void end_step(const World& world, const nn::Module& model) {
+  const NoGrad guard;
+  take_roots_buffers(world, model);
+  // With one stream, every rank would drop the same features. It parts here and no sooner, so that
+  // the ranks agree on whatever they draw before training, such as a split of the data.
+  if (!world.is_root()) current_generator() = current_generator().fork(world.rank());
+}
+
 }  // namespace
 
-DataParallel::DataParallel(const World& world, nn::Module& model)
-    : world_(&world), model_(&model), parameters_(model.parameters()) {
+DataParallel::DataParallel(const World& world, nn::Module& model,
+                           const DataParallelOptions& options)
+    : world_(&world), model_(&model), parameters_(model.parameters()), options_(options) {
   model.load_state_dict(world.broadcast(model.state_dict()));
 }
 
 double DataParallel::backward(const nn::LossParts& loss) const {
-  const bool has_samples = loss.sum.defined();
   require(is_grad_enabled(), "DataParallel::backward: nothing is recorded under NoGrad");
-  const Tensor totals = tensor({has_samples ? loss.sum.item() : 0, loss.weight}, DType::Float64);
-  world_->all_reduce(totals);
-  const double weight = totals[1].item();
-
-  for (const Tensor& parameter : parameters_) {  // every rank will add what is there already
-    if (parameter.grad().defined()) parameter.set_grad(parameter.grad() / world_->size());
+  const bool has_tape = loss.sum.defined() && loss.sum.requires_grad();
+  if (world_->size() == 1) {
+    if (has_tape) loss.mean().backward();
+    return loss.sum.defined()
+               ? nn::LossParts{loss.sum.detach().to(DType::Float64), loss.weight}.mean().item()
+               : 0;
   }
-  if (has_samples && loss.sum.requires_grad()) nn::LossParts{loss.sum, weight}.mean().backward();
-  all_reduce_gradients();
-  return nn::LossParts{totals[0], weight}.mean().item();
+
+  const std::vector<uint64_t> uses =
+      has_tape ? last_uses(loss.sum, parameters_) : std::vector<uint64_t>(parameters_.size());
+  const Plan plan = make_plan(*world_, loss, descending({uses.begin(), uses.end()}), uses.size());
+  for (const Tensor& parameter : parameters_) divide_gradient(parameter, world_->size());
+  const Tensor share_of_mean = has_tape ? nn::LossParts{loss.sum, plan.weight}.mean() : Tensor();
+  sum_the_rest(*world_, parameters_,
+               sum_during_backward(share_of_mean, parameters_, uses, plan, options_.split_updates),
+               options_.split_updates);
+  end_step(*world_, *model_);
+  return nn::LossParts{tensor(plan.loss, DType::Float64), plan.weight}.mean().item();
 }
 
 void DataParallel::all_reduce_gradients() const {
   if (world_->size() == 1) return;
-  const NoGrad guard;
-  // Zeros in place of a gradient that nobody has would make an optimizer decay that parameter.
-  std::vector<int64_t> has_gradient;
-  for (const Tensor& parameter : parameters_)
-    has_gradient.push_back(parameter.grad().defined() ? 1 : 0);
-  const Tensor users = tensor(has_gradient);
-  world_->all_reduce(users);
-
-  std::vector<Tensor> bucket;
-  int64_t elements = 0;
-  for (size_t i = 0; const int64_t count : users.values<int64_t>()) {
-    const Tensor& parameter = parameters_[i++];
-    if (count == 0) continue;
-    if (!bucket.empty() &&
-        (elements >= bucket_elements || parameter.dtype() != bucket[0].dtype())) {
-      reduce_together(*world_, std::exchange(bucket, {}));
-      elements = 0;
-    }
-    bucket.push_back(parameter);
-    elements += parameter.numel();
-  }
-  if (!bucket.empty()) reduce_together(*world_, bucket);
-
-  take_roots_buffers(*world_, *model_);
-  // With one stream, every rank would drop the same features. It parts here and no sooner, so that
-  // the ranks agree on whatever they draw before training, such as a split of the data.
-  if (!world_->is_root()) current_generator() = current_generator().fork(world_->rank());
+  sum_the_rest(*world_, parameters_, std::vector<Sum>(parameters_.size()), options_.split_updates);
+  end_step(*world_, *model_);
 }
 
 }  // namespace spool::mpi

@@ -24,6 +24,9 @@ data::DataLoaderOptions detail::sharded(const World& world, data::DataLoaderOpti
   world.require_same("its loader's shuffle, drop_last or sampler",
                      fmt::format("{} {} {} {}", options.shuffle, options.drop_last,
                                  options.sampler != nullptr, options.batch_sampler != nullptr));
+  const auto lengths = std::as_bytes(std::span(options.lengths));
+  world.require_same("its loader's lengths",
+                     {reinterpret_cast<const char*>(lengths.data()), lengths.size()});
   options.seed = static_cast<uint64_t>(root[0]);
   options.shard = {world.rank(), world.size()};
   return options;

@@ -6,35 +6,14 @@
 
 #include <cstdio>
 #include <cstdlib>
-#include <optional>
 
 #include "cores.hpp"
+#include "process.hpp"
 #include "spool/autograd.hpp"
+#include "watchdog.hpp"
 
 namespace spool::mpi {
 namespace {
-
-enum class Call : uint8_t { AllReduce, Broadcast, Barrier, Leave };
-
-/// What outlasts a World, since `exit` passes over its destructor.
-struct Process {
-  pid_t id = 0;
-  int rank = 0;
-  int ranks = 1;
-  int worlds = 0;
-  bool started_mpi = false;
-  bool out_of_step = false;
-  std::optional<int> stopped_rank{};
-} process;
-
-/// A Call, a count of elements and their dtype.
-using Intent = std::array<int64_t, 3>;
-
-std::string describe(const Intent& intent) {
-  constexpr std::array doing{"is summing", "is broadcasting", "is at a barrier"};
-  if (intent[0] != 0) return doing.at(intent[0]);
-  return fmt::format("{} {} {} elements", doing[0], intent[1], static_cast<DType>(intent[2]));
-}
 
 /// Calls `f(first element, count)` on pieces that an `int` can count.
 template <class T, class F>
@@ -59,34 +38,6 @@ Sequence roots(Sequence values) {
   values.resize(count);
   from_root(std::span(values.data(), count));
   return values;
-}
-
-std::string reason_to_end() {
-  if (!process.stopped_rank) return "mpi: the ranks have fallen out of step, so the job must end";
-  return fmt::format("mpi: rank {} has stopped, so the job ends", *process.stopped_rank);
-}
-
-/// Throws unless every rank is making this call, with these sizes.
-void agree(Call call, int64_t count = 0, DType dtype = DType::Bool) {
-  if (process.out_of_step) throw Error(reason_to_end());
-  const Intent own{static_cast<int64_t>(call), count, static_cast<int64_t>(dtype)};
-  std::vector<Intent> all(process.ranks);
-  MPI_Allgather(own.data(), 3, MPI_INT64_T, all.data(), 3, MPI_INT64_T, MPI_COMM_WORLD);
-  for (int rank = 0; rank < process.ranks; ++rank) {
-    if (all[rank] == own) continue;
-    process.out_of_step = true;
-    if (call == Call::Leave) process.stopped_rank = process.rank;
-    if (all[rank][0] == static_cast<int64_t>(Call::Leave)) process.stopped_rank = rank;
-    if (process.stopped_rank) throw Error(reason_to_end());
-    fail("mpi: rank {} {}, but rank {} {}; every rank must make the same calls", process.rank,
-         describe(own), rank, describe(all[rank]));
-  }
-}
-
-bool is_finalized() {
-  int finished = 0;
-  MPI_Finalized(&finished);
-  return finished != 0;
 }
 
 /// Any rank may be the first to end the job, and its program may have hidden the error, so each
@@ -127,11 +78,12 @@ World::World() {
   MPI_Initialized(&started);
   started_mpi_ = started == 0;
   int provided = 0;
-  if (started_mpi_) MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
+  if (started_mpi_) MPI_Init_thread(nullptr, nullptr, MPI_THREAD_MULTIPLE, &provided);
   MPI_Comm_rank(MPI_COMM_WORLD, &rank_);
   MPI_Comm_size(MPI_COMM_WORLD, &size_);
   if (process.id == 0) {
-    process = {.id = getpid(), .rank = rank_, .ranks = size_, .started_mpi = started_mpi_};
+    join_job(started_mpi_);
+    if (process.works_in_background) start_watchdog();
     if (size_ > 1) on_exit(leave_at_exit, nullptr);
   }
   set_num_threads(std::min(get_num_threads(), share_of_cpus()));
@@ -155,10 +107,7 @@ void World::all_reduce(const Tensor& tensor) const {
   tensor.write([&]<class T>(std::span<T> values) {
     agree(Call::AllReduce, tensor.numel(), tensor.dtype());
     in_pieces(values, [](T* data, int count) {
-      MPI_Datatype type = std::same_as<T, float>    ? MPI_FLOAT
-                          : std::same_as<T, double> ? MPI_DOUBLE
-                                                    : MPI_INT64_T;
-      MPI_Allreduce(MPI_IN_PLACE, data, count, type, MPI_SUM, MPI_COMM_WORLD);
+      MPI_Allreduce(MPI_IN_PLACE, data, count, mpi_type(dtype_of<T>()), MPI_SUM, MPI_COMM_WORLD);
     });
   });
 }

@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "loading/batching.hpp"
+#include "loading/dealing.hpp"
 #include "loading/prefetch.hpp"
 #include "spool/autograd.hpp"
 #include "spool/autograd/warning.hpp"
@@ -56,6 +57,7 @@ Epochs::Epochs(DataLoaderOptions options, bool has_size)
   require(
       has_size || (!o.shuffle && !o.sampler && !o.batch_sampler),
       "DataLoader: a stream has no indices to shuffle or sample; wrap it in data::shuffle_buffer");
+  require(has_size || o.lengths.empty(), "DataLoader: a stream has no indices to give lengths for");
 }
 
 std::vector<Indices> Epochs::whole_batches(int64_t size, int64_t epoch) const {
@@ -80,14 +82,17 @@ int64_t Epochs::batches(int64_t size) const {
 
 std::vector<std::vector<Pick>> Epochs::plan(int64_t size) {
   const DataLoaderOptions& o = options_;
+  require(o.lengths.empty() || std::ssize(o.lengths) == size,
+          "DataLoader: there are {} lengths for {} samples", o.lengths.size(), size);
   const bool may_repeat = o.sampler || o.batch_sampler;
   std::unordered_map<int64_t, int64_t> given;  // by all the shards, so that they draw as one would
   std::vector<std::vector<Pick>> shares;
   for (const Indices& batch : whole_batches(size, epoch_)) {
     std::vector<Pick>& share = shares.emplace_back();
+    const std::vector<int64_t> shards = deal(batch, o.lengths, o.shard.count);
     for (int64_t i = 0; i < std::ssize(batch); ++i) {
       const Pick pick{batch[i], may_repeat ? given[batch[i]]++ : 0};
-      if (i % o.shard.count == o.shard.index) share.push_back(pick);
+      if (shards[i] == o.shard.index) share.push_back(pick);
     }
   }
   planned_ = std::ssize(shares);

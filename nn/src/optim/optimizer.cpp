@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "fused/sparse.hpp"
 #include "optim/saved_state.hpp"
+#include "parallel/shares.hpp"
 #include "spool/autograd.hpp"
 
 namespace spool::optim {
@@ -40,10 +42,10 @@ std::shared_ptr<Optimizer*> Optimizer::track() {
 
 void Optimizer::add_group(const std::vector<Tensor>& parameters, double lr,
                           std::vector<std::string> state_names,
-                          std::function<void(const Update&)> update, bool by_rows) {
+                          std::function<void(const Update&)> update, Takes takes) {
   require(!parameters.empty(),
           "optimizer: got no parameters; a module lists only those that its visit names");
-  Group group{{}, checked_rate(lr), std::move(state_names), std::move(update), by_rows};
+  Group group{{}, checked_rate(lr), std::move(state_names), std::move(update), takes};
   for (const Tensor& parameter : parameters) {
     const auto holds_it = [&](const Group& g) {
       return std::any_of(g.slots.begin(), g.slots.end(),
@@ -60,20 +62,44 @@ void Optimizer::add_group(const std::vector<Tensor>& parameters, double lr,
   groups_.push_back(std::move(group));
 }
 
+void Optimizer::Slot::gather_state() const {
+  if (peers != nullptr) std::exchange(peers, nullptr)->gather(Peers::Contents::State, state);
+}
+
 void Optimizer::step() {
   const NoGrad guard;
+  std::vector<Tensor> split;  // the parameters of which each rank updates its share
+  const Peers* peers = nullptr;
   for (Group& group : groups_) {
     for (Slot& slot : group.slots) {
-      auto [rows, gradient] = group.by_rows ? row_gradient("SparseAdam", slot.parameter)
-                                            : RowGradient{{}, slot.parameter.grad()};
-      if (!gradient.defined()) continue;
+      GradientShare gradient;
+      Tensor rows;
+      if (group.takes == Takes::Whole) gradient = {slot.parameter.grad()};
+      if (group.takes == Takes::Elements) gradient = gradient_share(slot.parameter);
+      if (group.takes == Takes::Rows) {
+        const RowGradient read = row_gradient("SparseAdam", slot.parameter);
+        gradient = {read.values};
+        rows = read.rows;
+      }
+      if (!gradient.values.defined()) continue;
       while (slot.state.size() < group.state_names.size())
         slot.state.push_back(zeros_like(slot.parameter));
       for (const Tensor& state : slot.state) state.to_(slot.parameter.dtype());  // after Module::to
-      group.update({slot.parameter, std::move(gradient), slot.state, group.lr, ++slot.steps,
-                    std::move(rows)});
+
+      if (gradient.peers == nullptr) {
+        slot.gather_state();
+        group.update({slot.parameter, gradient.values, slot.state, group.lr, ++slot.steps, rows});
+        continue;
+      }
+      slot.peers = peers = gradient.peers;
+      std::vector<Tensor> state;
+      for (const Tensor& whole : slot.state) state.push_back(peers->share_of(whole));
+      group.update(
+          {peers->share_of(slot.parameter), gradient.values, state, group.lr, ++slot.steps});
+      split.push_back(slot.parameter);
     }
   }
+  if (peers != nullptr) peers->gather(Peers::Contents::Weights, split);
 }
 
 void Optimizer::zero_grad() {
@@ -102,6 +128,7 @@ TensorDict Optimizer::state_dict() const {
   for (size_t g = 0; g < group_count(); ++g) {
     state[fmt::format("groups.{}.lr", g)] = tensor(groups_[g].lr, DType::Float64);
     for (const Slot& slot : groups_[g].slots) {
+      slot.gather_state();
       if (!slot.name.empty()) state[state_key(index, "name")] = name_as_tensor(slot.name);
       state[state_key(index, "step")] = tensor(slot.steps);
       for (size_t i = 0; i < slot.state.size(); ++i)
@@ -136,6 +163,7 @@ void Optimizer::load(const TensorDict& state, bool adopt) {
       slot.steps =
           steps != given.end() && steps->second.numel() == 1 ? steps->second.item<int64_t>() : 0;
       require(slot.steps >= 0, "load_state_dict: the optimizer's step count is {}", slot.steps);
+      slot.peers = nullptr;
       slot.state.assign(slot.steps > 0 ? group.state_names.size() : 0, slot.parameter);
     }
   }

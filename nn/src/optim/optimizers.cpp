@@ -60,9 +60,10 @@ void SGD::add_param_group(const std::vector<Tensor>& parameters, const SGDOption
           "SGD: nesterov needs a momentum, and no dampening");
   std::vector<std::string> state;
   if (rule.momentum > 0) state.emplace_back("momentum_buffer");
-  add_group(parameters, rule.lr, state, [rule](const Update& u) {
+  const auto update = [rule](const Update& u) {
     sgd_update(at_step(rule, u.lr, u.step), u.parameter, u.gradient, u[0]);
-  });
+  };
+  add_group(parameters, rule.lr, state, update, Takes::Elements);
 }
 
 Adam::Adam(const std::vector<Tensor>& parameters, const AdamOptions& options, bool decoupled)
@@ -78,9 +79,10 @@ void Adam::add_param_group(const std::vector<Tensor>& parameters, const AdamOpti
   rule.decoupled = decoupled_;
   std::vector<std::string> state{"exp_avg", "exp_avg_sq"};
   if (setting(overrides.amsgrad, defaults_.amsgrad, false)) state.emplace_back("max_exp_avg_sq");
-  add_group(parameters, rule.lr, state, [rule](const Update& u) {
+  const auto update = [rule](const Update& u) {
     adam_update(at_step(rule, u.lr, u.step), u.parameter, u.gradient, u[0], u[1], u[2]);
-  });
+  };
+  add_group(parameters, rule.lr, state, update, Takes::Elements);
 }
 
 SparseAdam::SparseAdam(const std::vector<Tensor>& parameters, const SparseAdamOptions& options)
@@ -94,7 +96,7 @@ void SparseAdam::add_param_group(const std::vector<Tensor>& parameters,
   const auto update = [rule](const Update& u) {
     sparse_adam_update(at_step(rule, u.lr, u.step), u.parameter, u.rows, u.gradient, u[0], u[1]);
   };
-  add_group(parameters, rule.lr, {"exp_avg", "exp_avg_sq"}, update, true);
+  add_group(parameters, rule.lr, {"exp_avg", "exp_avg_sq"}, update, Takes::Rows);
 }
 
 RMSprop::RMSprop(const std::vector<Tensor>& parameters, const RMSpropOptions& options)
@@ -116,12 +118,13 @@ void RMSprop::add_param_group(const std::vector<Tensor>& parameters,
   std::vector<std::string> state{"square_avg"};
   if (rule.momentum > 0) state.emplace_back("momentum_buffer");
   if (centered) state.emplace_back("grad_avg");
-  add_group(parameters, rule.lr, state, [rule, centered](const Update& u) {
+  const auto update = [rule, centered](const Update& u) {
     RmspropRule now = rule;
     now.lr = u.lr;
     rmsprop_update(now, u.parameter, u.gradient, u[0], rule.momentum > 0 ? u[1] : Tensor{},
                    centered ? u.state.back() : Tensor{});
-  });
+  };
+  add_group(parameters, rule.lr, state, update, Takes::Elements);
 }
 
 }  // namespace spool::optim

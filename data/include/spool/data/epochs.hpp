@@ -31,6 +31,8 @@ struct DataLoaderOptions {
   /// Loads only this share of each batch. It may be no samples at all, which the built-in collates
   /// refuse.
   Shard shard{};
+  /// Each sample's length. With these, the shards of a batch get about equal numbers of tokens.
+  std::vector<int64_t> lengths{};
 };
 
 // The parts of DataLoader that do not depend on its types.

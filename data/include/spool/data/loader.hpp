@@ -18,6 +18,21 @@ auto first_sample(D& dataset) {
 
 }  // namespace detail
 
+/// For `DataLoaderOptions::lengths` and the samplers: the first dim of each sample, or of the first
+/// member of a pair or tuple. It loads every sample.
+template <Dataset D>
+std::vector<int64_t> lengths_of(D&& dataset) {
+  std::vector<int64_t> lengths;
+  for (size_t i = 0; i < static_cast<size_t>(dataset.size()); ++i) {
+    if constexpr (std::convertible_to<decltype(dataset[i]), Tensor>) {
+      lengths.push_back(dataset[i].size(0));
+    } else {
+      lengths.push_back(std::get<0>(dataset[i]).size(0));
+    }
+  }
+  return lengths;
+}
+
 /// An input range of batches. Each loop over it is the next epoch.
 ///
 /// The batches are the same for any number of workers: a sample's random draws depend only on the

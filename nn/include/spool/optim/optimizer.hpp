@@ -9,6 +9,10 @@
 
 #include "spool/autograd/tensor.hpp"
 
+namespace spool {
+class Peers;
+}
+
 namespace spool::optim {
 
 /// Parameters in groups, each with its own settings, and the state kept for each parameter.
@@ -49,17 +53,21 @@ class Optimizer {
     std::span<const Tensor> state;
     double lr;
     int64_t step;
-    /// In a group that goes `by_rows`, the rows that `gradient` is for.
+    /// In a group that takes `Rows`, the rows that `gradient` is for.
     Tensor rows{};
 
     /// State tensor `i`, or an undefined one if the group keeps fewer.
     Tensor operator[](size_t i) const { return i < state.size() ? state[i] : Tensor{}; }
   };
 
+  /// What an update can be given: a whole parameter; any run of its elements, since it treats each
+  /// alone; or the rows that a sparse embedding read.
+  enum class Takes : uint8_t { Whole, Elements, Rows };
+
   /// `state_names` names the tensors to keep for each parameter.
   void add_group(const std::vector<Tensor>& parameters, double lr,
                  std::vector<std::string> state_names, std::function<void(const Update&)> update,
-                 bool by_rows = false);
+                 Takes takes = Takes::Whole);
 
  private:
   friend class LRScheduler;
@@ -70,13 +78,17 @@ class Optimizer {
     std::string name;
     int64_t steps = 0;
     std::vector<Tensor> state{};
+    /// Set while only this rank's share of `state` is up to date.
+    mutable const Peers* peers = nullptr;
+
+    void gather_state() const;
   };
   struct Group {
     std::vector<Slot> slots;
     double lr;
     std::vector<std::string> state_names;
     std::function<void(const Update&)> update;
-    bool by_rows;
+    Takes takes;
   };
 
   /// For a schedule: where this optimizer is, wherever it moves.

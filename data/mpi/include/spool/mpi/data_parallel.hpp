@@ -6,14 +6,22 @@
 
 namespace spool::mpi {
 
+struct DataParallelOptions {
+  /// Each rank sums and updates only its share of each large parameter, and the optimizer's step
+  /// ends by swapping the new weights. Then `step()`, `clip_grad_norm_`, `grad()` and the
+  /// optimizer's `state_dict()` are collective: all ranks call them, or none.
+  bool split_updates = false;
+};
+
 /// Keeps every rank's copy of a model the same, by giving them all the same gradients.
 class DataParallel {
  public:
   /// Gives each rank the root's weights. It borrows both.
-  DataParallel(const World& world, nn::Module& model);
+  DataParallel(const World& world, nn::Module& model, const DataParallelOptions& options = {});
 
   /// In place of `loss.mean().backward()`. Adds the gradients that one process would get from all
   /// the ranks' samples joined, and returns that mean loss. A rank with no samples passes `{}`.
+  /// Each gradient is sent as soon as it is complete, while the pass goes on.
   double backward(const nn::LossParts& loss) const;
 
   /// The second half of `backward`, for gradients that you have scaled yourself. Replaces each with
@@ -25,6 +33,7 @@ class DataParallel {
   const World* world_;
   const nn::Module* model_;
   std::vector<Tensor> parameters_;
+  DataParallelOptions options_;
 };
 
 }  // namespace spool::mpi

@@ -12,7 +12,7 @@ namespace spool::mpi {
 ///
 /// Whatever takes a World is collective: every rank must make the same calls in the same order.
 /// If one does not, or returns or exits early, the job ends with a message instead of waiting for
-/// ever.
+/// ever. So it does if a rank on another machine cannot be reached for `SPOOL_MPI_TIMEOUT` seconds.
 class World {
  public:
   /// Starts MPI, unless the program has. Lowers the thread count to this rank's share of the CPUs.

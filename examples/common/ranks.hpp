@@ -2,12 +2,13 @@
 
 #include <spool/mpi.hpp>
 
+#include "common/command_line.hpp"
 #include "common/team.hpp"
 
-namespace names {
+namespace examples {
 
 /// Lets the Monitor keep one log and one checkpoint for the whole job.
-class Ranks : public examples::Team {
+class Ranks : public Team {
  public:
   explicit Ranks(const spool::mpi::World& world) : world_(world) {}
 
@@ -22,8 +23,21 @@ class Ranks : public examples::Team {
     spool::mpi::load_checkpoint(world_, path, parts, settings);
   }
 
+  /// Each rank has read its own machine's copy of the data, and may have had its own options.
+  void require_same(const std::vector<Settings>& groups) const {
+    for (const Settings& settings : groups) {
+      for (const auto& [name, value] : settings) world_.require_same(name, value);
+    }
+  }
+
  private:
   const spool::mpi::World& world_;
 };
 
-}  // namespace names
+/// Passes over the word `train`, so that a command works with only the program's name changed.
+inline int run_as_train(Program& program, int argc, char** argv) {
+  const int skipped = argc > 1 && std::string_view(argv[1]) == "train" ? 1 : 0;
+  return program.run(argc - skipped, argv + skipped);
+}
+
+}  // namespace examples

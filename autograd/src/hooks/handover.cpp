@@ -1,0 +1,46 @@
+#include "parallel/handover.hpp"
+
+#include <unordered_map>
+
+#include "tape/backward.hpp"
+#include "tape/seams.hpp"
+#include "tensor/raw.hpp"
+
+namespace spool {
+
+std::vector<uint64_t> last_uses(const Tensor& loss, const std::vector<Tensor>& leaves) {
+  std::unordered_map<const Entry*, size_t> unseen;
+  for (size_t i = 0; i < leaves.size(); ++i) {
+    const Entry* entry = edge_of(leaves[i]).entry.get();
+    if (entry == nullptr || !entry->is_leaf) continue;
+    Attachments& attachments = *entry->outputs[0].attachments;
+    const std::scoped_lock lock(attachments.mutex);
+    if (!attachments.keeps_rows) unseen.emplace(entry, i);
+  }
+  std::vector<uint64_t> uses(leaves.size());
+  const Edge root = edge_of(loss);
+  for (const Stretch stretch({&root, 1}); const auto& [entry, entered] : stretch.stops) {
+    if (!entered) continue;
+    for (const Input& input : entry->inputs) {
+      if (const auto leaf = unseen.extract(input.edge.entry.get()))
+        uses[leaf.mapped()] = entry->position;
+    }
+  }
+  return uses;
+}
+
+void backward_with(const Tensor& loss, const std::vector<Handover>& handovers) {
+  await_turn("backward");
+  Pass pass{.handovers = handovers};
+  pass.add_root("backward", loss, {});
+  run_backward(std::move(pass));
+}
+
+Tensor take_gradient(const Tensor& leaf) {
+  Tensor gradient = leaf.grad();
+  leaf.set_grad({});
+  if (gradient.defined() && !take_over(gradient)) gradient = raw::clone(gradient);
+  return gradient;
+}
+
+}  // namespace spool
