@@ -22,25 +22,34 @@ double fingerprint(const Tensor& y) {
   return sum(abs(flatten(y).to(DType::Float64)) * (remainder(arange(y.numel()), 7) + 1)).item();
 }
 
-/// Prints spool's time, that of PyTorch's fastest way, and their ratio, which joins `ratios`.
-void print_cells(const std::function<void()>& ours, const std::vector<Timed>& ways, int64_t rounds,
-                 std::vector<double>& ratios) {
+/// Prints spool's time, that of PyTorch's fastest way, and their ratio, which it returns.
+double print_cells(const std::function<void()>& ours, const std::vector<Timed>& ways,
+                   int64_t rounds) {
   std::vector<Timed> sides{[&] { return turn(ours); }};
   sides.insert(sides.end(), ways.begin(), ways.end());
   const std::vector<Series> times = in_turns(sides, rounds);
   fmt::print(" {:11.1f}", 1e6 * times[0].median());
-  if (ways.empty()) return fmt::print(" {:>9} {:>6}", "-", "-");
+  if (ways.empty()) {
+    fmt::print(" {:>9} {:>6}", "-", "-");
+    return 0;
+  }
   const Series& fastest =
       *std::ranges::min_element(times.begin() + 1, times.end(), {}, &Series::median);
-  ratios.push_back((fastest / times[0]).median());
-  fmt::print(" {:9.1f} {:6.2f}", 1e6 * fastest.median(), ratios.back());
+  const double ratio = (fastest / times[0]).median();
+  fmt::print(" {:9.1f} {:6.2f}", 1e6 * fastest.median(), ratio);
+  return ratio;
 }
 
-std::function<void()> with_backward(const Line& line, TensorDict leaves) {
-  leaves.insert(line.weights.begin(), line.weights.end());
-  return [&line, leaves, gradient = randn(line.run().shape())] {
+std::function<void()> with_backward(const Line& line, const TensorDict& inputs) {
+  std::vector<Tensor> leaves = line.leaves;
+  for (const auto& [name, weight] : line.weights) leaves.push_back(weight);
+  for (const auto& [name, input] : inputs) {
+    if (line.leaves.empty()) leaves.push_back(input);
+  }
+  const Tensor y = line.run();
+  return [&line, leaves, gradient = randn(y.shape(), y.dtype())] {
     line.run().backward(gradient);
-    for (const auto& [name, leaf] : leaves) {
+    for (const Tensor& leaf : leaves) {
       if (leaf.requires_grad()) leaf.set_grad({});
     }
   };
@@ -57,6 +66,18 @@ int ways_of(Process& peer, const Line& line) {
 
 double geometric_mean(const std::vector<double>& ratios) {
   return exp(mean(log(tensor(ratios)))).item();
+}
+
+void print_summary(const Options& options, const std::vector<Line>& lines,
+                   const std::vector<double>& forward, const std::vector<double>& whole) {
+  fmt::print(
+      "geometric mean of {} rows with --threads {}: forward {:.2f}, and with backward where there "
+      "is one {:.2f}\nworst:",
+      lines.size(), options.threads, geometric_mean(forward), geometric_mean(whole));
+  const Tensor order = slice(sort(tensor(whole)).indices, 0, 0, 8);
+  for (const int64_t row : order.values<int64_t>())
+    fmt::print("  {} {:.2f}", lines[row].name, whole[row]);
+  fmt::print("\n");
 }
 
 }  // namespace
@@ -81,10 +102,10 @@ void compare_lines(const Options& options, const std::string& peer, const Tensor
       {options.python, SPOOL_PEERS_DIR "/" + peer, std::to_string(options.threads), file.path()});
   const bool present = pytorch.try_ask("ready").has_value();
 
-  fmt::print("{:<22} {:>11} {:>9} {:>6} {:>11} {:>9} {:>6}\n", "microseconds", "forward", "PyTorch",
+  fmt::print("{:<24} {:>11} {:>9} {:>6} {:>11} {:>9} {:>6}\n", "microseconds", "forward", "PyTorch",
              "ratio", "+ backward", "PyTorch", "ratio");
   std::vector<double> forward;
-  std::vector<double> both;
+  std::vector<double> whole;
   for (const Line& line : lines) {
     const int ways = present ? ways_of(pytorch, line) : 0;
     const auto theirs = [&](const char* pass) {
@@ -99,18 +120,16 @@ void compare_lines(const Options& options, const std::string& peer, const Tensor
       const NoGrad guard;
       line.run();
     };
-    fmt::print("{:<22}", line.name);
-    print_cells(unrecorded, theirs("forward"), options.rounds, forward);
-    if (line.run().requires_grad())
-      print_cells(with_backward(line, inputs), theirs("backward"), options.rounds, both);
+    fmt::print("{:<24}", line.name);
+    forward.push_back(print_cells(unrecorded, theirs("forward"), options.rounds));
+    whole.push_back(line.run().requires_grad() ? print_cells(with_backward(line, inputs),
+                                                             theirs("backward"), options.rounds)
+                                               : forward.back());
     fmt::print("\n");
     std::fflush(stdout);
   }
   if (!present) return fmt::print("(no PyTorch; see --python)\n");
-  fmt::print("geometric mean with --threads {}: forward {:.2f}", options.threads,
-             geometric_mean(forward));
-  if (!both.empty()) fmt::print(", with backward {:.2f}", geometric_mean(both));
-  fmt::print("\n");
+  print_summary(options, lines, forward, whole);
 }
 
 }  // namespace bench

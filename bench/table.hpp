@@ -19,6 +19,8 @@ struct Line {
   TensorDict weights{};
   /// The operations of its products, forward and backward, if its share of the peak is to be shown.
   double flops = 0;
+  /// The inputs that get gradients, if only some do.
+  std::vector<Tensor> leaves{};
 };
 
 /// Whether the command line asks for the line of this name.

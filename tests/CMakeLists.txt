@@ -31,6 +31,8 @@ add_test(NAME page COMMAND spool-tests "--test-case=*in Chromium" --no-skip)
 set_tests_properties(page PROPERTIES FAIL_REGULAR_EXPRESSION "test cases: +0 "
                                      SKIP_REGULAR_EXPRESSION "there is no chromium")
 
+add_test(NAME ops-table COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/bench/ops_table_test.sh ${PROJECT_SOURCE_DIR})
+
 if(SPOOL_BUILD_EXAMPLES)
   file(GLOB scripts CONFIGURE_DEPENDS examples/*_test.sh)
   foreach(script IN LISTS scripts)

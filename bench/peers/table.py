@@ -1,5 +1,6 @@
 """The other end of table.cpp. A script that holds a table is run as: SCRIPT THREADS FILE"""
 
+import ctypes
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -35,6 +36,13 @@ def turn(f: Callable[[], object]) -> float:
     return total / calls
 
 
+def keep_freed_memory() -> None:
+    """As spool does. Otherwise glibc gives large blocks back, and PyTorch pays for fresh pages."""
+    trim_threshold, mmap_threshold = -1, -3
+    ctypes.CDLL(None).mallopt(trim_threshold, 1 << 30)
+    ctypes.CDLL(None).mallopt(mmap_threshold, 32 << 20)
+
+
 def serve_table(ways_of: Callable[[str], Sequence[Way]]) -> None:
     ways = lru_cache(maxsize=1)(ways_of)
 
@@ -59,6 +67,7 @@ def serve_table(ways_of: Callable[[str], Sequence[Way]]) -> None:
 
         return turn(step)
 
+    keep_freed_memory()
     torch.set_num_threads(int(sys.argv[1]))
     serve(
         ways=lambda name: len(ways(name)),
