@@ -42,7 +42,7 @@ std::vector<Op> op_table() {
   const Layouts plain{""}, broadcasts{"", "row", "column"}, views{"", "transposed", "strided"};
   const Layouts ends{"last", "first"}, dims{"last", "first", "middle"};
   const Layouts reductions{"last", "first", "middle", "all"};
-  // A view is copied, or only the call would be timed.
+  // A view is negated or copied, or only the call would be timed.
   // clang-format off
   return {
       BINARY(add), BINARY(sub), BINARY(mul), BINARY(div), BINARY(floor_divide), BINARY(remainder),
@@ -63,7 +63,7 @@ std::vector<Op> op_table() {
       LOGICAL(logical_and), LOGICAL(logical_or), LOGICAL(logical_xor),
       ONE(logical_not, logical_not(mask)), UNARY(isnan), UNARY(isinf), UNARY(isfinite),
       OP(any, reductions, any(mask, dim)), OP(all, reductions, all(mask, dim)),
-      ONE(equal, tensor(equal(a, a.detach().clone()))), ONE(allclose, tensor(allclose(a, b))),
+      ONE(equal, tensor(equal(a, a.detach().clone()))), ONE(allclose, tensor(allclose(a, a))),
 
       OP(where, broadcasts, where(mask, a, b)), OP(masked_fill, broadcasts, masked_fill(a, mask, 2)),
       OP(masked_select, broadcasts, masked_select(a, mask)), UNARY(tril), UNARY(triu),
@@ -93,9 +93,9 @@ std::vector<Op> op_table() {
       OP(split, ends, cat(split(a, 64, dim), dim)), OP(chunk, ends, cat(chunk(a, 4, dim), dim)),
       OP(unbind, ends, stack(unbind(a, dim))),
 
-      OP(reshape, views, reshape(a, {64, -1}).clone()), ONE(view, a.view({64, -1}).clone()),
-      ONE(flatten, flatten(a).clone()), ONE(squeeze, squeeze(a.view({1, -1})).clone()),
-      ONE(unsqueeze, unsqueeze(a, 1).clone()), ONE(t, a.t().contiguous()),
+      OP(reshape, views, -reshape(a, {64, -1})), ONE(view, -a.view({64, -1})),
+      ONE(flatten, -flatten(a)), ONE(squeeze, -squeeze(a.view({1, -1}))),
+      ONE(unsqueeze, -unsqueeze(a, 1)), ONE(t, a.t().contiguous()),
       OP(transpose, {"middle"}, transpose(a, 0, 1).contiguous()),
       OP(permute, {"middle"}, permute(a, {2, 0, 1}).contiguous()),
       OP(expand, (Layouts{"row", "column"}), expand(b, a.shape()).contiguous()),

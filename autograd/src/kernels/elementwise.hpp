@@ -4,28 +4,9 @@
 
 namespace spool::kernels {
 
-enum class Unary : uint8_t {
-  Neg,
-  Abs,
-  Sign,
-  Floor,
-  Round,
-  Exp,
-  Expm1,
-  Log,
-  Log1p,
-  Sqrt,
-  Sin,
-  Cos,
-  Erf,
-  Tanh,
-  Sigmoid,
-  Relu,
-  Gelu,
-  Copy
-};
+enum class Unary : uint8_t { Neg, Sign, Floor, Round, Exp, Log, Sqrt, Tanh, Sigmoid, Relu, Copy };
 
-/// The slopes take a gradient and the function's output; GELU's takes its input.
+/// The slopes take a gradient and the function's output.
 enum class Binary : uint8_t {
   Add,
   Sub,
@@ -34,12 +15,12 @@ enum class Binary : uint8_t {
   FloorDivide,
   Remainder,
   Pow,
+  LogAddExp,
   Maximum,
   Minimum,
   TanhSlope,
   SigmoidSlope,
-  ReluSlope,
-  GeluSlope
+  ReluSlope
 };
 
 /// An array, or one element repeated. If there are rows, each has its own, `stride` further on.
@@ -50,6 +31,7 @@ struct Run {
 };
 
 /// Where `[rows, width]` results are stored, or added. Adding with a stride of 0 sums the rows.
+/// FloorDivide, Remainder and Pow only store.
 struct Destination {
   Out data;
   int64_t rows;
@@ -58,7 +40,7 @@ struct Destination {
   bool accumulate = false;
 };
 
-/// Floats only. The output may be an input. `x` is not repeated.
+/// Floats only. The output may be an input.
 void unary(Unary op, DType dtype, const Run& x, const Destination& y);
 void binary(Binary op, DType dtype, const Run& a, const Run& b, const Destination& y);
 

@@ -4,16 +4,16 @@
 
 namespace spool::kernels {
 
-/// `[outer, inner]` Int64 positions of the first largest or smallest element. NaN beats every
-/// number.
-void position_of_extreme(bool largest, DType dtype, Axis axis, In x, Out positions);
+/// The first largest or smallest element of each line, and its Int64 position: `[outer, inner]`.
+/// NaN beats every number.
+void first_extremes(bool largest, DType dtype, Axis axis, In x, Out values, Out positions);
 
-/// `[outer, count, inner]` Int64 positions of the first `count` elements in a stable sort, NaN
-/// largest.
-void sorted_positions(bool descending, int64_t count, DType dtype, Axis axis, In x, Out positions);
+/// `[rows, count]` positions of the first elements in a stable sort of each row, NaN largest.
+void sorted_positions(bool descending, int64_t count, DType dtype, int64_t rows, int64_t width,
+                      In x, int64_t* positions);
 
 /// For each of `[rows, count]` values, the first position in its row of ascending `[rows, width]`
-/// bounds whose bound is greater. Float64.
+/// bounds whose bound is greater. The last one must be.
 void upper_bounds(int64_t rows, int64_t width, const double* bounds, int64_t count,
                   const double* values, int64_t* positions);
 

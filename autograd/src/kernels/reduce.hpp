@@ -2,18 +2,20 @@
 
 #include "kernels/pointers.hpp"
 
-// Each kernel reduces `[outer, size, inner]` to `[outer, inner]`.
 namespace spool::kernels {
 
-/// Floats and Int64. Floats are summed pairwise, so the error grows with the log of the size.
-void sum(DType dtype, Axis axis, In x, Out y);
+/// `Squares` sums them, and takes only floats. In an extreme, NaN wins.
+enum class Fold : uint8_t { Sum, Squares, Product, Max, Min };
 
-/// Floats only.
-void sum_of_squares(DType dtype, Axis axis, In x, Out y);
+/// Bool sums and multiplies to Int64.
+constexpr DType folded_dtype(Fold op, DType dtype) {
+  return dtype == DType::Bool && op < Fold::Max ? DType::Int64 : dtype;
+}
 
-enum class Running : uint8_t { Sum, Product, LogSumExp };
+/// Reduces `[outer, size, inner]` to `[outer, inner]`. Floats are summed pairwise or in Float64, so
+/// the error grows no faster than the log of the size.
+void fold(Fold op, DType dtype, Axis axis, In x, Out y);
 
-/// Floats, and Int64 but for LogSumExp. This one keeps the shape.
-void running(Running op, DType dtype, Axis axis, In x, Out y);
+inline void sum(DType dtype, Axis axis, In x, Out y) { fold(Fold::Sum, dtype, axis, x, y); }
 
 }  // namespace spool::kernels

@@ -1,6 +1,7 @@
 #include "kernels/softmax.hpp"
 
 #include "kernels/dispatch.hpp"
+#include "kernels/reduce.hpp"
 #include "kernels/threads.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -40,6 +41,16 @@ void softmax_backward(int64_t rows, int64_t width, double scale, const T* y, T* 
   }
 }
 
+template <class T>
+void log_softmax_backward(int64_t rows, int64_t width, const T* y, T* gradients) {
+  for (int64_t row = 0; row < rows; ++row, y += width, gradients += width) {
+    T total;
+    fold(Fold::Sum, dtype_of<T>(), {1, width, 1}, {gradients}, {&total});
+    for (const auto s : Slots<T>{width})
+      s.store(gradients, hn::NegMulAdd(math::exp(s.load(y)), splat<T>(total), s.load(gradients)));
+  }
+}
+
 }  // namespace spool::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -48,6 +59,15 @@ namespace spool::kernels {
 
 void softmax_backward(DType dtype, int64_t rows, int64_t width, double scale, In y, Out gradients) {
   SPOOL_DISPATCH(dtype, softmax_backward, rows, width, scale, y, gradients);
+}
+
+void softmax_backward(DType dtype, Softmax kind, int64_t rows, int64_t width, In y, Out gradients) {
+  parallel_for(rows, softmax_cost * width, [&](int64_t begin, int64_t end) {
+    const In outputs = y.plus(begin * width, dtype);
+    const Out part = gradients.plus(begin * width, dtype);
+    if (kind != Softmax::Log) return softmax_backward(dtype, end - begin, width, 1, outputs, part);
+    SPOOL_DISPATCH(dtype, log_softmax_backward, end - begin, width, outputs, part);
+  });
 }
 
 void softmax(DType dtype, Softmax kind, int64_t rows, int64_t width, In x, Out y) {

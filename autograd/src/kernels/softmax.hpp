@@ -16,4 +16,7 @@ void softmax(DType dtype, Softmax kind, int64_t rows, int64_t width, In x, Out y
 /// Turns the gradients of `y = softmax(scale x)` into those of `x`, in place.
 void softmax_backward(DType dtype, int64_t rows, int64_t width, double scale, In y, Out gradients);
 
+/// The same for any kind but `OrZeros`, with no scale, on every thread.
+void softmax_backward(DType dtype, Softmax kind, int64_t rows, int64_t width, In y, Out gradients);
+
 }  // namespace spool::kernels

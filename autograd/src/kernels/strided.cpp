@@ -1,100 +1,117 @@
 #include "kernels/strided.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <functional>
 #include <limits>
+#include <optional>
+
+#ifdef __x86_64__
+#include <xmmintrin.h>
+#endif
 
 #include "kernels/floored.hpp"
+#include "kernels/transpose.hpp"
 
 namespace spool::kernels {
 namespace {
 
-/// One innermost run of N arrays: where it starts in each, and each one's step along it.
-template <size_t N>
-struct Row {
-  std::array<int64_t, N> start{};
-  std::array<int64_t, N> step{};
-  int64_t count = 1;
-
-  int64_t at(size_t array, int64_t i) const { return start[array] + i * step[array]; }
-};
-
-/// Calls `body` on each row, after merging the dims that every array lays out end to end.
-template <size_t N>
-void for_each_row(const Dims& shape, const std::array<const Dims*, N>& strides,
-                  const std::function<void(const Row<N>&)>& body) {
-  std::array<Row<N>, Dims::capacity + 1> loops;  // innermost first
-  size_t depth = 0;
-  for (size_t dim = shape.size(); dim-- > 0;) {
-    if (shape[dim] == 0) return;
-    if (shape[dim] == 1) continue;
-    Row<N> loop{.count = shape[dim]};
-    bool merges = depth > 0;
-    for (size_t a = 0; a < N; ++a) {
-      loop.step[a] = (*strides[a])[dim];
-      merges = merges && loop.step[a] == loops[depth - 1].step[a] * loops[depth - 1].count;
-    }
-    if (merges) {
-      loops[depth - 1].count *= loop.count;
-    } else {
-      loops[depth++] = loop;
-    }
-  }
-
-  Row<N> row = loops[0];
-  std::array<int64_t, Dims::capacity + 1> counters{};
-  for (size_t level = 0; level < std::max<size_t>(depth, 1);) {
-    body(row);
-    for (level = 1; level < depth; ++level) {
-      const bool carries = ++counters[level] == loops[level].count;
-      const int64_t move = carries ? 1 - loops[level].count : 1;
-      for (size_t a = 0; a < N; ++a) row.start[a] += move * loops[level].step[a];
-      if (!carries) break;
-      counters[level] = 0;
-    }
-  }
-}
-
-/// `y[i] = f(i, a[i], b[i])` along the last three arrays of a row. Steps of 0 and 1, which are
-/// nearly all, get loops of their own, which the compiler turns into vector code.
-template <size_t N, class T, class Result, class F>
-void map_row(const Row<N>& row, const T* a, const T* b, Result* y, const F& f) {
-  const int64_t count = row.count;
+/// `y[i] = f(row)(i, a[i], b[i])` along the first three arrays of each row. Steps of 0 and 1, which
+/// are nearly all, get loops of their own, which the compiler turns into vector code.
+template <class T, class Result, class F>
+void map_plane(const Plane& whole, const T* a, const T* b, Result* y, const F& f) {
+  const Plane plane = whole;  // a store of bytes could change anything that is not a copy
   const auto run = [&](auto step_a, auto step_b, auto step_y) {
-    const T* const u = a + row.start[N - 3];
-    const T* const v = b + row.start[N - 2];
-    Result* const to = y + row.start[N - 1];
-    const F local = f;  // a store of bytes could change anything that is not a copy
-    for (int64_t i = 0, end = count; i < end; ++i)
-      to[i * step_y] = local(i, u[i * step_a], v[i * step_b]);
+    plane.for_each_row([=](const Row& row) {
+      const T* const u = a + row.start[0];
+      const T* const v = b + row.start[1];
+      Result* const to = y + row.start[2];
+      const auto element = f(row);
+      const int64_t count = row.count;
+      if constexpr (sizeof(T) == 1 && !std::integral<decltype(step_y)>) {
+#pragma GCC unroll 2
+        for (int64_t i = 0; i < count; ++i) to[i] = element(i, u[i * step_a], v[i * step_b]);
+      } else {
+        for (int64_t i = 0; i < count; ++i)
+          to[i * step_y] = element(i, u[i * step_a], v[i * step_b]);
+      }
+    });
   };
   constexpr std::integral_constant<int64_t, 0> zero;
   constexpr std::integral_constant<int64_t, 1> one;
-  const std::array steps{row.step[N - 3], row.step[N - 2], row.step[N - 1]};
-  if (steps == std::array<int64_t, 3>{1, 1, 1}) return run(one, one, one);
-  if (steps == std::array<int64_t, 3>{1, 0, 1}) return run(one, zero, one);
-  if (steps == std::array<int64_t, 3>{0, 1, 1}) return run(zero, one, one);
-  run(steps[0], steps[1], steps[2]);
+  const auto [step_a, step_b, step_y, unused] = plane.first.step;
+  if (step_y == 1 && step_a == 1 && step_b == 1) return run(one, one, one);
+  if (step_y == 1 && step_a == 1 && step_b == 0) return run(one, zero, one);
+  if (step_y == 1 && step_a == 0 && step_b == 1) return run(zero, one, one);
+  run(step_a, step_b, step_y);
+}
+
+/// For `map_plane`: `f(a[i], b[i])`, whatever the row.
+template <class F>
+auto on_pairs(F f) {
+  return [f](const Row&) { return [f](int64_t, auto p, auto q) { return f(p, q); }; };
+}
+
+/// Loops over bytes become vector code where loops over `bool` do not.
+template <class T>
+using Plain = std::conditional_t<std::same_as<T, bool>, uint8_t, T>;
+
+template <class T>
+const Plain<T>* plain(In x) {
+  return static_cast<const Plain<T>*>(x.address);
 }
 
 template <class To, class From>
 To convert(From value) {
   if constexpr (std::floating_point<From> && std::same_as<To, int64_t>) {
-    if (!(value >= From{-0x1p63} && value < From{0x1p63}))
-      return std::numeric_limits<int64_t>::min();
+#ifdef __x86_64__  // its own conversion needs no test
+    if constexpr (sizeof(From) == 4) return _mm_cvttss_si64(_mm_set1_ps(value));
+#endif
+    if (!(std::abs(value) < From{0x1p63})) return std::numeric_limits<int64_t>::min();
   }
   return static_cast<To>(value);
 }
 
 template <class From, class To>
-void copy_row(const Row<2>& row, const From* x, To* y) {
-  if (row.step[1] == 1 && row.step[0] == 1) {
-    std::transform(x + row.start[0], x + row.at(0, row.count), y + row.start[1], convert<To, From>);
-  } else if (row.step[1] == 1 && row.step[0] == 0) {
-    std::fill_n(y + row.start[1], row.count, convert<To>(x[row.start[0]]));
+[[gnu::noinline]] void copy_run(const From* x, int64_t x_step, To* y, int64_t y_step,
+                                int64_t count) {
+  constexpr bool converts = !std::same_as<From, Plain<To>>;
+  if (y_step == 1 && x_step == 1) {
+#pragma GCC unroll 2
+    for (int64_t i = 0; i < count; ++i) y[i] = convert<To>(x[i]);
+  } else if (!converts && y_step == 1 && x_step == 0) {
+    std::fill_n(y, count, convert<To>(*x));
+  } else if (!converts && y_step == 1 && x_step == -1) {
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < count; ++i) y[i] = convert<To>(x[-i]);
   } else {
-    for (int64_t i = 0; i < row.count; ++i) y[row.at(1, i)] = convert<To>(x[row.at(0, i)]);
+#pragma GCC unroll 2
+    for (int64_t i = 0; i < count; ++i) y[i * y_step] = convert<To>(x[i * x_step]);
   }
+}
+
+/// A dim of some length along which the elements lie end to end.
+std::optional<size_t> dense_dim(const Dims& shape, const Dims& strides) {
+  for (size_t dim = shape.size(); dim-- > 0;) {
+    if (strides[dim] == 1 && shape[dim] >= narrow_row) return dim;
+  }
+  return std::nullopt;
+}
+
+/// Copies in tiles and returns true, if the two arrays lie end to end along different dims.
+bool copy_transposed(const Dims& shape, DType dtype, const Strided<In>& x, const Strided<Out>& y) {
+  const std::optional<size_t> read = dense_dim(shape, x.strides);
+  const std::optional<size_t> written = dense_dim(shape, y.strides);
+  if (dtype == DType::Bool || !read || !written || *read == *written) return false;
+  for_each_row(
+      shape.with(*read, 1).with(*written, 1), {&x.strides, &y.strides}, [&](const Row& row) {
+        for (int64_t i = 0; i < row.count; ++i) {
+          transpose(dtype, shape[*written], shape[*read],
+                    x.data.plus(row.start[0] + i * row.step[0], dtype), x.strides[*written],
+                    y.data.plus(row.start[1] + i * row.step[1], dtype), y.strides[*read]);
+        }
+      });
+  return true;
 }
 
 /// A negative power of anything but 1 or -1 rounds to 0.
@@ -120,13 +137,40 @@ T integer_result(Binary op, T a, T b) {
   return op == Binary::Maximum ? std::max(a, b) : std::min(a, b);
 }
 
-/// The SIMD kernel reads and writes runs, so other steps pass through short buffers.
 template <class T>
-void float_row(Binary op, const Row<3>& row, const T* a, const T* b, T* y) {
-  const auto is_run = [&](size_t array) { return row.step[array] == 0 || row.step[array] == 1; };
-  if (is_run(0) && is_run(1) && is_run(2)) {
-    binary(op, dtype_of<T>(), {{a + row.start[0]}, row.step[0] == 0},
-           {{b + row.start[1]}, row.step[1] == 0}, {y + row.start[2]}, row.count);
+void integer_plane(Binary op, const Plane& plane, const T* a, const T* b, T* y) {
+  const auto map = [&]<Binary Op>() {
+    map_plane(plane, a, b, y, on_pairs([](T p, T q) { return integer_result(Op, p, q); }));
+  };
+  if (op == Binary::Maximum) return map.template operator()<Binary::Maximum>();
+  if (op == Binary::Minimum) return map.template operator()<Binary::Minimum>();
+  if constexpr (std::same_as<T, int64_t>) {
+    if (op == Binary::Add) return map.template operator()<Binary::Add>();
+    if (op == Binary::Mul) return map.template operator()<Binary::Mul>();
+  }
+  plane.for_each_row([&](const Row& row) {
+    for (int64_t i = 0; i < row.count; ++i) {
+      y[row.start[2] + i * row.step[2]] =
+          integer_result(op, a[row.start[0] + i * row.step[0]], b[row.start[1] + i * row.step[1]]);
+    }
+  });
+}
+
+/// The SIMD kernel reads and writes runs, so other steps pass through short buffers. Sums, which
+/// gather the gradient of every slice, go straight.
+template <class T>
+void float_row(Binary op, const Row& row, const T* a, const T* b, T* y) {
+  const auto [step_a, step_b, step_y, unused] = row.step;
+  if (op == Binary::Add) {
+    // Loads go in batches, since one that follows a store to a like address has to wait for it.
+    constexpr int64_t batch = 8;
+    int64_t at = 0;
+    for (; at + batch <= row.count; at += batch) {
+      std::array<T, batch> sums;
+      for (int64_t i = 0; i < batch; ++i) sums[i] = a[(at + i) * step_a] + b[(at + i) * step_b];
+      for (int64_t i = 0; i < batch; ++i) y[(at + i) * step_y] = sums[i];
+    }
+    for (; at < row.count; ++at) y[at * step_y] = a[at * step_a] + b[at * step_b];
     return;
   }
   constexpr int64_t capacity = 256;
@@ -134,44 +178,82 @@ void float_row(Binary op, const Row<3>& row, const T* a, const T* b, T* y) {
   std::array<T, capacity> v;
   for (int64_t first = 0; first < row.count; first += capacity) {
     const int64_t count = std::min(capacity, row.count - first);
-    for (int64_t i = 0; i < count; ++i) {
-      u[i] = a[row.at(0, first + i)];
-      v[i] = b[row.at(1, first + i)];
-    }
-    binary(op, dtype_of<T>(), {{u.data()}}, {{v.data()}}, {u.data()}, count);
-    for (int64_t i = 0; i < count; ++i) y[row.at(2, first + i)] = u[i];
+    const auto run_of = [&](const T* x, int64_t step, T* buffer) {
+      if (step == 0 || step == 1) return Run{{x + first * step}, step == 0};
+      copy_run(x + first * step, step, buffer, 1, count);
+      return Run{{buffer}};
+    };
+    binary(op, dtype_of<T>(), run_of(a, step_a, u.data()), run_of(b, step_b, v.data()),
+           {step_y == 1 ? y + first : u.data()}, count);
+    if (step_y != 1) copy_run(u.data(), 1, y + first * step_y, step_y, count);
   }
+}
+
+template <class T>
+void float_plane(Binary op, const Plane& plane, const T* a, const T* b, T* y) {
+  const Offsets& start = plane.first.start;
+  const Offsets& step = plane.first.step;
+  if (step[0] > 1 || step[1] > 1 || step[2] > 1) {
+    return plane.for_each_row([&](const Row& row) {
+      float_row(op, row, a + row.start[0], b + row.start[1], y + row.start[2]);
+    });
+  }
+  binary(op, dtype_of<T>(), {{a + start[0]}, step[0] == 0, plane.stride[0]},
+         {{b + start[1]}, step[1] == 0, plane.stride[1]},
+         {{y + start[2]}, plane.rows, plane.first.count, plane.stride[2]});
+}
+
+/// The flags are the fourth array.
+template <class T>
+void choose_plane(const Plane& plane, const uint8_t* flags, const T* a, const T* b, T* y) {
+  if (plane.first.step[3] == 1) {
+    return map_plane(plane, a, b, y, [flags](const Row& row) {
+      return
+          [chosen = flags + row.start[3]](int64_t i, T p, T q) { return chosen[i] != 0 ? p : q; };
+    });
+  }
+  // Each flag chooses a run, which is the whole row if the flag is broadcast along it.
+  plane.for_each_row([&](const Row& row) {
+    const int64_t run = row.step[3] == 0 ? row.count : 1;
+    for (int64_t i = 0; i < row.count; i += run) {
+      const size_t side = flags[row.start[3] + i * row.step[3]] != 0 ? 0 : 1;
+      const T* const from = (side == 0 ? a : b) + row.start[side] + i * row.step[side];
+      T* const to = y + row.start[2] + i * row.step[2];
+      if (run > 1) return copy_run(from, row.step[side], to, row.step[2], run);
+      *to = *from;
+    }
+  });
 }
 
 }  // namespace
 
+bool is_transposed(const Dims& shape, const Dims& strides) {
+  return dense_dim(shape, strides).has_value() && strides.back() > 1 && shape.back() >= narrow_row;
+}
+
 void copy(const Dims& shape, DType from, const Strided<In>& x, DType to, const Strided<Out>& y) {
-  with_element_type(from, [&]<class From>(From) {
-    with_element_type(to, [&]<class To>(To) {
-      for_each_row<2>(shape, {&x.strides, &y.strides},
-                      [&](const Row<2>& row) { copy_row<From, To>(row, x.data, y.data); });
+  if (from == to && copy_transposed(shape, to, x, y)) return;
+  for_each_row(shape, {&x.strides, &y.strides}, [&](const Row& row) {
+    with_element_type(from, [&]<class From>(From) {
+      with_element_type(to, [&]<class To>(To) {
+        copy_run(plain<From>(x.data) + row.start[0], row.step[0],
+                 static_cast<To*>(y.data) + row.start[1], row.step[1], row.count);
+      });
     });
   });
 }
 
 void binary(Binary op, const Dims& shape, DType dtype, const Strided<In>& a, const Strided<In>& b,
             const Strided<Out>& y) {
-  with_element_type(dtype, [&]<class T>(T) {
-    const T* u = a.data;
-    const T* v = b.data;
-    T* out = y.data;
-    for_each_row<3>(shape, {&a.strides, &b.strides, &y.strides}, [&](const Row<3>& row) {
+  if (dtype == DType::Bool && op == Binary::Add) op = Binary::Maximum;
+  if (dtype == DType::Bool && op == Binary::Mul) op = Binary::Minimum;
+  for_each_plane(shape, {&a.strides, &b.strides, &y.strides}, [&](const Plane& plane) {
+    with_element_type(dtype, [&]<class T>(T) {
       if constexpr (std::floating_point<T>) {
-        float_row(op, row, u, v, out);
+        float_plane<T>(op, plane, a.data, b.data, y.data);
       } else {
-        const auto map = [&]<Binary Op>() {
-          map_row(row, u, v, out, [](int64_t, T p, T q) { return integer_result(Op, p, q); });
-        };
-        if (op == Binary::Add) return map.template operator()<Binary::Add>();
-        if (op == Binary::Mul) return map.template operator()<Binary::Mul>();
-        if (op == Binary::Maximum) return map.template operator()<Binary::Maximum>();
-        if (op == Binary::Minimum) return map.template operator()<Binary::Minimum>();
-        map_row(row, u, v, out, [op](int64_t, T p, T q) { return integer_result(op, p, q); });
+        integer_plane(op, plane, plain<T>(a.data), plain<T>(b.data),
+                      static_cast<Plain<T>*>(y.data.address));
       }
     });
   });
@@ -179,13 +261,10 @@ void binary(Binary op, const Dims& shape, DType dtype, const Strided<In>& a, con
 
 void compare(Comparison op, const Dims& shape, DType dtype, const Strided<In>& a,
              const Strided<In>& b, const Strided<Out>& y) {
-  with_element_type(dtype, [&]<class T>(T) {
-    const T* u = a.data;
-    const T* v = b.data;
-    bool* out = y.data;
-    for_each_row<3>(shape, {&a.strides, &b.strides, &y.strides}, [=](const Row<3>& row) {
+  for_each_plane(shape, {&a.strides, &b.strides, &y.strides}, [&](const Plane& plane) {
+    with_element_type(dtype, [&]<class T>(T) {
       const auto map = [&](auto holds) {
-        map_row(row, u, v, out, [holds](int64_t, T p, T q) { return holds(p, q); });
+        map_plane<T, bool>(plane, a.data, b.data, y.data, on_pairs(holds));
       };
       if (op == Comparison::Equal) return map(std::equal_to<T>());
       if (op == Comparison::NotEqual) return map(std::not_equal_to<T>());
@@ -196,22 +275,13 @@ void compare(Comparison op, const Dims& shape, DType dtype, const Strided<In>& a
 
 void choose(const Dims& shape, DType dtype, const Strided<In>& condition, const Strided<In>& a,
             const Strided<In>& b, const Strided<Out>& y) {
-  with_element_type(dtype, [&]<class T>(T) {
-    const auto* flags = static_cast<const uint8_t*>(condition.data.address);
-    const T* u = a.data;
-    const T* v = b.data;
-    T* out = y.data;
-    for_each_row<4>(
-        shape, {&condition.strides, &a.strides, &b.strides, &y.strides}, [=](const Row<4>& row) {
-          const uint8_t* const first = flags + row.start[0];
-          if (row.step[0] == 1)
-            return map_row(row, u, v, out,
-                           [first](int64_t i, T p, T q) { return first[i] != 0 ? p : q; });
-          map_row(row, u, v, out, [first, step = row.step[0]](int64_t i, T p, T q) {
-            return first[i * step] != 0 ? p : q;
-          });
-        });
-  });
+  for_each_plane(shape, {&a.strides, &b.strides, &y.strides, &condition.strides},
+                 [&](const Plane& plane) {
+                   with_element_type(dtype, [&]<class T>(T) {
+                     choose_plane(plane, plain<bool>(condition.data), plain<T>(a.data),
+                                  plain<T>(b.data), static_cast<Plain<T>*>(y.data.address));
+                   });
+                 });
 }
 
 }  // namespace spool::kernels

@@ -40,17 +40,13 @@ Tensor relu_slope(const Tensor& gradient, const Tensor& y) {
                    });
 }
 
-/// Composed, it would keep four tensors of a Transformer's widest size.
-Tensor exact_gelu(const Tensor& x) {
-  if (defers({x})) return defer("gelu", exact_gelu, x);
-  Primitive op("gelu", {x});
-  op.save(x);
-  return op.record(raw::unary(Unary::Gelu, as_float(x)), [](const Backward& b) -> Gradients {
-    if (!is_grad_enabled()) return {raw::binary("gelu", Binary::GeluSlope, b.grad(), b.saved(0))};
-    return b.through([](const std::vector<Tensor>& t) {
-      return std::vector{0.5 * t[0] * (1 + erf(t[0] / std::numbers::sqrt2))};
-    });
-  });
+Tensor gelu_slope(const Tensor& x, const Curve& f) {
+  using std::numbers::inv_sqrtpi, std::numbers::sqrt2;
+  if (f.kind == Curve::Kind::Gelu)
+    return 0.5 * (1 + erf(x / sqrt2)) + inv_sqrtpi / sqrt2 * x * exp(-0.5 * x * x);
+  // This one is `x (1 + t) / 2`.
+  const Tensor t = tanh(sqrt2 * inv_sqrtpi * (x + 0.044715 * x * x * x));
+  return 0.5 * (1 + t + x * (1 - t * t) * (sqrt2 * inv_sqrtpi) * (1 + 3 * 0.044715 * x * x));
 }
 
 }  // namespace
@@ -83,16 +79,17 @@ Tensor relu(const Tensor& x) {
       y, [](const Backward& b) -> Gradients { return {relu_slope(b.grad(), b.saved(0))}; });
 }
 
-Tensor silu(const Tensor& x) { return x * sigmoid(x); }
+Tensor silu(const Tensor& x) {
+  if (defers({x})) return x * sigmoid(x);  // these two need no tensors when they are put off
+  return curve("silu", {Curve::Kind::Silu}, x, [](const Tensor& u, const Curve&) {
+    const Tensor gate = sigmoid(u);
+    return gate * (1 + u * (1 - gate));
+  });
+}
 
 Tensor logsigmoid(const Tensor& x) {
-  if (defers({x})) return defer("logsigmoid", logsigmoid, x);
-  Primitive op("logsigmoid", {x});
-  op.save(x);
-  const Tensor u = as_float(x);
-  return op.record(minimum(u, 0) - log1p(exp(-abs(u))), [](const Backward& b) -> Gradients {
-    return {b.grad() * sigmoid(-b.saved(0))};
-  });
+  return curve("logsigmoid", {Curve::Kind::LogSigmoid}, x,
+               [](const Tensor& u, const Curve&) { return sigmoid(-u); });
 }
 
 Tensor glu(const Tensor& x, int64_t dim) {
@@ -102,25 +99,33 @@ Tensor glu(const Tensor& x, int64_t dim) {
 }
 
 Tensor elu(const Tensor& x, const ELUOptions& options) {
-  const Tensor positive = x > 0;
-  return where(positive, x, options.alpha * expm1(masked_fill(x, positive, 0)));
+  const Slope slope = [](const Tensor& u, const Curve& f) {
+    // The side that is not chosen must not overflow, or its gradient of 0 would turn into NaN.
+    return where(u > 0, 1, f.scale * exp(masked_fill(u, u > 0, 0)));
+  };
+  return curve("elu", {Curve::Kind::Elu, options.alpha}, x, slope, {"alpha"});
 }
 
 Tensor leaky_relu(const Tensor& x, const LeakyReLUOptions& options) {
-  return where(x > 0, x, x * options.negative_slope);
+  const Slope slope = [](const Tensor& u, const Curve& f) {
+    return where(u > 0, ones_like(u), f.scale);
+  };
+  return curve("leaky_relu", {Curve::Kind::LeakyRelu, options.negative_slope}, x, slope,
+               {"negative_slope"});
 }
 
 Tensor gelu(const Tensor& x, const GELUOptions& options) {
-  using std::numbers::inv_sqrtpi, std::numbers::sqrt2;
-  if (options.approximate != Approximation::Tanh) return exact_gelu(x);
-  return 0.5 * x * (1 + tanh(sqrt2 * inv_sqrtpi * (x + 0.044715 * x * x * x)));
+  if (options.approximate == Approximation::Tanh)
+    return curve("gelu_tanh", {Curve::Kind::TanhGelu}, x, gelu_slope);
+  return curve("gelu", {Curve::Kind::Gelu}, x, gelu_slope);
 }
 
 Tensor softplus(const Tensor& x, const SoftplusOptions& options) {
-  const Tensor scaled = x * options.beta;
-  const Tensor large = scaled > options.threshold;
-  // The side that is not chosen must not overflow, or its gradient of 0 would turn into NaN.
-  return where(large, x, log1p(exp(masked_fill(scaled, large, 0))) / options.beta);
+  const Slope slope = [](const Tensor& u, const Curve& f) {
+    return where(u * f.scale > f.threshold, 1, sigmoid(u * f.scale));
+  };
+  return curve("softplus", {Curve::Kind::Softplus, options.beta, options.threshold}, x, slope,
+               {"beta", "threshold"});
 }
 
 Tensor dropout(const Tensor& x, double p, bool training) {

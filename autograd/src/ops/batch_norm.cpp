@@ -44,7 +44,7 @@ NormalizedColumns batch_norm_rows(const Tensor& x, const Tensor& weight, const T
   require(x.dim() == 2, "batch_norm: expected [rows, features], got shape {}", x.shape());
   const Tensor center = raw::sum_to(x, weight.shape()) / x.size(0);
   const Tensor y = raw::binary("batch_norm", Binary::Sub, x, center);
-  const Tensor variance = raw::sum_of_squares_to(y, weight.shape()) / x.size(0);
+  const Tensor variance = raw::fold_to(Fold::Squares, y, weight.shape()) / x.size(0);
   if (!all(variance < infinity)) return composed::batch_norm_rows(x, weight, bias, eps);
 
   Primitive op("batch_norm", {x, weight, bias});

@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <cmath>
+
 #include "ops/support.hpp"
 
 namespace spool {
@@ -15,6 +18,14 @@ Tensor compare(OpName name, raw::Comparison comparison, const Operand& a, const 
 }
 
 Tensor truth(const Tensor& x) { return x.to(DType::Bool); }
+
+Tensor truth_over(const char* op,
+                  Tensor (*extreme)(const Tensor&, const DimList&, const ReduceOptions&),
+                  bool of_nothing, const Tensor& x, const DimList& dims,
+                  const ReduceOptions& options) {
+  const Dims shape = reduced_shape(op, x.shape(), dims, options);
+  return x.numel() == 0 ? full(shape, of_nothing) : extreme(truth(x), dims, options);
+}
 
 const Tensor& only_bool(const char* op, const Tensor& x) {
   require(x.dtype() == DType::Bool, "{}: expected Bool, got {}; compare it with 0 first", op,
@@ -58,10 +69,10 @@ Tensor operator^(const Tensor& a, const Tensor& b) {
 }
 
 Tensor any(const Tensor& x, const DimList& dims, const ReduceOptions& options) {
-  return sum(truth(x), dims, options) > 0;
+  return truth_over("any", amax, false, x, dims, options);
 }
 Tensor all(const Tensor& x, const DimList& dims, const ReduceOptions& options) {
-  return sum(logical_not(x), dims, options) == 0;
+  return truth_over("all", amin, true, x, dims, options);
 }
 
 Tensor isnan(const Tensor& x) { return ne(x, x); }
@@ -73,12 +84,14 @@ bool equal(const Tensor& a, const Tensor& b) {
 }
 
 bool allclose(const Tensor& a, const Tensor& b, const AllcloseOptions& options) {
-  const Tensor x = a.detach().to(DType::Float64);
-  const Tensor y = b.detach().to(DType::Float64);
-  const Tensor distance = abs(x - y);
-  const Tensor close =
-      (x == y) | (isfinite(distance) & (distance <= options.atol + options.rtol * abs(y)));
-  return all(options.equal_nan ? close | (isnan(x) & isnan(y)) : close).item<bool>();
+  const Dims shape = raw::broadcast_shape("allclose", a.shape(), b.shape());
+  const auto x = expand(a.detach().to(DType::Float64), shape).values<double>();
+  const auto y = expand(b.detach().to(DType::Float64), shape).values<double>();
+  return std::equal(x.begin(), x.end(), y.begin(), [&](double u, double v) {
+    const double distance = std::abs(u - v);
+    return (distance < infinity && distance <= options.atol + options.rtol * std::abs(v)) ||
+           u == v || (options.equal_nan && std::isnan(u) && std::isnan(v));
+  });
 }
 
 }  // namespace spool

@@ -3,13 +3,6 @@
 namespace spool {
 namespace {
 
-void check_indices(const char* op, const Tensor& index, int64_t size) {
-  require(index.dtype() == DType::Int64, "{}: indices must be Int64, got {}", op, index.dtype());
-  for (const int64_t at : index.values<int64_t>()) {
-    require(at >= 0 && at < size, "{}: index {} is out of range for size {}", op, at, size);
-  }
-}
-
 size_t checked_dim(const char* op, const Tensor& x, int64_t dim, const Tensor& index) {
   require(index.dim() <= 1, "{}: expected a list of indices, got shape {}", op, index.shape());
   const size_t along = wrap_dim(op, dim, x.shape());
@@ -25,42 +18,6 @@ size_t checked_dim(const char* op, const Tensor& x, int64_t dim, const Tensor& i
           source.dtype());
   require_shape(op, "a source", source, x.shape().with(along, index.numel()));
   return along;
-}
-
-/// An op that takes a dim treats a tensor with none as having one, of size 1.
-Tensor with_a_dim(const Tensor& x) { return x.dim() == 0 ? unsqueeze(x, 0) : x; }
-
-/// For each element of `index`, the position in flattened `x` that it names.
-Tensor flat_positions(const char* op, const Tensor& x, int64_t dim, const Tensor& index) {
-  const Dims shape = x.shape();
-  const size_t along = wrap_dim(op, dim, shape);
-  if (index.numel() == 0 && index.dtype() == DType::Int64) return flatten(index);
-  require(index.dim() == x.dim(),
-          "{}: the index must have as many dims as the tensor, got shapes {} and {}", op,
-          index.shape(), shape);
-  check_indices(op, index, raw::axis_of(shape, along).size);
-  const Dims strides = row_major_strides(shape);
-  Tensor positions = index * strides[along];
-  for (size_t d = 0; d < shape.size(); ++d) {
-    if (d == along) continue;
-    const int64_t size = index.shape()[d];
-    require(size <= shape[d], "{}: an index of shape {} is larger than shape {} in dim {}", op,
-            index.shape(), shape, d);
-    positions =
-        positions + reshape(arange(size) * strides[d], kept_shape(op, shape, {}).with(d, size));
-  }
-  return flatten(positions);
-}
-
-/// The part of `source` that `index` covers, flattened. The source may be the larger.
-Tensor covered_part(const char* op, const Tensor& x, const Tensor& index, const Tensor& source) {
-  Tensor used = source;
-  for (int64_t d = 0; d < std::min(index.dim(), source.dim()); ++d)
-    used = slice(used, d, 0, index.size(d));
-  require(used.shape() == index.shape() && source.dtype() == x.dtype(),
-          "{}: expected a {} source that covers the index's shape {}, got {} {}", op, x.dtype(),
-          index.shape(), source.dtype(), source.shape());
-  return flatten(used);
 }
 
 }  // namespace
@@ -118,37 +75,17 @@ Tensor index_copy(const Tensor& x, int64_t dim, const Tensor& index, const Tenso
   });
 }
 
-Tensor gather(const Tensor& x, int64_t dim, const Tensor& index) {
-  return reshape(
-      index_select(flatten(x), 0, flat_positions("gather", with_a_dim(x), dim, with_a_dim(index))),
-      index.shape());
-}
-
-Tensor scatter_add(const Tensor& x, int64_t dim, const Tensor& index, const Tensor& source) {
-  if (x.dim() == 0 || index.dim() == 0 || source.dim() == 0)
-    return reshape(scatter_add(with_a_dim(x), dim, with_a_dim(index), with_a_dim(source)),
-                   x.shape());
-  const Tensor positions = flat_positions("scatter_add", x, dim, index);
-  const Tensor terms = covered_part("scatter_add", x, index, source);
-  return reshape(index_add(flatten(x), 0, positions, terms), x.shape());
-}
-
-Tensor scatter(const Tensor& x, int64_t dim, const Tensor& index, const Operand& source) {
-  const Tensor positions = flat_positions("scatter", with_a_dim(x), dim, with_a_dim(index));
-  const Tensor values =
-      source.tensor() == nullptr
-          ? full(positions.shape(), source.number(), x.dtype())
-          : covered_part("scatter", x, with_a_dim(index), with_a_dim(*source.tensor()));
-  // Each element names where it comes from, so a value that is overwritten gets no gradient.
-  const Tensor origins = arange(x.numel());
-  raw::put_rows(origins, 0, positions, arange(x.numel(), x.numel() + values.numel()));
-  return reshape(index_select(cat({flatten(x), values}), 0, origins), x.shape());
-}
-
 Tensor nonzero(const Tensor& x) {
-  const Tensor positions = masked_select(arange(x.numel()), flatten(x != 0));
-  const Tensor strides = tensor<int64_t>(row_major_strides(x.shape()));
-  return remainder(floor_divide(unsqueeze(positions, 1), strides), tensor<int64_t>(x.shape()));
+  const Tensor positions = raw::true_positions(x.to(DType::Bool));
+  const Dims shape = x.shape();
+  Tensor places = empty({positions.numel(), x.dim()}, DType::Int64);
+  int64_t* place = out(places);
+  for (int64_t rest : positions.values<int64_t>()) {
+    for (size_t dim = shape.size(); dim-- > 1; rest /= shape[dim]) place[dim] = rest % shape[dim];
+    if (!shape.empty()) place[0] = rest;
+    place += shape.size();
+  }
+  return places;
 }
 
 Tensor unfold(const Tensor& x, int64_t dim, int64_t size, int64_t step) {
@@ -168,11 +105,19 @@ Tensor unfold(const Tensor& x, int64_t dim, int64_t size, int64_t step) {
 
 Tensor flip(const Tensor& x, const DimList& dims) {
   const Dims kept = kept_shape("flip", x.shape(), dims);
-  Tensor result = x;
-  for (int64_t d = 0; d < x.dim(); ++d) {
-    if (kept[d] != x.size(d)) result = index_select(result, d, arange(x.size(d) - 1, -1, -1));
+  if (deferred::is_pending(x) && defers({x}))
+    return defer("flip", {x}, x.shape(), x.dtype(),
+                 [dims](Arguments t) { return flip(t[0], dims); });
+  Primitive op("flip", {x});
+  op.attribute("dims", dims);
+  raw::View reversed{impl(x).shape, impl(x).strides};
+  for (size_t d = 0; d < kept.size(); ++d) {
+    if (kept[d] != 1) continue;
+    reversed.offset += (reversed.shape[d] - 1) * reversed.strides[d];
+    reversed.strides[d] *= -1;
   }
-  return result.is(x) ? x.clone() : result;
+  return op.record(raw::clone(raw::view(x, reversed)),
+                   [dims](const Backward& b) -> Gradients { return {flip(b.grad(), dims)}; });
 }
 
 Tensor one_hot(const Tensor& index, int64_t num_classes) {
@@ -180,9 +125,9 @@ Tensor one_hot(const Tensor& index, int64_t num_classes) {
           "one_hot: cannot tell the number of classes from {} and shape {}", num_classes,
           index.shape());
   check_indices("one_hot", index, num_classes == -1 ? INT64_MAX : num_classes);
-  return (unsqueeze(index, -1) ==
-          arange(num_classes == -1 ? max(index).item<int64_t>() + 1 : num_classes))
-      .to(DType::Int64);
+  const Tensor classes = unsqueeze(index, -1);
+  const int64_t count = num_classes == -1 ? max(index).item<int64_t>() + 1 : num_classes;
+  return scattered_sum(index.shape().followed_by({count}), -1, classes, ones_like(classes));
 }
 
 Tensor embedding(const Tensor& ids, const Tensor& weight, std::optional<int64_t> padding_idx) {

@@ -3,10 +3,15 @@
 namespace spool {
 namespace {
 
-/// How far each element of the last two dims lies above the main diagonal.
-Tensor height_above_diagonal(const char* op, const Tensor& x) {
+/// Bool `[rows, columns]`: whether each element of the last two dims has a height above the main
+/// diagonal that is `beyond` the given one.
+Tensor triangle(const char* op, const Tensor& x, Tensor (*beyond)(const Operand&, const Operand&),
+                int64_t diagonal) {
   require(x.dim() >= 2, "{}: expected at least 2 dims, got shape {}", op, x.shape());
-  return arange(x.size(-1)) - unsqueeze(arange(x.size(-2)), 1);
+  const int64_t rows = x.size(-2), columns = x.size(-1);
+  // Each row is the one above it, moved one place to the right.
+  const Tensor by_height = beyond(arange(-rows, columns), diagonal);
+  return raw::clone(raw::view(by_height, {{rows, columns}, {-1, 1}, rows}));
 }
 
 }  // namespace
@@ -39,20 +44,15 @@ Tensor masked_select(const Tensor& x, const Tensor& mask) {
   require(mask.dtype() == DType::Bool,
           "masked_select: the mask must be Bool, got {}; compare it with 0 first", mask.dtype());
   const Dims shape = raw::broadcast_shape("masked_select", x.shape(), mask.shape());
-  const Values<bool> chosen = expand(mask, shape).values<bool>();
-  std::vector<int64_t> positions;
-  for (int64_t i = 0; i < std::ssize(chosen); ++i) {
-    if (chosen[i]) positions.push_back(i);
-  }
-  return index_select(flatten(expand(x, shape)), 0, tensor(positions));
+  return index_select(flatten(expand(x, shape)), 0, raw::true_positions(expand(mask, shape)));
 }
 
 Tensor tril(const Tensor& x, int64_t diagonal) {
-  return masked_fill(x, height_above_diagonal("tril", x) > diagonal, 0);
+  return masked_fill(x, triangle("tril", x, gt, diagonal), 0);
 }
 
 Tensor triu(const Tensor& x, int64_t diagonal) {
-  return masked_fill(x, height_above_diagonal("triu", x) < diagonal, 0);
+  return masked_fill(x, triangle("triu", x, lt, diagonal), 0);
 }
 
 }  // namespace spool

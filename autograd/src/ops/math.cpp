@@ -22,16 +22,24 @@ Tensor gap_between(const Tensor& a, const Tensor& b) {
   return masked_fill(gap, isnan(gap) & (a == b), 0);
 }
 
+Tensor cube_of(const Tensor& x) {
+  return curve("cube", {Curve::Kind::Cube}, x,
+               [](const Tensor& u, const Curve&) { return 3 * u * u; });
+}
+
+/// `x`, with `value` where `base` is 0 and `condition` holds. Most often that is nowhere.
+Tensor mended_at_zero(const Tensor& x, const Tensor& base, const Tensor& condition, double value) {
+  if (!any(condition)) return x;
+  const Tensor corner = (base == 0) & condition;
+  return any(corner) ? masked_fill(x, corner, value) : x;
+}
+
 }  // namespace
 
 Tensor abs(const Tensor& x) {
   if (!is_floating(x.dtype())) return x.dtype() == DType::Bool ? x.clone() : maximum(x, -x);
-  if (defers({x})) return defer("abs", abs, x);
-  Primitive op("abs", {x});
-  op.save(x);
-  return op.record(raw::unary(Unary::Abs, x), [](const Backward& b) -> Gradients {
-    return {b.grad() * sign(b.saved(0).detach())};
-  });
+  return curve("abs", {Curve::Kind::Abs}, x,
+               [](const Tensor& u, const Curve&) { return sign(u.detach()); });
 }
 
 Tensor sign(const Tensor& x) {
@@ -56,11 +64,8 @@ Tensor exp(const Tensor& x) {
 }
 
 Tensor expm1(const Tensor& x) {
-  if (defers({x})) return defer("expm1", expm1, x);
-  Primitive op("expm1", {x});
-  op.save(x);
-  return op.record(raw::unary(Unary::Expm1, as_float(x)),
-                   [](const Backward& b) -> Gradients { return {b.grad() * exp(b.saved(0))}; });
+  return curve("expm1", {Curve::Kind::Expm1}, x,
+               [](const Tensor& u, const Curve&) { return exp(u); });
 }
 
 Tensor log(const Tensor& x) {
@@ -79,38 +84,27 @@ Tensor sqrt(const Tensor& x) {
   return op.record(y, [](const Backward& b) -> Gradients { return {b.grad() / (2 * b.saved(0))}; });
 }
 
-Tensor rsqrt(const Tensor& x) { return 1 / sqrt(x); }
+Tensor rsqrt(const Tensor& x) {
+  return curve("rsqrt", {Curve::Kind::Rsqrt}, x,
+               [](const Tensor& u, const Curve&) { return -0.5 * rsqrt(u) / u; });
+}
 
 Tensor log1p(const Tensor& x) {
-  if (defers({x})) return defer("log1p", log1p, x);
-  Primitive op("log1p", {x});
-  op.save(x);
-  return op.record(raw::unary(Unary::Log1p, as_float(x)),
-                   [](const Backward& b) -> Gradients { return {b.grad() / (1 + b.saved(0))}; });
+  return curve("log1p", {Curve::Kind::Log1p}, x,
+               [](const Tensor& u, const Curve&) { return 1 / (1 + u); });
 }
 
 Tensor sin(const Tensor& x) {
-  if (defers({x})) return defer("sin", sin, x);
-  Primitive op("sin", {x});
-  op.save(x);
-  return op.record(raw::unary(Unary::Sin, as_float(x)),
-                   [](const Backward& b) -> Gradients { return {b.grad() * cos(b.saved(0))}; });
+  return curve("sin", {Curve::Kind::Sin}, x, [](const Tensor& u, const Curve&) { return cos(u); });
 }
 
 Tensor cos(const Tensor& x) {
-  if (defers({x})) return defer("cos", cos, x);
-  Primitive op("cos", {x});
-  op.save(x);
-  return op.record(raw::unary(Unary::Cos, as_float(x)),
-                   [](const Backward& b) -> Gradients { return {-b.grad() * sin(b.saved(0))}; });
+  return curve("cos", {Curve::Kind::Cos}, x, [](const Tensor& u, const Curve&) { return -sin(u); });
 }
 
 Tensor erf(const Tensor& x) {
-  if (defers({x})) return defer("erf", erf, x);
-  Primitive op("erf", {x});
-  op.save(x);
-  return op.record(raw::unary(Unary::Erf, as_float(x)), [](const Backward& b) -> Gradients {
-    return {b.grad() * (2 * std::numbers::inv_sqrtpi) * exp(-b.saved(0) * b.saved(0))};
+  return curve("erf", {Curve::Kind::Erf}, x, [](const Tensor& u, const Curve&) {
+    return 2 * std::numbers::inv_sqrtpi * exp(-u * u);
   });
 }
 
@@ -121,7 +115,7 @@ Tensor pow(const Operand& base, const Operand& exponent) {
     require(power >= 0 || is_floating(x.dtype()),
             "pow: an integer has no negative powers; convert it with .to()");
     if (power == 2) return x * x;
-    if (power == 3) return x * x * x;
+    if (power == 3) return is_floating(x.dtype()) ? cube_of(x) : x * x * x;
     if (power == 0.5) return sqrt(x);
     if (power == -0.5) return rsqrt(x);
   }
@@ -133,20 +127,18 @@ Tensor pow(const Operand& base, const Operand& exponent) {
     const Tensor u = b.saved(0);
     const Tensor v = b.saved(1);
     // At a base of 0 both slopes are limits, which the plain formulas give as 0 times infinity.
-    return {
-        b.needs(0) ? b.grad() * v * pow(u, masked_fill(v - 1, (u == 0) & (v == 0), 0)) : Tensor{},
-        b.needs(1) ? b.grad() * pow(u, v) * log(masked_fill(u, (u == 0) & (v >= 0), 1)) : Tensor{}};
+    return {b.needs(0) ? b.grad() * v * pow(u, mended_at_zero(v - 1, u, v == 0, 0)) : Tensor{},
+            b.needs(1) ? b.grad() * pow(u, v) * log(mended_at_zero(u, u, v >= 0, 1)) : Tensor{}};
   });
 }
 
 Tensor logaddexp(const Operand& a, const Operand& b) {
   const auto [x, y] = promote(a, b, DType::Float32);
-  raw::broadcast_shape("logaddexp", x.shape(), y.shape());
   if (defers({x, y})) return defer("logaddexp", logaddexp, x, y);
   Primitive op("logaddexp", {x, y});
   op.save(x);
   op.save(y);
-  return op.record(maximum(x, y) + log1p(exp(-abs(gap_between(x, y)))),
+  return op.record(raw::binary("logaddexp", Binary::LogAddExp, x, y),
                    [](const Backward& back) -> Gradients {
                      const Tensor gap = gap_between(back.saved(0), back.saved(1));
                      return {back.grad() * sigmoid(gap), back.grad() * sigmoid(-gap)};

@@ -5,20 +5,38 @@
 namespace spool {
 namespace {
 
-Tensor extreme_position(const char* op, bool largest, const Tensor& x, int64_t dim,
-                        const ReduceOptions& options) {
+/// Records nothing, and keeps `dim`.
+ValuesAndIndices find_extremes(const char* op, bool largest, const Tensor& x, int64_t dim) {
   const kernels::Axis axis = raw::axis_of(x.shape(), wrap_dim(op, dim, x.shape()));
   require(axis.size > 0, "{}: dim {} of shape {} is empty", op, dim, x.shape());
-  Tensor positions = empty(reduced_shape(op, x.shape(), dim, options), DType::Int64);
-  kernels::position_of_extreme(largest, x.dtype(), axis, in(raw::contiguous(x)), out(positions));
-  return positions;
+  const Dims kept = kept_shape(op, x.shape(), dim);
+  ValuesAndIndices found{empty(kept, x.dtype()), empty(kept, DType::Int64)};
+  kernels::first_extremes(largest, x.dtype(), axis, in(raw::contiguous(x)), out(found.values),
+                          out(found.indices));
+  return found;
 }
 
-ValuesAndIndices first_extreme(const char* op, bool largest, const Tensor& x, int64_t dim,
+Tensor extreme_position(const char* op, bool largest, const Tensor& x, int64_t dim,
+                        const ReduceOptions& options) {
+  return raw::reshape(find_extremes(op, largest, x, dim).indices,
+                      reduced_shape(op, x.shape(), dim, options));
+}
+
+ValuesAndIndices first_extreme(OpName name, bool largest, const Tensor& x, int64_t dim,
                                const ReduceOptions& options) {
-  const Tensor positions = extreme_position(op, largest, x, dim, {.keepdim = true});
-  const Dims shape = reduced_shape(op, x.shape(), dim, options);
-  return {reshape(gather(x, dim, positions), shape), reshape(positions, shape)};
+  const auto [values, positions] = find_extremes(name.text, largest, x, dim);
+  const Dims shape = reduced_shape(name.text, x.shape(), dim, options);
+  Primitive op(name, {x});
+  op.attribute("dim", dim);
+  op.save(positions);
+  // The caller may write to the positions that it gets.
+  const Tensor indices = raw::reshape(op.recording() ? raw::clone(positions) : positions, shape);
+  return {op.record(raw::reshape(values, shape),
+                    [dim](const Backward& b) -> Gradients {
+                      return {scattered_sum(b.shape(0), dim, b.saved(0),
+                                            reshape(b.grad(), b.saved(0).shape()))};
+                    }),
+          indices};
 }
 
 Tensor extreme_keeping_dims(OpName name, bool largest, const Tensor& x, const DimList& dims) {
@@ -29,19 +47,14 @@ Tensor extreme_keeping_dims(OpName name, bool largest, const Tensor& x, const Di
   }
   Primitive op(name, {x});
   op.attribute("dim", dims);
-  Tensor y = kept == x.shape() ? x.clone() : x;
-  for (int64_t dim = 0; dim < x.dim(); ++dim) {
+  for (int64_t dim = 0; dim < x.dim(); ++dim)
     require(x.size(dim) >= kept[dim], "{}: dim {} of shape {} is empty", name.text, dim, x.shape());
-    // Half against half, so that each pass is over vectors. They overlap if the size is odd.
-    while (y.size(dim) > kept[dim]) {
-      const int64_t half = (y.size(dim) + 1) / 2;
-      y = (largest ? maximum : minimum)(slice(y, dim, 0, half), slice(y, dim, -half));
-    }
-  }
+  const Tensor y = raw::fold_to(largest ? Fold::Max : Fold::Min, x, kept);
   op.save(x);
   op.save(y);
   return op.record(y, [dims](const Backward& b) -> Gradients {
-    const Tensor winners = (b.saved(0) == b.saved(1)) | isnan(b.saved(0));
+    Tensor winners = b.saved(0) == b.saved(1);
+    if (any(isnan(b.saved(1)))) winners = winners | isnan(b.saved(0));
     return {where(winners, b.grad() / sum(winners, dims, {.keepdim = true}), 0)};
   });
 }
@@ -53,10 +66,15 @@ ValuesAndIndices first_sorted(const char* op, const Tensor& x, int64_t dim,
   const int64_t count = k.value_or(axis.size);
   require(count >= (x.dim() == 0 ? 1 : 0) && count <= axis.size,
           "{}: cannot take {} elements along dim {} of shape {}", op, count, dim, x.shape());
-  const Tensor positions =
-      empty(x.dim() == 0 ? Dims{} : x.shape().with(along, count), DType::Int64);
-  kernels::sorted_positions(descending, count, x.dtype(), axis, in(raw::contiguous(x)),
-                            out(positions));
+  const auto swap_with_last = [&](const Tensor& t) {
+    return raw::contiguous(t.dim() < 2 ? t : raw::transpose(t, along, t.dim() - 1));
+  };
+  const Tensor lines = swap_with_last(x);
+  const Tensor order =
+      empty(x.dim() == 0 ? Dims{} : lines.shape().with(x.dim() - 1, count), DType::Int64);
+  kernels::sorted_positions(descending, count, x.dtype(), axis.outer * axis.inner, axis.size,
+                            in(lines), out(order));
+  const Tensor positions = swap_with_last(order);
   return {gather(x, dim, positions), positions};
 }
 
@@ -100,10 +118,11 @@ Tensor multinomial(const Tensor& weights, int64_t num_samples, const Multinomial
   require(weights.dim() > 0 && num_samples > 0, "multinomial: cannot draw {} samples from shape {}",
           num_samples, weights.shape());
   const Tensor w = weights.detach().to(DType::Float64);
-  require(all(w >= 0) && all(isfinite(sum(w, -1))),
+  const Tensor totals = sum(w, -1);
+  require(all(w >= 0) && all(isfinite(totals)),
           "multinomial: the weights must be finite and not negative");
   const int64_t needed = options.replacement ? 1 : num_samples;
-  require(all(sum(w > 0, -1) >= needed).item<bool>(),
+  require(all(needed == 1 ? totals > 0 : sum(w > 0, -1) >= needed).item<bool>(),
           "multinomial: each row needs at least {} weights above 0", needed);
   // Each class waits an exponential time at its weight's rate, and the first to finish are drawn.
   if (!options.replacement) {

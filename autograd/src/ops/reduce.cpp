@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cfloat>
 #include <cmath>
 
 #include "ops/support.hpp"
@@ -26,11 +27,11 @@ Tensor euclidean_norm(const Tensor& x, const DimList& dims) {
                  [dims](Arguments t) { return euclidean_norm(t[0], dims); });
   Primitive op("norm", {x});
   op.attribute("dim", dims);
-  const Tensor squares = raw::sum_of_squares_to(x, kept);
+  const Tensor squares = raw::fold_to(Fold::Squares, x, kept);
   Tensor y = sqrt(squares);
   if (out_of_range(squares)) {
     const Tensor unit = magnitude(x, dims);
-    y = sqrt(raw::sum_of_squares_to(x / unit, kept)) * unit;
+    y = sqrt(raw::fold_to(Fold::Squares, x / unit, kept)) * unit;
   }
   op.save(x);
   op.save(y);
@@ -45,19 +46,34 @@ Tensor power_of_size(const Tensor& size, double p) {
   return masked_fill(pow(masked_fill(size, zero, 1), p), zero, 0);
 }
 
+/// Whether a product still tells each of its factors' slopes, by division.
+bool keeps_its_digits(const Tensor& product) {
+  const double least = product.dtype() == DType::Float32 ? FLT_MIN : DBL_MIN;
+  const Tensor size = abs(product);
+  return all((size >= least) & (size < infinity)).item<bool>();
+}
+
+/// A product whose derivatives divide by nothing.
+Tensor running_product(const Tensor& x, const Dims& kept) {
+  Tensor y = x;
+  for (int64_t dim = x.dim() - 1; dim >= 0; --dim) {
+    if (kept[dim] != x.size(dim)) y = slice(cumprod(y, dim), dim, -1);
+  }
+  return y.clone();
+}
+
 }  // namespace
 
 Tensor sum(const Tensor& x, const DimList& dims, const ReduceOptions& options) {
-  if (x.dtype() == DType::Bool) return sum(x.to(DType::Int64), dims, options);
   const Dims kept = kept_shape("sum", x.shape(), dims);
   if (defers({x})) {
-    return defer("sum", {x}, reduced_shape("sum", x.shape(), dims, options), x.dtype(),
+    return defer("sum", {x}, reduced_shape("sum", x.shape(), dims, options),
+                 std::max(x.dtype(), DType::Int64),
                  [=](Arguments t) { return sum(t[0], dims, options); });
   }
   Primitive op("sum", {x});
   op.attribute("dim", dims);
-  Tensor total = raw::sum_to(x, kept);
-  if (kept == x.shape()) total = raw::clone(total);  // nothing was added up, so that was x itself
+  const Tensor total = raw::fold_to(Fold::Sum, x, kept);
   return op.record(raw::reshape(total, reduced_shape("sum", x.shape(), dims, options)),
                    [kept](const Backward& b) -> Gradients {
                      return {expand(reshape(b.grad(), kept), b.shape(0))};
@@ -72,11 +88,18 @@ Tensor mean(const Tensor& x, const DimList& dims, const ReduceOptions& options) 
 Tensor prod(const Tensor& x, const DimList& dims, const ReduceOptions& options) {
   const Dims kept = kept_shape("prod", x.shape(), dims);
   if (x.numel() == 0) return sum(x, dims, options) + 1;
-  Tensor y = x.to(std::max(x.dtype(), DType::Int64));
-  for (int64_t dim = x.dim() - 1; dim >= 0; --dim) {
-    if (kept[dim] != x.size(dim)) y = slice(cumprod(y, dim), dim, -1);
-  }
-  return reshape(y.clone(), reduced_shape("prod", x.shape(), dims, options));
+  const Dims shape = reduced_shape("prod", x.shape(), dims, options);
+  const Tensor y = raw::fold_to(Fold::Product, x, kept);
+  if (is_grad_enabled() && x.requires_grad() && !keeps_its_digits(y))
+    return reshape(running_product(x, kept), shape);
+  Primitive op("prod", {x});
+  op.attribute("dim", dims);
+  const Tensor result = raw::reshape(y, shape);
+  op.save(x);
+  op.save(result);
+  return op.record(result, [kept](const Backward& b) -> Gradients {
+    return {reshape(b.grad(), kept) * (reshape(b.saved(1), kept) / b.saved(0))};
+  });
 }
 
 Tensor var(const Tensor& x, const DimList& dims, const VarOptions& options) {

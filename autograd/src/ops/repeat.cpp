@@ -15,6 +15,17 @@ Tensor repeat_blocks(const char* op, const Tensor& x, size_t first, size_t dim, 
                  shape.with(dim, Dims{shape[dim], count}.product()));
 }
 
+/// What lies from `cut` on along `dim`, and then what lies before it.
+Tensor swap_at(const Tensor& x, int64_t dim, int64_t cut) {
+  const auto swapped = [&] { return cat({slice(x, dim, cut), slice(x, dim, 0, cut)}, dim); };
+  if (defers({x})) return swapped();
+  Primitive op("roll", {x});
+  op.attribute("shift", -cut);
+  op.attribute("dim", dim);
+  return op.record(swapped(),
+                   [=](const Backward& b) -> Gradients { return {swap_at(b.grad(), dim, -cut)}; });
+}
+
 }  // namespace
 
 Tensor repeat(const Tensor& x, const Dims& repeats) {
@@ -60,7 +71,7 @@ Tensor roll(const Tensor& x, const DimList& shifts, const DimList& dims) {
     const int64_t size = raw::axis_of(x.shape(), wrap_dim("roll", dims[i], x.shape())).size;
     // A negative bound counts from the end, so this cut serves both directions.
     const int64_t cut = size == 0 ? 0 : -(shifts[i] % size);
-    y = cut == 0 ? y.clone() : cat({slice(y, dims[i], cut), slice(y, dims[i], 0, cut)}, dims[i]);
+    y = cut == 0 ? y.clone() : swap_at(y, dims[i], cut);
   }
   return y;
 }

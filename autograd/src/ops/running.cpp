@@ -1,5 +1,6 @@
+#include "kernels/running.hpp"
+
 #include "fused/linear_recurrence.hpp"
-#include "kernels/reduce.hpp"
 #include "ops/support.hpp"
 
 namespace spool {
@@ -20,8 +21,16 @@ Tensor delayed(const Tensor& x, int64_t dim, double first) {
 }
 
 /// The whole gradient of each running result, given the slope of each in the one before it:
-/// `total[i] = gradient[i] + slopes[i + 1] total[i + 1]` along `dim`.
+/// `total[i] = gradient[i] + slopes[i + 1] total[i + 1]` along `dim`. Undefined slopes are all 1.
 Tensor carried_back(const Tensor& gradient, const Tensor& slopes, int64_t dim) {
+  if (!is_grad_enabled()) {
+    const Dims shape = gradient.shape();
+    Tensor totals = empty(shape, gradient.dtype());
+    kernels::carry_back(totals.dtype(), raw::axis_of(shape, wrap_dim("cumsum", dim, shape)),
+                        in(raw::contiguous(gradient)), in(raw::contiguous(slopes)), out(totals));
+    return totals;
+  }
+  if (!slopes.defined()) return flip(cumsum(flip(gradient, dim), dim), dim);
   const auto from_the_end = [&](const Tensor& x) { return flip(transpose(x, 0, dim), 0); };
   const Tensor terms = from_the_end(gradient);
   const Tensor totals = linear_recurrence_rows(delayed(from_the_end(slopes), 0, 0), terms,
@@ -41,7 +50,7 @@ Tensor cumsum(const Tensor& x, int64_t dim) {
   Primitive op("cumsum", {x});
   op.attribute("dim", dim);
   return op.record(running("cumsum", Running::Sum, x, dim), [dim](const Backward& b) -> Gradients {
-    return {flip(cumsum(flip(b.grad(), dim), dim), dim)};
+    return {carried_back(b.grad(), {}, dim)};
   });
 }
 

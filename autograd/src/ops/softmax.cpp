@@ -11,31 +11,39 @@ size_t softmax_dim(const char* op, const Tensor& x, int64_t dim) {
 }
 
 Tensor normalize(const Tensor& x, size_t along, kernels::Softmax kind) {
-  const auto swap_with_last = [&](const Tensor& t) {
-    return t.dim() < 2 ? t : raw::transpose(t, along, t.dim() - 1);
-  };
-  const Tensor rows = raw::contiguous(swap_with_last(x));
-  const Tensor y = empty(rows.shape(), rows.dtype());
-  const int64_t width = rows.dim() == 0 ? 1 : rows.size(-1);
-  if (width > 0) kernels::softmax(x.dtype(), kind, x.numel() / width, width, in(rows), out(y));
-  return raw::contiguous(swap_with_last(y));
-}
-
-Tensor log_softmax_slope(const Tensor& gradient, const Tensor& y, int64_t dim) {
-  return gradient - exp(y) * sum(gradient, dim, {.keepdim = true});
-}
-
-/// Along the last dim, a few rows at a time, since over a vocabulary each temporary is large.
-Tensor log_softmax_slope_in_place(const Tensor& gradient, const Tensor& y) {
-  constexpr int64_t block_elements = 16'384;
-  const Tensor rows = reshape(gradient, {-1, y.size(-1)});
-  const Tensor log_probs = reshape(y, rows.shape());
-  const int64_t block = 1 + block_elements / y.size(-1);
-  for (int64_t first = 0; first < rows.size(0); first += block) {
-    const Tensor part = slice(rows, 0, first, first + block);
-    raw::copy(log_softmax_slope(part, slice(log_probs, 0, first, first + block), 1), part);
+  const kernels::Axis axis = raw::axis_of(x.shape(), along);
+  if (x.numel() == 0) return raw::clone(x);
+  if (axis.inner == 1) {
+    Tensor y = empty(x.shape(), x.dtype());
+    kernels::softmax(x.dtype(), kind, axis.outer, axis.size, in(raw::contiguous(x)), out(y));
+    return y;
   }
-  return gradient;
+  // Along any other dim, the lines lie side by side, and each step takes them all at once.
+  const Dims kept = x.shape().with(along, 1);
+  const Tensor shifted = raw::binary("softmax", Binary::Sub, x, raw::fold_to(Fold::Max, x, kept));
+  Tensor y = raw::unary(Unary::Exp, shifted);
+  const Tensor total = raw::sum_to(y, kept);
+  if (kind == kernels::Softmax::Log) {
+    raw::binary_into(Binary::Sub, shifted, raw::unary(Unary::Log, total), y);
+  } else {
+    raw::binary_into(Binary::Div, y, raw::clone(total), y);
+  }
+  return y;
+}
+
+/// The input's gradient. Along the last dim it replaces the output's, since over a vocabulary each
+/// temporary is large.
+Tensor softmax_slope(kernels::Softmax kind, const Backward& b, int64_t dim) {
+  const Tensor y = b.saved(0);
+  const kernels::Axis axis = raw::axis_of(y.shape(), wrap_dim("softmax", dim, y.shape()));
+  if (axis.inner == 1 && !is_grad_enabled()) {
+    Tensor gradient = take_over(b.grad()) ? b.grad() : raw::clone(b.grad());
+    kernels::softmax_backward(y.dtype(), kind, axis.outer, axis.size, in(y), out(gradient));
+    return gradient;
+  }
+  if (kind == kernels::Softmax::Log)
+    return b.grad() - exp(y) * sum(b.grad(), dim, {.keepdim = true});
+  return y * (b.grad() - sum(b.grad() * y, dim, {.keepdim = true}));
 }
 
 }  // namespace
@@ -50,7 +58,7 @@ Tensor softmax(const Tensor& x, int64_t dim) {
   const Tensor y = normalize(x, along, kernels::Softmax::Plain);
   op.save(y);
   return op.record(y, [dim](const Backward& b) -> Gradients {
-    return {b.saved(0) * (b.grad() - sum(b.grad() * b.saved(0), dim, {.keepdim = true}))};
+    return {softmax_slope(kernels::Softmax::Plain, b, dim)};
   });
 }
 
@@ -64,10 +72,7 @@ Tensor log_softmax(const Tensor& x, int64_t dim) {
   const Tensor y = normalize(x, along, kernels::Softmax::Log);
   op.save(y);
   return op.record(y, [dim](const Backward& b) -> Gradients {
-    const Tensor saved = b.saved(0);
-    const bool last = saved.numel() > 1 && (dim == -1 || dim == saved.dim() - 1);
-    if (is_grad_enabled() || !last) return {log_softmax_slope(b.grad(), saved, dim)};
-    return {log_softmax_slope_in_place(take_over(b.grad()) ? b.grad() : b.grad().clone(), saved)};
+    return {softmax_slope(kernels::Softmax::Log, b, dim)};
   });
 }
 

@@ -54,6 +54,30 @@ Tensor magnitude(const Tensor& x, const DimList& dims) {
   return where(isfinite(largest) & (largest > 0), largest, 1);
 }
 
+Tensor curve(OpName name, const Curve& f, const Tensor& x, Slope slope,
+             std::initializer_list<OpName> settings) {
+  if (defers({x})) {
+    return defer(name, {x}, x.shape(), std::max(x.dtype(), DType::Float32),
+                 [=](Arguments t) { return curve(name, f, t[0], slope); });
+  }
+  Primitive op(name, {x});
+  for (size_t i = 0; i < settings.size(); ++i)
+    op.attribute(settings.begin()[i], i == 0 ? f.scale : f.threshold);
+  op.save(x);
+  return op.record(raw::curve(f, as_float(x)), [f, slope](const Backward& b) -> Gradients {
+    if (is_grad_enabled()) return {b.grad() * slope(b.saved(0), f)};
+    return {raw::curve(f, b.saved(0), b.grad())};
+  });
+}
+
+void check_indices(const char* op, const Tensor& index, int64_t size) {
+  require(index.dtype() == DType::Int64, "{}: indices must be Int64, got {}", op, index.dtype());
+  const Values<int64_t> positions = index.values<int64_t>();
+  if (kernels::all_below(positions, size)) return;
+  for (const int64_t at : positions)
+    require(at >= 0 && at < size, "{}: index {} is out of range for size {}", op, at, size);
+}
+
 void require_float(const char* op, const Tensor& x) {
   require(is_floating(x.dtype()), "{}: expected Float32 or Float64, got {}; convert with .to()", op,
           x.dtype());

@@ -13,6 +13,9 @@ namespace spool {
 
 using deferred::Arguments, deferred::defer, deferred::defers;
 using raw::Binary;
+using raw::Curve;
+using raw::Fold;
+using raw::Move;
 using raw::Unary;
 
 inline constexpr double infinity = std::numeric_limits<double>::infinity();
@@ -43,6 +46,23 @@ inline Tensor dense(const Tensor& x) { return x.defined() ? x.contiguous() : x; 
 /// The largest size along `dims`, as a constant to divide by before taking powers. It is 1 where
 /// that is 0 or not finite.
 Tensor magnitude(const Tensor& x, const DimList& dims);
+
+/// `f'(x)` by ordinary ops, so that it has derivatives of its own.
+using Slope = Tensor (*)(const Tensor& x, const Curve& f);
+
+/// The op that applies `f`. Its derivative is one kernel, or `slope` if that has to be recorded.
+/// `settings` name its scale and threshold for the printed tape.
+Tensor curve(OpName name, const Curve& f, const Tensor& x, Slope slope,
+             std::initializer_list<OpName> settings = {});
+
+/// `scatter_add` into zeros of `shape`, for an index that is known to fit.
+Tensor scattered_sum(const Dims& shape, int64_t dim, const Tensor& index, const Tensor& source);
+
+/// Throws unless `index` is Int64, from 0 up to `size`.
+void check_indices(const char* op, const Tensor& index, int64_t size);
+
+/// An op that takes a dim treats a tensor with none as having one, of size 1.
+inline Tensor with_a_dim(const Tensor& x) { return x.dim() == 0 ? unsqueeze(x, 0) : x; }
 
 void require_float(const char* op, const Tensor& x);
 

@@ -23,13 +23,14 @@ void accumulate(Tensor& total, Gradient gradient, const Dims& shape) {
     return;
   }
 
-  if (!total.defined()) total = zeros(shape, values.dtype());
+  const bool is_first = !total.defined();
+  if (is_first) total = zeros(shape, values.dtype());
   if (!take_over(total)) total = raw::clone(total);
   if (gradient.extent == Gradient::Extent::Rows)
     return raw::add_rows(total, gradient.dim, gradient.index, values);
   const Tensor region =
       raw::slice(total, gradient.dim, gradient.start, values.size(gradient.dim), gradient.step);
-  raw::binary_into(raw::Binary::Add, region, values, region);
+  is_first ? raw::copy(values, region) : raw::binary_into(raw::Binary::Add, region, values, region);
 }
 
 void add_to_grad(Attachments& attachments, Tensor gradient) {

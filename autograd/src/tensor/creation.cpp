@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "tensor/impl.hpp"
+#include "tensor/raw.hpp"
 
 namespace spool {
 namespace {
@@ -13,7 +13,8 @@ Tensor generate(const Dims& shape, DType dtype, const F& element) {
   Tensor result = empty(shape, dtype);
   with_element_type(dtype, [&]<class T>(T) {
     T* values = out(result);
-    for (int64_t i = 0; i < impl(result).numel; ++i) values[i] = Scalar(element(i)).to<T>();
+    for (int64_t i = 0, count = result.numel(); i < count; ++i)
+      values[i] = Scalar(element(i)).to<T>();
   });
   return result;
 }
@@ -27,7 +28,12 @@ Tensor empty(const Dims& shape, DType dtype) {
 Tensor full(const Dims& shape, Scalar value, std::optional<DType> dtype) {
   Tensor result = empty(shape, dtype.value_or(value.default_dtype()));
   with_element_type(result.dtype(), [&]<class T>(T) {
-    std::fill_n<T*>(out(result), result.numel(), value.to<T>());
+    const T element = value.to<T>();
+    const int64_t count = result.numel();
+    if (std::floating_point<T> && count > 1)
+      return kernels::unary(raw::Unary::Copy, dtype_of<T>(), {{&element}, true},
+                            {out(result), 1, count, count});
+    std::fill_n<T*>(out(result), count, element);
   });
   return result;
 }
@@ -44,7 +50,9 @@ Tensor ones_like(const Tensor& x) { return ones(x.shape(), x.dtype()); }
 Tensor full_like(const Tensor& x, Scalar value) { return full(x.shape(), value, x.dtype()); }
 
 Tensor eye(int64_t n, DType dtype) {
-  return generate({n, n}, dtype, [&](int64_t i) { return i / n == i % n; });
+  Tensor result = zeros({n, n}, dtype);
+  raw::copy(ones({}, dtype), raw::view(result, {{n}, {n + 1}}));
+  return result;
 }
 
 Tensor arange(Scalar stop, std::optional<DType> dtype) { return arange(0, stop, 1, dtype); }
@@ -60,7 +68,7 @@ Tensor arange(Scalar start, Scalar stop, Scalar step, std::optional<DType> dtype
     require(stride != 0 && span / stride >= 0 && count < 0x1p56,
             "arange: a step of {} does not lead from {} to {}", stride, first, stop.to<T>());
     return generate({static_cast<int64_t>(count)}, dtype.value_or(kind),
-                    [&](int64_t i) { return first + static_cast<T>(i) * stride; });
+                    [=](int64_t i) { return first + static_cast<T>(i) * stride; });
   };
   return is_floating(kind) ? count_in(double{}) : count_in(int64_t{});
 }

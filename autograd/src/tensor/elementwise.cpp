@@ -12,11 +12,18 @@ kernels::Strided<kernels::Out> target_of(const Tensor& x) { return {out(x), impl
 
 int64_t width_of(const TensorImpl& y) { return y.shape.empty() ? 1 : y.shape.back(); }
 
-/// `x` broadcast to the shape of `y`, if the vector kernels can read it so.
+/// Below this many elements, planning a better way through them costs more than it saves.
+constexpr int64_t few_elements = 256;
+
+/// `x` broadcast to the shape of `y`, if the vector kernels can read it so, and read it well.
 std::optional<kernels::Run> rows_for(const TensorImpl& y, const TensorImpl& x) {
   if (!is_floating(x.dtype) || y.numel == 0) return std::nullopt;
   std::optional<kernels::Run> rows = as_rows(x.shape, x.strides, y.shape);
-  if (rows) rows->data = {x.data};
+  if (!rows) return rows;
+  const int64_t width = width_of(y);
+  const bool is_one_run = rows->stride == (rows->repeated ? 0 : width);
+  if (width < kernels::narrow_row && y.numel > few_elements && !is_one_run) return std::nullopt;
+  rows->data = {x.data};
   return rows;
 }
 
@@ -34,7 +41,7 @@ std::optional<kernels::Run> as_rows(const Dims& shape, const Dims& strides, cons
   };
   const int64_t width = to.back();
   const int64_t along = step(to.size() - 1);
-  if (along > 1) return std::nullopt;
+  if (along > 1 || along < 0) return std::nullopt;
   int64_t stride = width;
   int64_t rows = 1;
   for (size_t dim = to.size() - 1; dim-- > 0; rows *= to[dim]) {
@@ -49,7 +56,7 @@ void copy(const Tensor& source, const Tensor& target) {
   const TensorImpl& to = impl(target);
   const auto from = rows_for(to, impl(source));
   const auto rows = rows_for(to, to);
-  if (from && rows && !from->repeated && source.dtype() == to.dtype)
+  if (from && rows && source.dtype() == to.dtype)
     return kernels::unary(Unary::Copy, to.dtype, *from, destination(to, *rows));
   kernels::copy(to.shape, source.dtype(), source_for(to.shape, source), to.dtype,
                 target_of(target));
@@ -77,6 +84,12 @@ Tensor unary(Unary op, const Tensor& x) {
   return y;
 }
 
+Tensor curve(const Curve& f, const Tensor& x, const Tensor& gradient) {
+  Tensor y = empty(impl(x).shape, x.dtype());
+  kernels::curve(f, y.dtype(), in(contiguous(x)), in(contiguous(gradient)), out(y), y.numel());
+  return y;
+}
+
 void binary_into(Binary op, const Tensor& a, const Tensor& b, const Tensor& result) {
   const TensorImpl& y = impl(result);
   const auto is_flat = [&](const TensorImpl& x) { return x.contiguous && x.numel == y.numel; };
@@ -86,6 +99,11 @@ void binary_into(Binary op, const Tensor& a, const Tensor& b, const Tensor& resu
   const auto right = rows_for(y, impl(b));
   if (const auto rows = rows_for(y, y); rows && left && right)
     return kernels::binary(op, y.dtype, *left, *right, destination(y, *rows));
+  const auto is_transposed = [](const TensorImpl& x) {
+    return x.numel > few_elements && kernels::is_transposed(x.shape, x.strides);
+  };
+  if (y.contiguous && is_transposed(impl(a))) return binary_into(op, clone(a), b, result);
+  if (y.contiguous && is_transposed(impl(b))) return binary_into(op, a, clone(b), result);
   kernels::binary(op, y.shape, y.dtype, source_for(y.shape, a), source_for(y.shape, b),
                   target_of(result));
 }

@@ -1,5 +1,6 @@
 #include "tensor/random.hpp"
 
+#include <algorithm>
 #include <bit>
 #include <numeric>
 
@@ -17,13 +18,29 @@ Tensor empty_floats(const char* op, const Dims& shape, DType dtype) {
   return empty(shape, dtype);
 }
 
-uint64_t draw_below(Generator& generator, uint64_t bound) {
-  // The lowest 2^64 mod bound values are redrawn, so that every remainder is equally likely.
-  const uint64_t surplus = -bound % bound;
-  uint64_t bits = generator.next();
-  while (bits < surplus) bits = generator.next();
-  return bits % bound;
-}
+/// A generator's next draws. The first `count` are reserved at once, so all of those must be taken.
+class Draws {
+ public:
+  Draws(Generator& generator, int64_t count)
+      : generator_(generator), state_(generator.reserve(count)), count_(count) {}
+
+  uint64_t below(uint64_t bound) {
+    // The lowest 2^64 mod bound values are redrawn, so that every remainder is equally likely.
+    uint64_t bits = next();
+    while (bits < bound && bits < -bound % bound) bits = next();
+    return bits % bound;
+  }
+
+ private:
+  uint64_t next() {
+    return taken_ < count_ ? kernels::random_bits(state_, taken_++) : generator_.next();
+  }
+
+  Generator& generator_;
+  uint64_t state_;
+  int64_t count_;
+  int64_t taken_ = 0;
+};
 
 }  // namespace
 
@@ -38,7 +55,7 @@ uint64_t Generator::next() { return kernels::random_bits(reserve(1), 0); }
 
 int64_t Generator::below(int64_t bound) {
   require(bound > 0, "Generator::below: expected a positive bound, got {}", bound);
-  return static_cast<int64_t>(draw_below(*this, static_cast<uint64_t>(bound)));
+  return static_cast<int64_t>(Draws(*this, 1).below(static_cast<uint64_t>(bound)));
 }
 
 Generator Generator::fork(uint64_t key) const {
@@ -95,9 +112,9 @@ Tensor randint(int64_t low, int64_t high, const Dims& shape) {
   require(low < high, "randint: expected low < high, got {} and {}", low, high);
   Tensor result = empty(shape, DType::Int64);
   const auto first = static_cast<uint64_t>(low);
+  Draws draws(current_generator(), result.numel());
   std::generate_n<int64_t*>(out(result), result.numel(), [&] {
-    return static_cast<int64_t>(
-        first + draw_below(current_generator(), static_cast<uint64_t>(high) - first));
+    return static_cast<int64_t>(first + draws.below(static_cast<uint64_t>(high) - first));
   });
   return result;
 }
@@ -107,7 +124,8 @@ Tensor randperm(int64_t n) {
   int64_t* order = out(result);
   std::iota(order, order + n, 0);
   // Not std::shuffle, whose draws differ between standard libraries.
-  for (int64_t i = n - 1; i > 0; --i) std::swap(order[i], order[current_generator().below(i + 1)]);
+  Draws draws(current_generator(), std::max<int64_t>(n - 1, 0));
+  for (int64_t i = n - 1; i > 0; --i) std::swap(order[i], order[draws.below(i + 1)]);
   return result;
 }
 

@@ -3,7 +3,10 @@
 #include <optional>
 #include <span>
 
+#include "kernels/curves.hpp"
+#include "kernels/indexing.hpp"
 #include "kernels/product.hpp"
+#include "kernels/reduce.hpp"
 #include "kernels/strided.hpp"
 #include "tensor/impl.hpp"
 
@@ -12,6 +15,9 @@ namespace spool::raw {
 
 using kernels::Binary;
 using kernels::Comparison;
+using kernels::Curve;
+using kernels::Fold;
+using kernels::Move;
 using kernels::Unary;
 
 /// @name Views (views.cpp)
@@ -52,6 +58,8 @@ Tensor clone(const Tensor& x);
 /// `x` itself if it is contiguous or undefined.
 Tensor contiguous(const Tensor& x);
 Tensor unary(Unary op, const Tensor& x);
+/// `f(x)`, or `gradient f'(x)` if there is a gradient.
+Tensor curve(const Curve& f, const Tensor& x, const Tensor& gradient = {});
 Tensor binary(const char* name, Binary op, const Tensor& a, const Tensor& b);
 /// `result` may be `a` or `b`.
 void binary_into(Binary op, const Tensor& a, const Tensor& b, const Tensor& result);
@@ -59,18 +67,24 @@ Tensor compare(const char* name, Comparison op, const Tensor& a, const Tensor& b
 Tensor where(const Tensor& condition, const Tensor& a, const Tensor& b);
 /// @}
 
-/// @name Sums (sums.cpp)
+/// @name Reductions (sums.cpp)
 /// @{
-/// Sums over the dims that `shape` would broadcast along.
+/// Reduces over the dims that `shape` would broadcast along. The elements are always new.
+Tensor fold_to(Fold op, const Tensor& x, const Dims& shape);
+/// The same for a sum, but if there is nothing to add up, this may be a view of `x`.
 Tensor sum_to(const Tensor& x, const Dims& shape);
-Tensor sum_of_squares_to(const Tensor& x, const Dims& shape);
 /// @}
 
-/// @name Rows by index (indexing.cpp). `target` is contiguous.
+/// @name By index (indexing.cpp). `target` is contiguous.
 /// @{
 Tensor take_rows(const Tensor& x, size_t dim, const Tensor& index);
 void put_rows(const Tensor& target, size_t dim, const Tensor& index, const Tensor& rows);
 void add_rows(const Tensor& target, size_t dim, const Tensor& index, const Tensor& rows);
+/// Between each element of `values` and that of `x` which `index` names along `dim`. Returns
+/// whether every index was in range.
+bool move_elements(Move op, const Tensor& x, size_t dim, const Tensor& index, const Tensor& values);
+/// Where a Bool tensor is true, counted in row-major order.
+Tensor true_positions(const Tensor& mask);
 /// @}
 
 /// @name Products (products.cpp)

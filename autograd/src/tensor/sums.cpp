@@ -1,4 +1,3 @@
-#include "kernels/reduce.hpp"
 #include "spool/autograd/creation.hpp"
 #include "tensor/raw.hpp"
 
@@ -6,11 +5,18 @@ namespace spool::raw {
 namespace {
 
 /// Reduces each run of neighbouring dims in one pass, the innermost first.
-Tensor reduce_to(const Tensor& x, const Dims& shape, bool squares) {
+Tensor reduce_to(Fold op, const Tensor& x, const Dims& shape, bool must_be_new) {
   Dims current = x.shape();
   const size_t added = current.size() - shape.size();
   const auto collapses = [&](size_t dim) { return dim < added || shape[dim - added] == 1; };
   Tensor result = contiguous(x);
+  const auto pass = [&](kernels::Axis axis) {
+    const Tensor reduced = empty(current, kernels::folded_dtype(op, result.dtype()));
+    kernels::fold(op, result.dtype(), axis, in(result), out(reduced));
+    result = reduced;
+    must_be_new = false;
+    if (op == Fold::Squares) op = Fold::Sum;
+  };
   for (size_t end = current.size(); end > 0;) {
     size_t begin = end;
     while (begin > 0 && collapses(begin - 1)) --begin;
@@ -18,21 +24,23 @@ Tensor reduce_to(const Tensor& x, const Dims& shape, bool squares) {
                              current.first(end).from(begin).product(), current.from(end).product()};
     if (axis.size != 1) {
       for (size_t dim = begin; dim < end; ++dim) current[dim] = 1;
-      const Tensor reduced = empty(current, x.dtype());
-      (std::exchange(squares, false) ? kernels::sum_of_squares : kernels::sum)(
-          x.dtype(), axis, in(result), out(reduced));
-      result = reduced;
+      pass(axis);
     }
     end = begin == 0 ? 0 : begin - 1;
   }
-  if (squares) result = binary("norm", Binary::Mul, result, result);
+  if (must_be_new) {
+    result = op == Fold::Squares ? binary("norm", Binary::Mul, result, result)
+                                 : convert(result, kernels::folded_dtype(op, x.dtype()));
+  }
   return reshape(result, shape);
 }
 
 }  // namespace
 
-Tensor sum_to(const Tensor& x, const Dims& shape) { return reduce_to(x, shape, false); }
+Tensor fold_to(Fold op, const Tensor& x, const Dims& shape) {
+  return reduce_to(op, x, shape, true);
+}
 
-Tensor sum_of_squares_to(const Tensor& x, const Dims& shape) { return reduce_to(x, shape, true); }
+Tensor sum_to(const Tensor& x, const Dims& shape) { return reduce_to(Fold::Sum, x, shape, false); }
 
 }  // namespace spool::raw

@@ -1,7 +1,7 @@
 #include "spool/nn/pooling.hpp"
 
 #include "batch/inputs.hpp"
-#include "fused/scan.hpp"
+#include "batch/maximum.hpp"
 #include "spool/autograd.hpp"
 #include "spool/nn/pack.hpp"
 #include "spool/nn/sequence_ops.hpp"
@@ -58,20 +58,25 @@ Tensor one_step(const AnyInput& input, const PoolOptions& options, int64_t (*ste
   });
 }
 
-/// The token that holds each maximum, for the sequences that are not empty, longest first.
-Tensor tokens_of_maxima(const Tensor& x, const Packing& packing) {
-  const NoGrad guard;
-  const Tensor tokens = expand(beside(x, arange(packing.tokens)), x.shape());
-  const Tensor first = slice(tokens, 0, 0, packing.longest() > 0 ? packing.batch_sizes[0] : 0);
-  const Tensor values = x.contiguous();
-  const auto step = [&](const std::vector<Tensor>& inputs, const std::vector<Tensor>& best) {
-    const Tensor& now = inputs[0];
-    const Tensor value = gather(values, 0, now);
-    return Scanned{
-        {}, {where((value > best[1]) | isnan(value), now, best[0]), maximum(value, best[1])}};
-  };
-  return scan_rows({tokens}, packing.batch_sizes, {first, gather(values, 0, first)}, false, step)
-      .state[0];
+/// Sequences of one length make a dense block, `[length, sequences, ...]`, with no padding.
+Tensor maxima(const Tensor& x, const Packing& packing) {
+  std::vector<Tensor> blocks;
+  const int64_t filled = packing.longest() > 0 ? packing.batch_sizes[0] : 0;
+  for (int64_t first = 0; first < filled;) {
+    const int64_t length = packing.lengths[packing.sorted[first]];
+    const int64_t end = packing.batch_sizes[length - 1];
+    std::vector<int64_t> tokens;
+    for (int64_t step = 0; step < length; ++step) {
+      for (int64_t place = first; place < end; ++place)
+        tokens.push_back(packing.step_starts[step] + place);
+    }
+    const Dims shape = Dims{length}.followed_by(x.shape().with(0, end - first));
+    blocks.push_back(maximum_of_rows(reshape(index_select(x, 0, tensor(tokens)), shape)));
+    first = end;
+  }
+  if (filled == 0) blocks.push_back(x);  // it has no rows, but keeps the result on the tape
+  blocks.push_back(zeros(x.shape().with(0, packing.size() - filled), x.dtype()));
+  return packing.unsort(cat(blocks));
 }
 
 }  // namespace
@@ -95,11 +100,7 @@ Tensor mean_pool(const AnyInput& input, const PoolOptions& options) {
 }
 
 Tensor max_pool(const AnyInput& input, const PoolOptions& options) {
-  return pool(input, options, [](const Tensor& x, const Packing& packing) {
-    const Tensor maxima = gather(x, 0, tokens_of_maxima(x, packing));
-    const Tensor of_empty = zeros(x.shape().with(0, packing.size() - maxima.size(0)), x.dtype());
-    return packing.unsort(cat({maxima, of_empty}));
-  });
+  return pool(input, options, maxima);
 }
 
 Tensor attention_pool(const AnyInput& input, const AnyInput& scores, const PoolOptions& options) {

@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "batch/inputs.hpp"
+#include "batch/maximum.hpp"
 #include "layers/parameters.hpp"
 
 namespace spool::nn {
@@ -82,7 +83,7 @@ PackedSequence MaxPool1d::forward(const PackedSequence& x) const {
   const Packing windows = sliding.windows_over(x.lengths(), options_.ceil_mode);
   const Tensor taps =
       sliding.read("MaxPool1d", x, windows, -std::numeric_limits<double>::infinity());
-  return {max(taps, 0).values, windows.lengths};
+  return {maximum_of_rows(taps), windows.lengths};
 }
 
 AvgPool1d::AvgPool1d(int64_t kernel_size, const AvgPool1dOptions& options)

@@ -1,0 +1,99 @@
+// FloorDivide, Remainder and Pow. Plain formulas in Float64 give these to the last digit of a
+// Float32. Where they do not, they give NaN, and libm takes that element, as it does all of
+// Float64.
+#if defined(SPOOL_KERNELS_WIDENED_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef SPOOL_KERNELS_WIDENED_INL
+#undef SPOOL_KERNELS_WIDENED_INL
+#else
+#define SPOOL_KERNELS_WIDENED_INL
+#endif
+
+#include "kernels/elementwise.hpp"
+#include "kernels/floored.hpp"
+#include "kernels/math-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace spool::kernels::HWY_NAMESPACE {
+
+using Wide = Vec<double>;
+
+/// Below the bound, no quotient of two Float32 rounds to a whole number that it is not.
+HWY_INLINE Wide wide_quotient(Wide a, Wide b) {
+  const Wide quotient = math::floor(a / b);
+  const auto is_exact = hn::And(hn::Abs(quotient) < splat<double>(0x1p26),
+                                hn::Abs(b) < splat<double>(math::infinity));
+  return hn::IfThenElse(is_exact, quotient, splat<double>(math::not_a_number));
+}
+
+HWY_INLINE Wide wide_remainder(Wide a, Wide b) {
+  const Wide rest = hn::NegMulAdd(wide_quotient(a, b), b, a);
+  return hn::IfThenElse(rest == splat<double>(0), hn::CopySign(rest, a), rest);
+}
+
+/// `size` is `|base| ^ exponent`.
+HWY_INLINE Wide with_sign_of_power(Wide size, Wide base, Wide exponent) {
+  const Wide half = exponent * splat<double>(0.5);
+  const Wide of_whole = hn::IfThenElse(hn::Floor(half) == half, size, hn::CopySign(size, base));
+  const Wide of_fraction =
+      hn::IfThenElse(base < splat<double>(0), splat<double>(math::not_a_number), size);
+  return hn::IfThenElse(hn::Floor(exponent) == exponent, of_whole, of_fraction);
+}
+
+/// It writes up to a whole vector past `count`.
+HWY_NOINLINE inline void wide_block(Binary op, const double* a, const double* b, double* y,
+                                    int64_t count) {
+  const auto map = [=](auto f) HWY_ATTR {
+    const Tag<double> d;
+    for (int64_t i = 0; i < count; i += lanes<double>)
+      hn::StoreU(f(hn::LoadU(d, a + i), hn::LoadU(d, b + i), y + i), d, y + i);
+  };
+  if (op == Binary::FloorDivide)
+    return map([](Wide u, Wide v, double*) HWY_ATTR { return wide_quotient(u, v); });
+  if (op == Binary::Remainder)
+    return map([](Wide u, Wide v, double*) HWY_ATTR { return wide_remainder(u, v); });
+  // Two short loops keep more vectors in flight than one long one.
+  map([](Wide u, Wide v, double*) HWY_ATTR { return v * math::log(hn::Abs(u)); });
+  map([](Wide u, Wide v, double* logarithm) HWY_ATTR {
+    return with_sign_of_power(math::exp(hn::LoadU(Tag<double>(), logarithm)), u, v);
+  });
+}
+
+inline double by_libm(Binary op, double a, double b) {
+  if (op == Binary::Pow) return std::pow(a, b);
+  return op == Binary::Remainder ? floored_remainder(a, b) : floored_quotient(a, b);
+}
+
+/// A step is 0 or 1.
+template <class T>
+void widened_row(Binary op, const T* a, int64_t a_step, const T* b, int64_t b_step, T* y,
+                 int64_t width) {
+  if constexpr (sizeof(T) == 8 || lanes<double> == 1) {
+    for (int64_t i = 0; i < width; ++i)
+      y[i] = static_cast<T>(by_libm(op, a[i * a_step], b[i * b_step]));
+  } else {
+    constexpr int64_t block = 256;
+    double u[block + lanes<double>], v[block + lanes<double>], results[block];
+    for (int64_t at = 0; at < width; at += block) {
+      const int64_t count = std::min(block, width - at);
+      const auto widen = [&](const T* x, int64_t step, double* to) HWY_ATTR {
+        step == 0 ? std::fill_n(to, count, *x) : std::copy_n(x + at, count, to);
+        std::fill_n(to + count, lanes<double>, 1);
+      };
+      widen(a, a_step, u);
+      widen(b, b_step, v);
+      wide_block(op, u, v, results, count);
+      int32_t failures = 0;
+      for (int64_t i = 0; i < count; ++i) {
+        y[at + i] = static_cast<T>(results[i]);
+        failures += std::isnan(y[at + i]) ? 1 : 0;
+      }
+      for (int64_t i = 0; i < count && failures > 0; ++i) {
+        if (std::isnan(results[i])) y[at + i] = static_cast<T>(by_libm(op, u[i], v[i]));
+      }
+    }
+  }
+}
+
+}  // namespace spool::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+#endif
