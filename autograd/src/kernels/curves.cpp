@@ -11,6 +11,7 @@
 
 HWY_BEFORE_NAMESPACE();
 namespace spool::kernels::HWY_NAMESPACE {
+namespace {
 
 // `(1 + tanh(u)) / 2` is `sigmoid(2 u)`, and in GELU `2 u = x (linear + cubic x²)`.
 constexpr double gelu_linear = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
@@ -126,6 +127,7 @@ void curve(const Curve& f, const T* x, const T* gradient, T* y, int64_t begin, i
   rest.store(y, hn::LoadU(Tag<T>(), padded[0]));
 }
 
+}  // namespace
 }  // namespace spool::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

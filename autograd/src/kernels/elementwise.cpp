@@ -15,6 +15,7 @@
 
 HWY_BEFORE_NAMESPACE();
 namespace spool::kernels::HWY_NAMESPACE {
+namespace {
 
 // The end of a row is rare work, which is kept out of the many loops.
 template <class T>
@@ -135,6 +136,7 @@ void binary(Binary op, const Run& a, const Run& b, const Destination& y) {
   }
 }
 
+}  // namespace
 }  // namespace spool::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

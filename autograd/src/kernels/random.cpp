@@ -16,6 +16,7 @@
 // make numbers of them.
 HWY_BEFORE_NAMESPACE();
 namespace spool::kernels::HWY_NAMESPACE {
+namespace {
 
 constexpr int64_t block = 256;
 
@@ -87,6 +88,7 @@ void fill_dropout_mask(uint64_t state, double p, T* y, int64_t begin, int64_t en
   }
 }
 
+}  // namespace
 }  // namespace spool::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

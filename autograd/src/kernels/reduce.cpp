@@ -16,6 +16,7 @@
 
 HWY_BEFORE_NAMESPACE();
 namespace spool::kernels::HWY_NAMESPACE {
+namespace {
 
 /// How many terms are added one after another before the sum is split in halves.
 constexpr int64_t run_length = 64;
@@ -122,6 +123,7 @@ bool fold_vectors(Fold op, Axis axis, const T* x, T* y) {
   return true;
 }
 
+}  // namespace
 }  // namespace spool::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

@@ -12,6 +12,7 @@
 
 HWY_BEFORE_NAMESPACE();
 namespace spool::kernels::HWY_NAMESPACE {
+namespace {
 
 template <class T>
 void softmax(Softmax kind, int64_t begin, int64_t end, int64_t width, const T* x, T* y) {
@@ -51,6 +52,7 @@ void log_softmax_backward(int64_t rows, int64_t width, const T* y, T* gradients)
   }
 }
 
+}  // namespace
 }  // namespace spool::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

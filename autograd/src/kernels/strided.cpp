@@ -29,7 +29,7 @@ void map_plane(const Plane& whole, const T* a, const T* b, Result* y, const F& f
       const auto element = f(row);
       const int64_t count = row.count;
       if constexpr (sizeof(T) == 1 && !std::integral<decltype(step_y)>) {
-#pragma GCC unroll 2
+#pragma GCC unroll 4
         for (int64_t i = 0; i < count; ++i) to[i] = element(i, u[i * step_a], v[i * step_b]);
       } else {
         for (int64_t i = 0; i < count; ++i)
@@ -77,7 +77,7 @@ template <class From, class To>
                                 int64_t count) {
   constexpr bool converts = !std::same_as<From, Plain<To>>;
   if (y_step == 1 && x_step == 1) {
-#pragma GCC unroll 2
+#pragma GCC unroll 4
     for (int64_t i = 0; i < count; ++i) y[i] = convert<To>(x[i]);
   } else if (!converts && y_step == 1 && x_step == 0) {
     std::fill_n(y, count, convert<To>(*x));

@@ -13,6 +13,7 @@
 // Elements are moved as bits, so `T` stands only for their size.
 HWY_BEFORE_NAMESPACE();
 namespace spool::kernels::HWY_NAMESPACE {
+namespace {
 
 template <class T>
 inline constexpr int64_t square_side = std::min<int64_t>(lanes<T>, 16 / sizeof(T));
@@ -68,6 +69,7 @@ void transpose(int64_t rows, int64_t columns, In from, int64_t x_stride, Out to,
   }
 }
 
+}  // namespace
 }  // namespace spool::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
