@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "peak.hpp"
 #include "process.hpp"
 #include "timing.hpp"
 
@@ -22,22 +23,28 @@ double fingerprint(const Tensor& y) {
   return sum(abs(flatten(y).to(DType::Float64)) * (remainder(arange(y.numel()), 7) + 1)).item();
 }
 
-/// Prints spool's time, that of PyTorch's fastest way, and their ratio, which it returns.
-double print_cells(const std::function<void()>& ours, const std::vector<Timed>& ways,
-                   int64_t rounds) {
+struct Comparison {
+  /// spool's.
+  double seconds;
+  double ratio;
+};
+
+/// Prints spool's time, that of PyTorch's fastest way, and their ratio.
+Comparison print_cells(const std::function<void()>& ours, const std::vector<Timed>& ways,
+                       int64_t rounds) {
   std::vector<Timed> sides{[&] { return turn(ours); }};
   sides.insert(sides.end(), ways.begin(), ways.end());
   const std::vector<Series> times = in_turns(sides, rounds);
   fmt::print(" {:11.1f}", 1e6 * times[0].median());
   if (ways.empty()) {
     fmt::print(" {:>9} {:>6}", "-", "-");
-    return 0;
+    return {times[0].median(), 0};
   }
   const Series& fastest =
       *std::ranges::min_element(times.begin() + 1, times.end(), {}, &Series::median);
   const double ratio = (fastest / times[0]).median();
   fmt::print(" {:9.1f} {:6.2f}", 1e6 * fastest.median(), ratio);
-  return ratio;
+  return {times[0].median(), ratio};
 }
 
 std::function<void()> with_backward(const Line& line, const TensorDict& inputs) {
@@ -121,10 +128,16 @@ void compare_lines(const Options& options, const std::string& peer, const Tensor
       line.run();
     };
     fmt::print("{:<24}", line.name);
-    forward.push_back(print_cells(unrecorded, theirs("forward"), options.rounds));
-    whole.push_back(line.run().requires_grad() ? print_cells(with_backward(line, inputs),
-                                                             theirs("backward"), options.rounds)
-                                               : forward.back());
+    Comparison last = print_cells(unrecorded, theirs("forward"), options.rounds);
+    forward.push_back(last.ratio);
+    if (line.run().requires_grad())
+      last = print_cells(with_backward(line, inputs), theirs("backward"), options.rounds);
+    whole.push_back(last.ratio);
+    if (line.flops > 0) {
+      const double at_peak =
+          line.flops * sgemm_seconds_per_flop() / static_cast<double>(options.threads);
+      fmt::print("  {:.0f}% of sgemm", 100 * at_peak / last.seconds);
+    }
     fmt::print("\n");
     std::fflush(stdout);
   }
