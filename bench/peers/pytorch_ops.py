@@ -1,7 +1,6 @@
 """PyTorch's side of ops.cpp."""
 
 from collections.abc import Callable
-from typing import Any
 
 from protocol import optional_imports
 from table import Way, handout, serve_table
@@ -15,7 +14,7 @@ with optional_imports():
 Table = dict[str, Callable[[], Tensor]]
 
 
-def family(names: str, *arguments: Any) -> Table:
+def family(names: str, *arguments: object) -> Table:
     """The functions of these names, called on the same arguments."""
 
     def call(name: str) -> Callable[[], Tensor]:

@@ -142,15 +142,25 @@ void sorted_positions(bool descending, int64_t count, DType dtype, int64_t rows,
   }
 }
 
-void upper_bounds(int64_t rows, int64_t width, const double* bounds, int64_t count,
-                  const double* values, int64_t* positions) {
-  for (int64_t i = 0; i < rows * count; ++i) {
-    const double* row = bounds + i / count * width;
-    // Halving by arithmetic, since a branch here would be mispredicted half the time.
-    int64_t first = 0;
-    for (int64_t left = width; left > 1; left -= left / 2)
-      first += left / 2 * static_cast<int64_t>(row[first + left / 2 - 1] <= values[i]);
-    positions[i] = first;
+void weighted_positions(DType dtype, int64_t rows, int64_t width, In weights, int64_t count,
+                        const double* fractions, int64_t* positions) {
+  const Scratch<double> scratch(width);
+  double* const bounds = scratch.data();
+  const auto add_up = [&](const auto* row) {
+    double total = 0;
+    for (int64_t i = 0; i < width; ++i) bounds[i] = total += row[i];
+    for (int64_t i = 0; i < width; ++i) bounds[i] /= total;  // the last is exactly 1
+  };
+  for (int64_t row = 0; row < rows; ++row, weights = weights.plus(width, dtype)) {
+    dtype == DType::Float32 ? add_up(static_cast<const float*>(weights))
+                            : add_up(static_cast<const double*>(weights));
+    for (int64_t i = row * count; i < (row + 1) * count; ++i) {
+      // Halving by arithmetic, since a branch here would be mispredicted half the time.
+      int64_t first = 0;
+      for (int64_t left = width; left > 1; left -= left / 2)
+        first += left / 2 * static_cast<int64_t>(bounds[first + left / 2 - 1] <= fractions[i]);
+      positions[i] = first;
+    }
   }
 }
 

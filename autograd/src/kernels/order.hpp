@@ -12,9 +12,9 @@ void first_extremes(bool largest, DType dtype, Axis axis, In x, Out values, Out 
 void sorted_positions(bool descending, int64_t count, DType dtype, int64_t rows, int64_t width,
                       In x, int64_t* positions);
 
-/// For each of `[rows, count]` values, the first position in its row of ascending `[rows, width]`
-/// bounds whose bound is greater. The last one must be.
-void upper_bounds(int64_t rows, int64_t width, const double* bounds, int64_t count,
-                  const double* values, int64_t* positions);
+/// For each of `[rows, count]` fractions below 1, the position in its row of `[rows, width]` float
+/// weights at which the running share of the row's total first exceeds it.
+void weighted_positions(DType dtype, int64_t rows, int64_t width, In weights, int64_t count,
+                        const double* fractions, int64_t* positions);
 
 }  // namespace spool::kernels

@@ -5,6 +5,7 @@
 
 #include "kernels/dispatch.hpp"
 #include "kernels/fork.hpp"
+#include "kernels/transpose.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/panels.cpp"
@@ -30,42 +31,6 @@ constexpr int64_t vectors_for(int64_t columns) {
   return (columns + lanes<T> - 1) / lanes<T>;
 }
 
-/// `to[k][j] = from[j][k]`, for four of each.
-template <class T>
-HWY_INLINE void transpose_four(Rows<const T> from, Rows<T> to) {
-#if HWY_TARGET != HWY_SCALAR
-  if constexpr (sizeof(T) == 4) {
-    const hn::Full128<T> d;
-    const auto low01 = hn::InterleaveLower(d, hn::LoadU(d, from[0]), hn::LoadU(d, from[1]));
-    const auto low23 = hn::InterleaveLower(d, hn::LoadU(d, from[2]), hn::LoadU(d, from[3]));
-    const auto high01 = hn::InterleaveUpper(d, hn::LoadU(d, from[0]), hn::LoadU(d, from[1]));
-    const auto high23 = hn::InterleaveUpper(d, hn::LoadU(d, from[2]), hn::LoadU(d, from[3]));
-    hn::StoreU(hn::ConcatLowerLower(d, low23, low01), d, to[0]);
-    hn::StoreU(hn::ConcatUpperUpper(d, low23, low01), d, to[1]);
-    hn::StoreU(hn::ConcatLowerLower(d, high23, high01), d, to[2]);
-    hn::StoreU(hn::ConcatUpperUpper(d, high23, high01), d, to[3]);
-    return;
-  }
-#endif
-  for (int i = 0; i < 16; ++i) to[i / 4][i % 4] = from[i % 4][i / 4];
-}
-
-template <class T>
-void transpose(Rows<const T> from, int64_t rows, int64_t width, Rows<T> to) {
-  constexpr int64_t block = 64;  // so that the lines written stay in the first cache
-  for (int64_t start = 0; start < width; start += block) {
-    const int64_t stop = std::min(width, start + block);
-    for (int64_t j = 0; j < rows; j += 4) {
-      int64_t k = start;
-      for (; k + 4 <= stop && j + 4 <= rows; k += 4)
-        transpose_four<T>({from[j] + k, from.stride}, {to[k] + j, to.stride});
-      for (; k < stop; ++k) {
-        for (int64_t i = j; i < std::min(rows, j + 4); ++i) to[k][i] = from[i][k];
-      }
-    }
-  }
-}
-
 template <class T>
 void pack(Rows<const T> b, int64_t depth, int64_t columns, bool transposed, T* packed) {
   for (int64_t first = 0; first < columns; first += panel_columns<T>) {
@@ -79,7 +44,7 @@ void pack(Rows<const T> b, int64_t depth, int64_t columns, bool transposed, T* p
       continue;
     }
     if (count < panel.stride) std::fill_n(panel.data, depth * panel.stride, T{0});
-    transpose(b.from(first), count, depth, panel);
+    transpose(dtype_of<T>(), count, depth, {b[first]}, b.stride, {panel.data}, panel.stride);
   }
 }
 

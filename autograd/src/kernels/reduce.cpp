@@ -7,6 +7,7 @@
 
 #include "kernels/dispatch.hpp"
 #include "kernels/memory.hpp"
+#include "kernels/threads.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/reduce.cpp"
@@ -76,8 +77,10 @@ struct Folder {
     if (adds && count > run_length) {
       const int64_t half = count / 2;
       const Scratch<T> rest(width);
-      rows(x, half, width, y);
-      rows(x + half * width, count - half, width, rest.data());
+      parallel_for(2, half * width, [&](int64_t begin, int64_t end) HWY_ATTR {
+        if (begin == 0) rows(x, half, width, y);
+        if (end == 2) rows(x + half * width, count - half, width, rest.data());
+      });
       for (const auto s : Slots<T>{width}) s.add_to(y, s.load(rest.data()));
       return;
     }
@@ -101,13 +104,16 @@ struct Folder {
   }
 
   static void all(Axis axis, const T* x, T* y) {
-    for (int64_t outer = 0; outer < axis.outer; ++outer, x += axis.size * axis.inner) {
-      if (axis.inner == 1) {
-        y[outer] = line(x, axis.size);
-      } else {
-        rows(x, axis.size, axis.inner, y + outer * axis.inner);
+    const int64_t block = axis.size * axis.inner;
+    parallel_for(axis.outer, block, [&](int64_t begin, int64_t end) HWY_ATTR {
+      for (int64_t outer = begin; outer < end; ++outer) {
+        if (axis.inner == 1) {
+          y[outer] = line(x + outer * block, axis.size);
+        } else {
+          rows(x + outer * block, axis.size, axis.inner, y + outer * axis.inner);
+        }
       }
-    }
+    });
   }
 };
 

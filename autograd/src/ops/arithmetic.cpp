@@ -55,8 +55,14 @@ Tensor div(const Operand& a, const Operand& b) {
   op.save(y);
   return op.record(raw::binary("div", Binary::Div, x, y), [](const Backward& back) -> Gradients {
     const Tensor divisor = back.saved(1);
-    return {back.needs(0) ? back.grad() / divisor : Tensor{},
-            back.needs(1) ? -back.grad() * (back.saved(0) / divisor / divisor) : Tensor{}};
+    Tensor slope;
+    if (back.needs(1)) {  // a statement for each step, so that the next reuses its cached memory
+      slope = back.saved(0) / divisor;
+      slope = slope / divisor;
+      slope = back.grad() * slope;
+      slope = -slope;
+    }
+    return {back.needs(0) ? back.grad() / divisor : Tensor{}, slope};
   });
 }
 

@@ -123,12 +123,14 @@ Tensor pow(const Operand& base, const Operand& exponent) {
   Primitive op("pow", {x, e});
   op.save(x);
   op.save(e);
-  return op.record(raw::binary("pow", Binary::Pow, x, e), [](const Backward& b) -> Gradients {
+  const Tensor y = raw::binary("pow", Binary::Pow, x, e);
+  op.save_for(1, y);
+  return op.record(y, [](const Backward& b) -> Gradients {
     const Tensor u = b.saved(0);
     const Tensor v = b.saved(1);
     // At a base of 0 both slopes are limits, which the plain formulas give as 0 times infinity.
     return {b.needs(0) ? b.grad() * v * pow(u, mended_at_zero(v - 1, u, v == 0, 0)) : Tensor{},
-            b.needs(1) ? b.grad() * pow(u, v) * log(mended_at_zero(u, u, v >= 0, 1)) : Tensor{}};
+            b.needs(1) ? b.grad() * b.saved(2) * log(mended_at_zero(u, u, v >= 0, 1)) : Tensor{}};
   });
 }
 

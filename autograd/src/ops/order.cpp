@@ -117,27 +117,28 @@ ValuesAndIndices topk(const Tensor& x, int64_t k, int64_t dim, const TopkOptions
 Tensor multinomial(const Tensor& weights, int64_t num_samples, const MultinomialOptions& options) {
   require(weights.dim() > 0 && num_samples > 0, "multinomial: cannot draw {} samples from shape {}",
           num_samples, weights.shape());
-  const Tensor w = weights.detach().to(DType::Float64);
-  const Tensor totals = sum(w, -1);
-  require(all(w >= 0) && all(isfinite(totals)),
+  const Tensor given = raw::contiguous(
+      weights.detach().to(is_floating(weights.dtype()) ? weights.dtype() : DType::Float64));
+  const Tensor totals = sum(given, -1);
+  // The draws add up in Float64, so a total that overflows only Float32 does no harm.
+  require(all(given >= 0) &&
+              (all(isfinite(totals)) || all(isfinite(sum(given.to(DType::Float64), -1)))),
           "multinomial: the weights must be finite and not negative");
   const int64_t needed = options.replacement ? 1 : num_samples;
-  require(all(needed == 1 ? totals > 0 : sum(w > 0, -1) >= needed).item<bool>(),
+  require(all(needed == 1 ? totals > 0 : sum(given > 0, -1) >= needed).item<bool>(),
           "multinomial: each row needs at least {} weights above 0", needed);
   // Each class waits an exponential time at its weight's rate, and the first to finish are drawn.
   if (!options.replacement) {
+    const Tensor w = weights.detach().to(DType::Float64);
     const Tensor wait = log(-log1p(-rand(w.shape(), w.dtype())));
     return topk(where(w > 0, log(masked_fill(w, w == 0, 1)) - wait, -infinity), num_samples)
         .indices;
   }
 
-  const Tensor running = cumsum(w, -1);
-  const Tensor bounds =
-      running / slice(running, -1, -1);  // the last is exactly 1, above every draw
-  const Tensor draws = rand(w.shape().with(w.dim() - 1, num_samples), w.dtype());
+  const Tensor draws = rand(given.shape().with(given.dim() - 1, num_samples), DType::Float64);
   Tensor positions = empty(draws.shape(), DType::Int64);
-  kernels::upper_bounds(draws.numel() / num_samples, w.size(-1), in(bounds), num_samples, in(draws),
-                        out(positions));
+  kernels::weighted_positions(given.dtype(), totals.numel(), given.size(-1), in(given), num_samples,
+                              in(draws), out(positions));
   return positions;
 }
 

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "kernels/threads.hpp"
 #include "tensor/raw.hpp"
 
 namespace spool {
@@ -40,7 +41,10 @@ Tensor full(const Dims& shape, Scalar value, std::optional<DType> dtype) {
 
 Tensor zeros(const Dims& shape, DType dtype) {
   Tensor result = empty(shape, dtype);
-  std::fill_n(impl(result).data, impl(result).storage->bytes(), std::byte{0});
+  std::byte* const data = impl(result).data;
+  kernels::parallel_for(result.numel(), 1, [&](int64_t begin, int64_t end) {
+    std::fill(data + begin * element_size(dtype), data + end * element_size(dtype), std::byte{0});
+  });
   return result;
 }
 
