@@ -57,7 +57,9 @@ class LayerTable {
     const auto longest = [=] { return nn::unpack_sequence(f())[x.sorted_indices()[0]]; };
     const TensorDict weights = held->state_dict();
     const double flops = x.data().dim() > 1 ? flops_of(weights, x.data().size(0)) : 0;
-    add({name, [f] { return f().data(); }, longest, weights, flops + more_flops}, x);
+    add({name, [f] { return f().data(); }, longest, weights, flops + more_flops,
+         held->parameters()},
+        x);
   }
   template <class Layer>
   void add(const std::string& name, Layer layer, const PackedSequence& x) {
@@ -67,6 +69,7 @@ class LayerTable {
   void add(Line line, const PackedSequence& x, const std::optional<PackedSequence>& targets = {}) {
     if (!is_chosen(options_, line.name)) return;
     line.weights["packed"] = x.data();
+    line.leaves.push_back(x.data());
     hand_out(line, "x", x);
     if (targets) hand_out(line, "targets", *targets);
     lines_.push_back(std::move(line));
@@ -116,8 +119,9 @@ void add_losses(LayerTable& table, const std::vector<int64_t>& lengths) {
   const auto crf = std::make_shared<nn::CRF>(40);
   const PackedSequence emissions = batch_of(lengths, 40);
   const PackedSequence tags = labels_of(lengths, 0, 40);
-  table.add({"CRF", [=] { return (*crf)(emissions, tags); }, {}, crf->state_dict()}, emissions,
-            tags);
+  table.add(
+      {"CRF", [=] { return (*crf)(emissions, tags); }, {}, crf->state_dict(), 0, crf->parameters()},
+      emissions, tags);
 }
 
 void add_word_model(LayerTable& table) {

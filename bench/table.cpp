@@ -47,16 +47,11 @@ Comparison print_cells(const std::function<void()>& ours, const std::vector<Time
   return {times[0].median(), ratio};
 }
 
-std::function<void()> with_backward(const Line& line, const TensorDict& inputs) {
-  std::vector<Tensor> leaves = line.leaves;
-  for (const auto& [name, weight] : line.weights) leaves.push_back(weight);
-  for (const auto& [name, input] : inputs) {
-    if (line.leaves.empty()) leaves.push_back(input);
-  }
+std::function<void()> with_backward(const Line& line) {
   const Tensor y = line.run();
-  return [&line, leaves, gradient = randn(y.shape(), y.dtype())] {
+  return [&line, gradient = randn(y.shape(), y.dtype())] {
     line.run().backward(gradient);
-    for (const Tensor& leaf : leaves) {
+    for (const Tensor& leaf : line.leaves) {
       if (leaf.requires_grad()) leaf.set_grad({});
     }
   };
@@ -131,7 +126,7 @@ void compare_lines(const Options& options, const std::string& peer, const Tensor
     Comparison last = print_cells(unrecorded, theirs("forward"), options.rounds);
     forward.push_back(last.ratio);
     if (line.run().requires_grad())
-      last = print_cells(with_backward(line, inputs), theirs("backward"), options.rounds);
+      last = print_cells(with_backward(line), theirs("backward"), options.rounds);
     whole.push_back(last.ratio);
     if (line.flops > 0) {
       const double at_peak =

@@ -15,11 +15,11 @@ struct Line {
   std::function<Tensor()> run;
   /// The part of the result that both sides must agree on, if that is not all of it.
   std::function<Tensor()> comparable{};
-  /// The peer gets these, and those that are trainable get gradients.
+  /// The peer gets these.
   TensorDict weights{};
   /// The operations of its products, forward and backward, if its share of the peak is to be shown.
   double flops = 0;
-  /// The inputs that get gradients, if only some do.
+  /// Their gradients are dropped after each backward pass, as the peer's are.
   std::vector<Tensor> leaves{};
 };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <functional>
 #include <limits>
 #include <optional>
@@ -76,11 +77,15 @@ template <class From, class To>
 [[gnu::noinline]] void copy_run(const From* x, int64_t x_step, To* y, int64_t y_step,
                                 int64_t count) {
   constexpr bool converts = !std::same_as<From, Plain<To>>;
-  if (y_step == 1 && x_step == 1) {
+  if (!converts && y_step == 1 && x_step == 1) {
+    std::memmove(y, x, count * sizeof(To));
+  } else if (y_step == 1 && x_step == 1) {
 #pragma GCC unroll 4
     for (int64_t i = 0; i < count; ++i) y[i] = convert<To>(x[i]);
   } else if (!converts && y_step == 1 && x_step == 0) {
-    std::fill_n(y, count, convert<To>(*x));
+    // libc's zeroing has wider stores than this file's baseline.
+    std::integral<To> && *x == 0 ? std::fill_n(y, count, To{})
+                                 : std::fill_n(y, count, convert<To>(*x));
   } else if (!converts && y_step == 1 && x_step == -1) {
 #pragma GCC unroll 4
     for (int64_t i = 0; i < count; ++i) y[i] = convert<To>(x[-i]);

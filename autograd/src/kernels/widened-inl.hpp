@@ -39,6 +39,23 @@ HWY_INLINE Wide with_sign_of_power(Wide size, Wide base, Wide exponent) {
   return hn::IfThenElse(hn::Floor(exponent) == exponent, of_whole, of_fraction);
 }
 
+/// `exp(x)` only as far as Float32 reaches, which spares the handling of overflow.
+HWY_INLINE Wide short_exp(Wide x) {
+  const Wide near = math::limit(x, 110);
+  const Wide magic = splat<double>(0x1.8p52 + 1023);  // as in SplitExp
+  const Wide biased = hn::MulAdd(near, splat<double>(std::numbers::log2e), magic);
+  const Wide power =
+      hn::BitCast(Tag<double>(), hn::ShiftLeft<52>(hn::BitCast(Tag<uint64_t>(), biased)));
+  constexpr double short_ln2 = 0.693359375, rest_of_ln2 = -2.1219444005469058e-4;
+  const Wide n = biased - magic;
+  const Wide r = hn::NegMulAdd(n, splat<double>(rest_of_ln2),
+                               hn::NegMulAdd(n, splat<double>(short_ln2), near));
+  return math::keep_nan(
+      x, power * math::polynomial(
+                     r, {1.0 / 479001600, 1.0 / 39916800, 1.0 / 3628800, 1.0 / 362880, 1.0 / 40320,
+                         1.0 / 5040, 1.0 / 720, 1.0 / 120, 1.0 / 24, 1.0 / 6, 0.5, 1, 1}));
+}
+
 /// It writes up to a whole vector past `count`.
 HWY_NOINLINE inline void wide_block(Binary op, const double* a, const double* b, double* y,
                                     int64_t count) {
@@ -54,7 +71,7 @@ HWY_NOINLINE inline void wide_block(Binary op, const double* a, const double* b,
   // Two short loops keep more vectors in flight than one long one.
   map([](Wide u, Wide v, double*) HWY_ATTR { return v * math::log(hn::Abs(u)); });
   map([](Wide u, Wide v, double* logarithm) HWY_ATTR {
-    return with_sign_of_power(math::exp(hn::LoadU(Tag<double>(), logarithm)), u, v);
+    return with_sign_of_power(short_exp(hn::LoadU(Tag<double>(), logarithm)), u, v);
   });
 }
 
