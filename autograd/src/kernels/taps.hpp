@@ -15,8 +15,8 @@ struct Taps {
 };
 
 /// `y[t] = Σ weights[k] * x[index[t][k]]`, over `k`.
-void sum_over_taps(DType dtype, const Taps& taps, In weights, Out y);
+void sum_over_taps(DType dtype, const Taps& p, In weights, Out y);
 /// `y[k] += Σ weights[t] * x[index[t][k]]`, over `t`.
-void sum_over_tokens(DType dtype, const Taps& taps, In weights, Out y);
+void sum_over_tokens(DType dtype, const Taps& p, In weights, Out y);
 
 }  // namespace spool::kernels

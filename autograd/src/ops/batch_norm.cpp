@@ -14,7 +14,8 @@ Gradients differentiate_columns(double eps, const Backward& b) {
       return std::vector{composed::batch_norm_rows(t[0], t[1], t[2], eps).y};
     });
   }
-  const Tensor dy = b.grad(), scale = b.saved(4);
+  const Tensor& dy = b.grad();
+  const Tensor scale = b.saved(4);
   const int64_t count = dy.size(0);
   const Tensor dx = raw::binary("batch_norm", Binary::Sub, b.saved(0), b.saved(3));  // d, at first
   const Tensor d_bias = sum(dy, 0);
