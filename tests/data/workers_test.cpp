@@ -118,6 +118,7 @@ TEST_CASE("with lengths, shards get as many samples as without, and about equal 
   CHECK(dealt({1, 2}, data::lengths_of(samples)) == Ints{9, 2, 2});
   CHECK(dealt({8, 9}, data::lengths_of(samples)).empty());
   CHECK_REFUSED("2 lengths for 7 samples", dealt({0, 2}, {1, 2}));
+  CHECK_REFUSED("negative", dealt({0, 2}, Ints(7, -1)));
 }
 
 TEST_CASE("a worker's exception reaches the loop at its batch, with its own type") {

@@ -23,6 +23,14 @@ void read_alone(const mpi::World& job, const std::string& what) {
   what == "gradient" ? void(model.weight.grad()) : void(optimizer.state_dict());
 }
 
+/// The last rank asks for another gradient than the rest, of the same size.
+void read_another(const mpi::World& job) {
+  nn::Linear first(200, 200), second(200, 200);
+  for (nn::Linear* model : {&first, &second})
+    mpi::DataParallel(job, *model, {.split_updates = true}).backward({sum(model->weight), 1});
+  (job.rank() + 1 < job.size() ? first : second).weight.grad();
+}
+
 /// The last rank throws while gradients are on their way.
 void throw_in_backward(const mpi::World& job) {
   nn::Linear model(200, 200);
@@ -50,6 +58,7 @@ void go_wrong(const std::string& how) {
   if (how == "data") mpi::data_loader(job, Ints(4));
   if (how == "split") mpi::data_loader(job, data::Subset(Ints(5), {2}));
   if (how == "gradient" || how == "state") read_alone(job, how);
+  if (how == "another") read_another(job);
   if (how == "backward") throw_in_backward(job);
   job.sum(1);
   if (how == "not") std::exit(0);

@@ -209,13 +209,37 @@ TEST_CASE("a pass inside the pass adds to gradients that have already been sent"
 
 TEST_CASE("after an error in every rank's pass, the job goes on") {
   check_each_way([](Training& run) {
-    const HookHandle hook =
-        run.model.embed.weight.register_hook([](const Tensor&) -> Tensor { fail("bad batch"); });
-    CHECK_REFUSED("bad batch", run.backward(0, 6));
-    hook.remove();
+    const Tensor early = run.model.embed.weight * 1;
+    early.register_hook([](const Tensor&) -> Tensor { fail("bad batch"); });
+    nn::LossParts loss = run.own_loss(0, 6);
+    loss += {sum(early), 1};
+    CHECK_REFUSED("bad batch",
+                  run.parallel ? void(run.parallel->backward(loss)) : loss.mean().backward());
     run.model.zero_grad();
     run.train(0, 2);
   });
+}
+
+TEST_CASE("parameters' hooks run in one order on all ranks, and see each other's gradients") {
+  const auto events_of = [](bool together) {
+    Branching model;
+    const mpi::DataParallel parallel(world(), model);
+    const Tensors weights{model.up.weight, model.side.weight};
+    std::string events;
+    for (const size_t i : {0, 1}) {
+      weights[i].register_hook([&, i](const Tensor&) {
+        events += fmt::format("{} {}, ", i, weights[1 - i].grad().defined());
+        return Tensor();
+      });
+    }
+    const size_t first = together ? world().rank() % 2 : 0;
+    const Tensor early = sum(weights[first]);
+    const Tensor loss = early + sum(weights[1 - first]);
+    together ? void(parallel.backward({loss, 1})) : loss.backward();
+    CHECK_CLOSE(weights[0].grad(), ones({words, width}, f64));
+    return events;
+  };
+  CHECK_EQ(events_of(true), events_of(false));
 }
 
 TEST_CASE("a rank holds its share of a split gradient, and the rows of a sparse one") {

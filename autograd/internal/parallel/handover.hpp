@@ -12,6 +12,8 @@ namespace spool {
 /// Higher ones come sooner. It is 0 for a leaf that is not reached, or is a sparse embedding's.
 std::vector<uint64_t> last_uses(const Tensor& loss, const std::vector<Tensor>& leaves);
 
+bool has_hooks(const Tensor& leaf);
+
 struct Handover {
   Tensor leaf;
   uint64_t last_use;

@@ -2,6 +2,7 @@
 
 #include <unordered_map>
 
+#include "hooks/leaf.hpp"
 #include "tape/backward.hpp"
 #include "tape/seams.hpp"
 #include "tensor/raw.hpp"
@@ -27,6 +28,13 @@ std::vector<uint64_t> last_uses(const Tensor& loss, const std::vector<Tensor>& l
     }
   }
   return uses;
+}
+
+bool has_hooks(const Tensor& leaf) {
+  Attachments* attachments = leaf_attachments(leaf);
+  if (attachments == nullptr) return false;
+  const std::scoped_lock lock(attachments->mutex);
+  return !attachments->hooks.empty();
 }
 
 void backward_with(const Tensor& loss, const std::vector<Handover>& handovers) {

@@ -39,26 +39,32 @@ std::vector<size_t> descending(const std::vector<double>& keys) {
 struct Plan {
   double loss;
   double weight;
-  /// The parameters that any rank's pass will reach, in the order that they are summed in.
+  /// The parameters that are summed during the pass, in that order.
   std::vector<size_t> order;
 };
 
 /// Sums must start in one order on all the ranks, whose tapes may differ. So they vote: each says
 /// how much of its pass will be left when it has a parameter's gradient.
-Plan make_plan(const World& world, const nn::LossParts& loss, const std::vector<size_t>& own_order,
-               size_t parameters) {
-  std::vector<double> notes(2 * parameters);
+Plan make_plan(const World& world, const nn::LossParts& loss, const std::vector<uint64_t>& uses,
+               bool hooked) {
+  enum Note : uint8_t { Loss, Weight, Hooked, FirstVote };
+  std::vector<double> notes{loss.sum.defined() ? loss.sum.item() : 0, loss.weight,
+                            hooked ? 1.0 : 0};
+  const size_t first_voters = FirstVote + uses.size();
+  notes.resize(first_voters + uses.size());
+  const std::vector<size_t> own_order = descending({uses.begin(), uses.end()});
   for (auto left = static_cast<double>(own_order.size()); const size_t i : own_order) {
-    notes[i] = left-- / static_cast<double>(own_order.size());
-    notes[parameters + i] = 1;
+    notes[FirstVote + i] = left-- / static_cast<double>(own_order.size());
+    notes[first_voters + i] = 1;
   }
-  notes.push_back(loss.sum.defined() ? loss.sum.item() : 0);
-  notes.push_back(loss.weight);
   notes = summed(world, notes);
-  std::vector<double> votes(parameters);
-  for (size_t i = 0; i < parameters; ++i)
-    votes[i] = notes[i] / std::max(notes[parameters + i], 1.0);
-  return {notes.end()[-2], notes.back(), descending(votes)};
+  // Parameters' hooks run in a fixed order and may read each other's gradients, so they hold all
+  // back.
+  if (notes[Hooked] > 0) return {notes[Loss], notes[Weight], {}};
+  std::vector<double> votes(uses.size());
+  for (size_t i = 0; i < votes.size(); ++i)
+    votes[i] = notes[FirstVote + i] / std::max(notes[first_voters + i], 1.0);
+  return {notes[Loss], notes[Weight], descending(votes)};
 }
 
 /// Every rank is about to add the gradient that is there already.
@@ -96,7 +102,7 @@ std::vector<Sum> sum_during_backward(const Tensor& loss, const std::vector<Tenso
 /// Sums the gradients that the parameters still hold, and gives them those plus the `early` sums.
 /// After a pass, these are sparse embeddings' and any that its tape did not show, such as a hook's.
 void sum_the_rest(const World& world, const std::vector<Tensor>& parameters, std::vector<Sum> early,
-                  bool split) {
+                  bool split, int64_t first_number) {
   const NoGrad guard;
   std::vector<double> notes;
   for (size_t i = 0; i < parameters.size(); ++i) {
@@ -128,7 +134,8 @@ void sum_the_rest(const World& world, const std::vector<Tensor>& parameters, std
 
   for (size_t i = 0; i < parameters.size(); ++i) {
     if (early[i].split) {
-      set_split_gradient(parameters[i], early[i].gradient, all_ranks());
+      set_split_gradient(parameters[i], early[i].gradient,
+                         peers_for(first_number + static_cast<int64_t>(i)));
     } else if (early[i].gradient.defined()) {
       parameters[i].set_grad(early[i].gradient);
     }
@@ -157,7 +164,12 @@ void end_step(const World& world, const nn::Module& model) {
 
 DataParallel::DataParallel(const World& world, nn::Module& model,
                            const DataParallelOptions& options)
-    : world_(&world), model_(&model), parameters_(model.parameters()), options_(options) {
+    : world_(&world),
+      model_(&model),
+      parameters_(model.parameters()),
+      options_(options),
+      first_number_(process.parameters) {
+  process.parameters += std::ssize(parameters_);
   model.load_state_dict(world.broadcast(model.state_dict()));
 }
 
@@ -173,19 +185,20 @@ double DataParallel::backward(const nn::LossParts& loss) const {
 
   const std::vector<uint64_t> uses =
       has_tape ? last_uses(loss.sum, parameters_) : std::vector<uint64_t>(parameters_.size());
-  const Plan plan = make_plan(*world_, loss, descending({uses.begin(), uses.end()}), uses.size());
+  const Plan plan = make_plan(*world_, loss, uses, std::ranges::any_of(parameters_, has_hooks));
   for (const Tensor& parameter : parameters_) divide_gradient(parameter, world_->size());
   const Tensor share_of_mean = has_tape ? nn::LossParts{loss.sum, plan.weight}.mean() : Tensor();
   sum_the_rest(*world_, parameters_,
                sum_during_backward(share_of_mean, parameters_, uses, plan, options_.split_updates),
-               options_.split_updates);
+               options_.split_updates, first_number_);
   end_step(*world_, *model_);
   return nn::LossParts{tensor(plan.loss, DType::Float64), plan.weight}.mean().item();
 }
 
 void DataParallel::all_reduce_gradients() const {
   if (world_->size() == 1) return;
-  sum_the_rest(*world_, parameters_, std::vector<Sum>(parameters_.size()), options_.split_updates);
+  sum_the_rest(*world_, parameters_, std::vector<Sum>(parameters_.size()), options_.split_updates,
+               first_number_);
   end_step(*world_, *model_);
 }
 

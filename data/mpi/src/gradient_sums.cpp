@@ -67,12 +67,12 @@ void GradientSums::offer(size_t parameter) {
   sum.contributed = sum.gradient.defined();
   if (!sum.contributed)
     sum.gradient = zeros(parameters_[parameter].shape(), parameters_[parameter].dtype());
-  sum.offered = true;
 
   const std::scoped_lock lock(mutex_);
   while (reductions_.size() < buckets_.size()) {
     const Bucket& next = buckets_[reductions_.size()];
-    if (!std::ranges::all_of(next.members, [&](size_t i) { return sums_[i].offered; })) break;
+    if (!std::ranges::all_of(next.members, [&](size_t i) { return sums_[i].gradient.defined(); }))
+      break;
     reductions_.push_back(std::make_unique<Reduction>(pack(next), sums_[next.members[0]].split));
   }
   if (advance() || finishing_ || !process.works_in_background) return;
@@ -106,7 +106,7 @@ const std::vector<GradientSums::Sum>& GradientSums::finish() {
   wake_.notify_one();
   if (background_.joinable()) background_.join();
   for (size_t i = 0; i < sums_.size(); ++i) {
-    if (!sums_[i].offered) offer(i);
+    if (!sums_[i].gradient.defined()) offer(i);
   }
   while (!advance()) continue;
   return sums_;

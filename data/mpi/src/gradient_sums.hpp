@@ -15,10 +15,10 @@ namespace spool::mpi {
 class GradientSums {
  public:
   struct Sum {
+    /// Undefined until it is offered.
     Tensor gradient{};
     /// Whether only this rank's share of it is right.
     bool split = false;
-    bool offered = false;
     /// Whether this rank had a gradient to add.
     bool contributed = false;
   };

@@ -73,8 +73,8 @@ void agree(Call call, int64_t count, DType dtype) {
     process.out_of_step = true;
     if (call == Call::Leave) process.stopped_rank = process.rank;
     if (all[rank][0] == static_cast<int64_t>(Call::Leave)) process.stopped_rank = rank;
-    // A read does not look collective, so say what was waiting.
-    if (process.stopped_rank && (call == Call::GatherGradient || call == Call::GatherState))
+    // The calls on split tensors do not look collective, so say what was waiting.
+    if (process.stopped_rank && call >= Call::GatherWeights && call <= Call::CollectNorms)
       fail("{}; rank {} is {}, which every rank must do", reason_to_end(), process.rank,
            describe(own));
     if (process.stopped_rank) throw Error(reason_to_end());

@@ -16,6 +16,7 @@ struct Process {
   int rank = 0;
   int ranks = 1;
   int worlds = 0;
+  int64_t parameters = 0;
   bool started_mpi = false;
   /// Whether there is a network to attend to, and MPI lets other threads do that.
   bool works_in_background = false;
@@ -33,6 +34,9 @@ inline Process process;
 void join_job(bool started_mpi);
 
 bool is_finalized();
+
+/// The most elements that one call moves, so that an `int` can count their bytes.
+inline constexpr int64_t most_elements = int64_t{1} << 27;
 
 enum class Call : uint8_t {
   AllReduce,

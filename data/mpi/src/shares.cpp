@@ -1,5 +1,8 @@
 #include "shares.hpp"
 
+#include <array>
+#include <map>
+
 #include "spool/autograd.hpp"
 
 namespace spool::mpi {
@@ -9,6 +12,8 @@ int64_t share_start(int64_t elements, int rank) { return elements * rank / proce
 
 class AllRanks final : public Peers {
  public:
+  explicit AllRanks(int64_t parameter) : parameter_(parameter) {}
+
   Tensor share_of(const Tensor& whole) const override {
     return slice(whole.detach().view({-1}), 0, share_start(whole.numel(), process.rank),
                  share_start(whole.numel(), process.rank + 1));
@@ -17,10 +22,10 @@ class AllRanks final : public Peers {
   void gather(Contents contents, const std::vector<Tensor>& wholes) const override {
     if (wholes.empty()) return;
     const std::vector<Shares> shares(wholes.begin(), wholes.end());
-    int64_t elements = 0;
-    for (const Tensor& whole : wholes) elements += whole.numel();
+    int64_t digest = parameter_ << 40;
+    for (const Tensor& whole : wholes) digest += whole.numel();
     constexpr std::array calls{Call::GatherWeights, Call::GatherGradient, Call::GatherState};
-    agree(calls.at(static_cast<size_t>(contents)), elements, wholes[0].dtype());
+    agree(calls.at(static_cast<size_t>(contents)), digest, wholes[0].dtype());
     std::vector<MPI_Request> requests(wholes.size());
     for (size_t i = 0; i < shares.size(); ++i) shares[i].start_gather(&requests[i]);
     MPI_Waitall(static_cast<int>(requests.size()), requests.data(), MPI_STATUSES_IGNORE);
@@ -32,6 +37,9 @@ class AllRanks final : public Peers {
     MPI_Allgather(&own, 1, MPI_DOUBLE, norms.data(), 1, MPI_DOUBLE, MPI_COMM_WORLD);
     return norms;
   }
+
+ private:
+  int64_t parameter_;
 };
 
 }  // namespace
@@ -55,9 +63,9 @@ void Shares::start_gather(MPI_Request* request) const {
                   request);
 }
 
-const Peers& all_ranks() {
-  static const AllRanks ranks;
-  return ranks;
+const Peers& peers_for(int64_t parameter) {
+  static std::map<int64_t, AllRanks> known;
+  return known.try_emplace(parameter, parameter).first->second;
 }
 
 }  // namespace spool::mpi

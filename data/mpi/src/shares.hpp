@@ -7,9 +7,6 @@
 
 namespace spool::mpi {
 
-/// The most elements that one call moves, so that an `int` can count them.
-inline constexpr int64_t most_elements = int64_t{1} << 30;
-
 /// A contiguous tensor's first element, for MPI to write to, which may be after this has returned.
 std::byte* address_to_write(const Tensor& tensor);
 
@@ -26,7 +23,8 @@ struct Shares {
   std::vector<int> counts{};
 };
 
-/// The job's ranks, for optimizers and clipping.
-const Peers& all_ranks();
+/// The job's ranks, for optimizers and clipping. Ranks that gather parameters with different
+/// numbers are refused, even if those are of one size.
+const Peers& peers_for(int64_t parameter);
 
 }  // namespace spool::mpi

@@ -18,7 +18,7 @@ namespace {
 /// Calls `f(first element, count)` on pieces that an `int` can count.
 template <class T, class F>
 void in_pieces(std::span<T> values, const F& f) {
-  constexpr size_t most = size_t{1} << 27;
+  constexpr auto most = static_cast<size_t>(most_elements);
   for (size_t at = 0; at < values.size(); at += most)
     f(values.data() + at, static_cast<int>(std::min(most, values.size() - at)));
 }

@@ -84,6 +84,8 @@ std::vector<std::vector<Pick>> Epochs::plan(int64_t size) {
   const DataLoaderOptions& o = options_;
   require(o.lengths.empty() || std::ssize(o.lengths) == size,
           "DataLoader: there are {} lengths for {} samples", o.lengths.size(), size);
+  require(std::ranges::all_of(o.lengths, [](int64_t length) { return length >= 0; }),
+          "DataLoader: lengths cannot be negative");
   const bool may_repeat = o.sampler || o.batch_sampler;
   std::unordered_map<int64_t, int64_t> given;  // by all the shards, so that they draw as one would
   std::vector<std::vector<Pick>> shares;

@@ -34,6 +34,8 @@ class DataParallel {
   const nn::Module* model_;
   std::vector<Tensor> parameters_;
   DataParallelOptions options_;
+  /// Parameters are numbered through all the job's models, so that ranks can tell them apart.
+  int64_t first_number_;
 };
 
 }  // namespace spool::mpi
