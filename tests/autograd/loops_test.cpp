@@ -169,6 +169,12 @@ TEST_CASE(
   });
 }
 
+TEST_CASE("an early zero settles a product, with or without a gradient") {
+  const Tensor x = cat({zeros({1}), full({8000}, 10.0)});
+  CHECK_EQ(prod(x).item(), 0);
+  CHECK_EQ(prod(x.requires_grad_()).item(), 0);
+}
+
 TEST_CASE("a product's gradient survives zeros, underflow and overflow") {
   const auto slopes = [](const Tensor& x) { return grad(prod(x.requires_grad_()), x)[0]; };
   CHECK_CLOSE(slopes(tensor({2.0, 0.0, 3.0})), tensor({0, 6, 0}));

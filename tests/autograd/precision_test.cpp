@@ -114,6 +114,25 @@ TEST_CASE("under Medium each kind of layer rounds, and its values and gradients 
   }
 }
 
+TEST_CASE(
+    "a product's bits do not depend on earlier uses of its weight, nor under Medium on its rows") {
+  const auto check_repeats = [](const Tensor& x, const Tensor& weight) {
+    const Tensor first = linear(x, weight);
+    for (int use = 0; use < 2; ++use) CHECK(equal(linear(x, weight), first));
+  };
+  for (const int64_t depth : {1100, 4200}) {
+    const Tensor x = wave({130, depth}, 1, f32);
+    const Tensor few = slice(x, 0, 0, 3);
+    const Tensor weight = wave({70, depth}, 2, f32);
+    check_repeats(few, weight.clone());
+    check_repeats(few.to(f64), weight.to(f64));
+    const MediumPrecision medium;
+    if (!kernels::rounds_operands(depth, 70)) continue;
+    check_repeats(few, weight);
+    CHECK(equal(slice(linear(x, weight), 0, 0, 3), linear(few, weight)));
+  }
+}
+
 TEST_CASE("threads do not change what is rounded under Medium") {
   const Tensor a = wave({100, 256}, 1, f32);
   const Tensor b = wave({256, 110}, 2, f32);

@@ -19,6 +19,16 @@ bool is_small(DType dtype, const Product& p) {
   return fits_in_cache(dtype, p) && (!p.a.transposed || p.rows * p.columns * p.depth < 1 << 20);
 }
 
+/// Whether each sum can run over the whole depth at once. Kept panels are used that way, so a
+/// product that might use them must add up alike without them, or its result would depend on
+/// history.
+bool can_sum_at_once(const Product& p) { return !p.a.transposed && p.depth <= 4096; }
+
+/// With many rows, packing hardly counts.
+bool may_use_kept(const Product& p) {
+  return p.cache != nullptr && p.rows <= 128 && p.depth > 0 && can_sum_at_once(p);
+}
+
 /// The size of the parts, if `count` is cut evenly into parts of at most `most`.
 int64_t even_part(int64_t count, int64_t most) {
   const int64_t parts = (count + most - 1) / most;
@@ -54,12 +64,12 @@ void multiply_in_blocks(const Product& p, int64_t block_depth, int64_t block_col
   }
 }
 
-/// Uses the right side's kept panels, if that pays: with many rows, packing hardly counts. Only a
-/// second use shows that a copy is worth its memory.
+/// Uses the right side's kept panels, if that pays. Only a second use shows that a copy is worth
+/// its memory.
 template <class T>
 bool multiply_with_kept(const Product& p) {
   constexpr int64_t unit = Panels<T>::column_unit;
-  if (p.cache == nullptr || p.a.transposed || p.rows > 128 || p.depth == 0) return false;
+  if (!may_use_kept(p)) return false;
   const auto panels =
       p.cache->get<T>({p.b.data, p.b.stride}, p.depth, p.columns, p.b.transposed, p.version, true);
   if (!panels) return false;
@@ -77,10 +87,14 @@ bool multiply_with_kept(const Product& p) {
 void multiply_with_panels(DType dtype, const Product& p, bool rounded) {
   const auto run = dtype == DType::Float32 ? multiply_in_blocks<float> : multiply_in_blocks<double>;
   if (fits_in_cache(dtype, p)) return run(p, p.depth, p.columns, rounded);
+  // Rounding in the next layer magnifies the least difference, so then the rows have no say either.
+  const bool at_once = may_use_kept(p) || (rounded && can_sum_at_once(p));
+  const int64_t depth = at_once ? p.depth : even_part(p.depth, rounded ? 512 : 256);
   // With few rows packing is most of the work, so the block stays in the second cache. With many,
   // a wider one saves passes over the left side.
-  run(p, even_part(p.depth, rounded ? 512 : 256),
-      (p.rows < 128 ? 1024 : 4096) / element_size(dtype), rounded);
+  const int64_t bytes = p.rows < 128 ? 256 << 10 : 1 << 20;
+  const int64_t column_bytes = std::max<int64_t>(depth, 256) * (rounded ? 2 : element_size(dtype));
+  run(p, depth, std::max<int64_t>(bytes / column_bytes / 64, 1) * 64, rounded);
 }
 
 void multiply(DType dtype, const Product& product) {
@@ -105,7 +119,8 @@ void multiply(DType dtype, const Product& product) {
           part.result = part.result.plus(begin, dtype);
           if (part.bias.given()) part.bias = part.bias.plus(begin, dtype);
         }
-        if (rounded || is_small(dtype, part)) return multiply_with_panels(dtype, part, rounded);
+        if (rounded || may_use_kept(part) || is_small(dtype, part))
+          return multiply_with_panels(dtype, part, rounded);
         if (part.bias.given()) {
           unary(Unary::Copy, dtype, {part.bias},
                 {part.result, part.rows, part.columns, part.stride});

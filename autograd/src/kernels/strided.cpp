@@ -55,11 +55,11 @@ auto on_pairs(F f) {
 
 /// Loops over bytes become vector code where loops over `bool` do not.
 template <class T>
-using Plain = std::conditional_t<std::same_as<T, bool>, uint8_t, T>;
+using Stored = std::conditional_t<std::same_as<T, bool>, uint8_t, T>;
 
 template <class T>
-const Plain<T>* plain(In x) {
-  return static_cast<const Plain<T>*>(x.address);
+const Stored<T>* stored(In x) {
+  return static_cast<const Stored<T>*>(x.address);
 }
 
 template <class To, class From>
@@ -76,7 +76,7 @@ To convert(From value) {
 template <class From, class To>
 [[gnu::noinline]] void copy_run(const From* x, int64_t x_step, To* y, int64_t y_step,
                                 int64_t count) {
-  constexpr bool converts = !std::same_as<From, Plain<To>>;
+  constexpr bool converts = !std::same_as<From, Stored<To>>;
   if (!converts && y_step == 1 && x_step == 1) {
     std::memmove(y, x, count * sizeof(To));
   } else if (y_step == 1 && x_step == 1) {
@@ -241,7 +241,7 @@ void copy(const Dims& shape, DType from, const Strided<In>& x, DType to, const S
   for_each_row(shape, {&x.strides, &y.strides}, [&](const Row& row) {
     with_element_type(from, [&]<class From>(From) {
       with_element_type(to, [&]<class To>(To) {
-        copy_run(plain<From>(x.data) + row.start[0], row.step[0],
+        copy_run(stored<From>(x.data) + row.start[0], row.step[0],
                  static_cast<To*>(y.data) + row.start[1], row.step[1], row.count);
       });
     });
@@ -257,8 +257,8 @@ void binary(Binary op, const Dims& shape, DType dtype, const Strided<In>& a, con
       if constexpr (std::floating_point<T>) {
         float_plane<T>(op, plane, a.data, b.data, y.data);
       } else {
-        integer_plane(op, plane, plain<T>(a.data), plain<T>(b.data),
-                      static_cast<Plain<T>*>(y.data.address));
+        integer_plane(op, plane, stored<T>(a.data), stored<T>(b.data),
+                      static_cast<Stored<T>*>(y.data.address));
       }
     });
   });
@@ -283,8 +283,8 @@ void choose(const Dims& shape, DType dtype, const Strided<In>& condition, const 
   for_each_plane(shape, {&a.strides, &b.strides, &y.strides, &condition.strides},
                  [&](const Plane& plane) {
                    with_element_type(dtype, [&]<class T>(T) {
-                     choose_plane(plane, plain<bool>(condition.data), plain<T>(a.data),
-                                  plain<T>(b.data), static_cast<Plain<T>*>(y.data.address));
+                     choose_plane(plane, stored<bool>(condition.data), stored<T>(a.data),
+                                  stored<T>(b.data), static_cast<Stored<T>*>(y.data.address));
                    });
                  });
 }

@@ -90,7 +90,7 @@ Tensor prod(const Tensor& x, const DimList& dims, const ReduceOptions& options) 
   if (x.numel() == 0) return sum(x, dims, options) + 1;
   const Dims shape = reduced_shape("prod", x.shape(), dims, options);
   const Tensor y = raw::fold_to(Fold::Product, x, kept);
-  if (is_grad_enabled() && x.requires_grad() && !keeps_its_digits(y))
+  if (is_floating(y.dtype()) && !keeps_its_digits(y))
     return reshape(running_product(x, kept), shape);
   Primitive op("prod", {x});
   op.attribute("dim", dims);
