@@ -25,6 +25,7 @@ class BackwardRun {
     }
     for (size_t i = program_.steps.size(); i-- > 0;) {
       const Step step = program_.steps[i];
+      program_.look_ahead(i, -1);
       if (step[0]->kind == Instruction::Kind::Product) {
         product(step, i == program_.weights[step[0]->index].first_step);
       } else if (gradients_[step[0]->result.buffer] != nullptr && step[0]->result.flows) {

@@ -15,7 +15,9 @@ class ForwardRun {
   std::vector<Tensor> run(std::span<const int32_t> wanted) {
     for (const int32_t buffer : wanted) ++buffers_[buffer].readers;
     lay_out();
-    for (const Step step : program_.steps) {
+    for (size_t i = 0; i < program_.steps.size(); ++i) {
+      const Step step = program_.steps[i];
+      program_.look_ahead(i, 1);
       switch (step[0]->kind) {
         case Instruction::Kind::Elementwise: elementwise(*step[0]); break;
         case Instruction::Kind::Product: product(step); break;

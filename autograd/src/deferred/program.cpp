@@ -9,6 +9,29 @@ int64_t rows_in(Step step) {
   return rows;
 }
 
+// Samples advance together, so one step's instruction, buffers and elements lie far from the last
+// one's. Each of those is found through the one before it, and so is fetched a few steps later.
+void Program::look_ahead(size_t step, int direction) const {
+  const auto at = [&](ptrdiff_t distance) {
+    return steps[std::min(step + static_cast<size_t>(distance * direction), steps.size() - 1)][0];
+  };
+  const auto for_each_place = [](const Instruction* op, const auto& f) {
+    for (const Place* place : {&op->result, &op->first, &op->second}) {
+      if (place->buffer >= 0) f(*place, op->width);
+    }
+  };
+  if (std::abs(at(12) - at(0)) <= 16) return;  // in order, as in a scan, which the CPU foresees
+  prefetch(at(12));
+  for_each_place(at(8), [&](const Place& place, int64_t) { prefetch(&buffers[place.buffer]); });
+  if (direction > 0) return;  // forward reads what it has just written
+  for_each_place(at(4), [&](const Place& place, int64_t width) {
+    const Buffer& buffer = buffers[place.buffer];
+    if (!buffer.kept) return;
+    const int64_t size = element_size(buffer.dtype);
+    prefetch(buffer.data + place.offset * size, std::min<size_t>(width * size, 512));
+  });
+}
+
 Tensor Program::tensor_at(const Window& window, std::byte* base) const {
   Tensor tensor = raw::view(kept, {window.shape, window.strides});
   TensorImpl& t = impl(tensor);

@@ -113,6 +113,8 @@ struct Program {
       for (const Window& argument : calls[op.index].arguments) visit(argument.start);
     }
   }
+  /// Fetches what the steps after number `step` will need; with a `direction` of -1, those before.
+  void look_ahead(size_t step, int direction) const;
   /// A tensor over memory that the program looks after. `base` is the start of the window's buffer.
   Tensor tensor_at(const Window& window, std::byte* base) const;
   /// Copies the left sides of a step's products to `rows`, one after another.

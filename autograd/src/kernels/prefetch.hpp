@@ -9,6 +9,7 @@ namespace spool {
 inline void prefetch(const void* address, size_t bytes) {
   for (size_t at = 0; at < bytes && address != nullptr; at += 64)
     __builtin_prefetch(static_cast<const char*>(address) + at);
+  asm volatile("");  // or GCC finds that a function which only fetches does nothing, and drops it
 }
 
 template <class T>

@@ -141,9 +141,15 @@ Tensor slice(const Tensor& x, int64_t dim, int64_t start, int64_t stop, int64_t 
   op.attribute("dim", dim);
   op.attribute("start", first);
   op.attribute("stop", bound(stop));
-  if (step != 1) op.attribute("step", step);
-  return op.record(raw::view(x, part), [=](const Backward& b) -> Gradients {
-    return {Gradient::region(b.grad(), static_cast<int64_t>(along), first, step)};
+  const auto d = static_cast<int64_t>(along);
+  if (step == 1) {  // two numbers fit inside a Derivative, where three would be allocated
+    return op.record(raw::view(x, part), [d, first](const Backward& b) -> Gradients {
+      return {Gradient::region(b.grad(), d, first)};
+    });
+  }
+  op.attribute("step", step);
+  return op.record(raw::view(x, part), [d, first, step](const Backward& b) -> Gradients {
+    return {Gradient::region(b.grad(), d, first, step)};
   });
 }
 
