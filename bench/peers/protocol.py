@@ -12,7 +12,7 @@ def optional_imports() -> Iterator[None]:
     """Ends the program quietly if a package is missing, which spool-bench then reports."""
     try:
         yield
-    except ImportError:
+    except ModuleNotFoundError:
         sys.exit()
 
 

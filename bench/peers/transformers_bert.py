@@ -10,8 +10,10 @@ from functools import cache, partial
 from protocol import optional_imports, peak_memory_of, seconds, serve
 
 with optional_imports():
+    import torch  # first: conda's needs a newer libstdc++ than the one that onnxruntime would load
+
+    # isort: split
     import onnxruntime
-    import torch
     from onnxruntime.transformers.optimizer import optimize_model
     from safetensors.torch import load_file
     from torch import Tensor
