@@ -9,4 +9,6 @@ if(NOT CMAKE_CROSSCOMPILING)
                                         $<TARGET_FILE_DIR:spool-tests> $<TARGET_FILE_DIR:mock_openblas>)
   set_tests_properties(openblas-builds PROPERTIES ENVIRONMENT SPOOL_BUILD_TYPE=$<CONFIG> TIMEOUT 600)
   add_test(NAME configure COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/configure_test.sh ${PROJECT_SOURCE_DIR})
+  # The machine may have Ninja and no make.
+  set_tests_properties(configure PROPERTIES ENVIRONMENT "CMAKE_GENERATOR=${CMAKE_GENERATOR}")
 endif()
