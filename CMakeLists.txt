@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(spool VERSION 0.1.0 LANGUAGES CXX
+project(spool VERSION 0.2.0 LANGUAGES CXX
         DESCRIPTION "An autograd framework for sequences of unequal length")
 
 option(SPOOL_BUILD_EXAMPLES "Build the example programs" ${PROJECT_IS_TOP_LEVEL})

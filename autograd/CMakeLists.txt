@@ -1,4 +1,4 @@
-# The fused primitives' headers, which nn and the tests see, and users do not.
+# The headers that spool's other libraries and the tests see, and users do not.
 add_library(spool_fused INTERFACE)
 target_include_directories(spool_fused INTERFACE internal)
 

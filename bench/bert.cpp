@@ -17,7 +17,7 @@ std::vector<Tensor> draw_pieces(const data::WordPiece& tokenizer, const std::str
   std::vector<Tensor> all;
   for (data::ConlluReader reader(input, path); const auto sentence = reader.next();) {
     std::vector<std::string> words;
-    for (const data::ConlluWord& word : sentence->words()) words.push_back(word.form);
+    for (const data::TaggedWord& word : sentence->words()) words.push_back(word.form);
     all.push_back(tensor(tokenizer.encode_words(words).ids));
   }
   std::vector<Tensor> drawn;
@@ -65,6 +65,7 @@ void bert(const Options& options) {
   const double peak = peak_memory_of([&] {
     model = &held.emplace(folder.config);
     folder.load(*model);
+    model->train();
     epoch = [&, &adam = optimizer.emplace(model->parameters(), optim::AdamOptions{.lr = 1e-5})] {
       for (const nn::PackedSequence& ids : batches) {
         adam.zero_grad();

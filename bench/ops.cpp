@@ -35,7 +35,7 @@ struct Op {
 #define BINARY(name) OP(name, broadcasts, spool::name(a, b))
 #define LOGICAL(name) ONE(name, name(mask, mask[0]))
 #define ALONG(name) OP(name, dims, name(a, dim))
-#define REDUCTION(name) OP(name, reductions, name(a, dim))
+#define REDUCTION(name) OP(name, reductions, name(a, {dim}))
 
 std::vector<Op> op_table() {
   using Layouts = std::vector<std::string>;
@@ -70,7 +70,7 @@ std::vector<Op> op_table() {
 
       REDUCTION(sum), REDUCTION(mean), REDUCTION(var), REDUCTION(stddev), REDUCTION(norm),
       REDUCTION(logsumexp), OP(prod, reductions, prod(p, dim)), OP(sum_bools, ends, sum(mask, dim)),
-      ONE(norm_1, norm(a, dim, {.p = 1})), ONE(norm_3, norm(a, dim, {.p = 3})),
+      ONE(norm_1, norm(a, {dim}, {.p = 1})), ONE(norm_3, norm(a, {dim}, {.p = 3})),
       OP(normalize, ends, normalize(a, {.dim = dim})),
       OP(cosine_similarity, ends, cosine_similarity(a, b, {.dim = dim})),
       ALONG(cumsum), OP(cumprod, ends, cumprod(p, dim)), OP(logcumsumexp, ends, logcumsumexp(a, dim)),

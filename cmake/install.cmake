@@ -6,7 +6,7 @@ set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/spool)
 install(TARGETS spool spool_autograd spool_nn spool_data EXPORT spool-targets)
 install(EXPORT spool-targets NAMESPACE spool:: DESTINATION ${package_dir})
 install(DIRECTORY autograd/include/ nn/include/ data/include/ TYPE INCLUDE)
-install(FILES README.md TYPE DOC)
+install(FILES README.md CHANGELOG.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC FILES_MATCHING PATTERN *.md PATTERN *.svg PATTERN *.png)
 if(TARGET spool_mpi)
   install(TARGETS spool_mpi EXPORT spool-mpi-targets)
@@ -34,8 +34,8 @@ if(fmt_major)
   set(fmt_bounds ">= ${fmt_major}, fmt < ${next_fmt_major}")
 endif()
 configure_file(cmake/spool-config.cmake.in spool-config.cmake @ONLY)
-# A program keeps working with any later release.
-write_basic_package_version_file(spool-config-version.cmake COMPATIBILITY AnyNewerVersion)
+# A new minor version may ask for changes to a program, which CHANGELOG.md lists.
+write_basic_package_version_file(spool-config-version.cmake COMPATIBILITY SameMinorVersion)
 install(FILES cmake/dependencies.cmake cmake/fmt.cmake ${PROJECT_BINARY_DIR}/spool-config.cmake
               ${PROJECT_BINARY_DIR}/spool-config-version.cmake DESTINATION ${package_dir})
 

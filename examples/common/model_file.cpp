@@ -18,6 +18,12 @@ void save_model(const std::string& path, const ModelFormat& format, const nn::Mo
   data::save_safetensors(path, model.state_dict(), settings);
 }
 
+std::string tokens_json(const data::Vocabulary& vocabulary) {
+  data::Vocabulary plain;
+  plain.add_all(vocabulary.tokens());
+  return plain.to_json();
+}
+
 ModelFile::ModelFile(std::string path, const ModelFormat& format)
     : path_(std::move(path)), file_(data::load_safetensors(path_)) {
   require(file_.metadata.contains("format") && text("format") == format.name,

@@ -15,6 +15,9 @@ struct ModelFormat {
 void save_model(const std::string& path, const ModelFormat& format, const spool::nn::Module& model,
                 spool::data::Metadata settings);
 
+/// A vocabulary as every model file has it: a plain array, whose reader knows the unknown token.
+std::string tokens_json(const spool::data::Vocabulary& vocabulary);
+
 /// A model file being read. Every error names the file.
 class ModelFile {
  public:

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <limits>
 #include <spool/autograd/runtime.hpp>
 #include <spool/data/safetensors.hpp>
 
@@ -23,6 +25,9 @@ struct TrainingOptions {
   std::string tensorboard{};
   /// If `out` is a folder, the files that go in it.
   std::vector<std::string> out_files{};
+
+  /// For the optimizer. A schedule refuses a rate of 0, but `--lr 0` asks for just that: no change.
+  double base_rate() const { return std::max(lr, std::numeric_limits<double>::min()); }
 
   void add_to(Command& command);
   /// One that was not asked for is empty.

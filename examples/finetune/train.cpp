@@ -154,6 +154,7 @@ void tune(const TrainOptions& options, const data::Pretrained& folder, const Cor
   run.apply(inputs_of(options));
   Model model(corpus.config);
   const auto [fresh, unused] = folder.load(model);
+  model.train();
   if (!fresh.empty()) fmt::print("new: {}\n", fmt::join(fresh, ", "));
   if (!unused.empty()) fmt::print("unused: {}\n", fmt::join(unused, ", "));
   fmt::print("{} samples with {} labels to train on, {} to test on\n", corpus.train.size(),
@@ -162,7 +163,7 @@ void tune(const TrainOptions& options, const data::Pretrained& folder, const Cor
   data::DataLoader loader(corpus.train, {.batch_size = run.batch_size, .shuffle = true},
                           data::PackCollate{});
   const std::vector<Tensor> parameters = model.parameters();
-  optim::AdamW optimizer(parameters, {.lr = run.lr});
+  optim::AdamW optimizer(parameters, {.lr = run.base_rate()});
   const auto steps = static_cast<double>(run.epochs * loader.size());
   optim::LambdaLR schedule(optimizer, [steps](int64_t step) {  // up for a tenth, and then down
     const double done = (static_cast<double>(step) + 0.5) / steps;

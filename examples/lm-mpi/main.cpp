@@ -40,7 +40,7 @@ void train_across(const mpi::World& world, const TrainOptions& options) {
   batches.lengths = data::lengths_of(corpus.train);
   auto loader = mpi::data_loader(world, corpus.train, batches, data::PackCollate{});
   const std::vector<Tensor> parameters = model.parameters();
-  optim::AdamW optimizer(parameters, {.lr = options.run.lr, .weight_decay = 0.1});
+  optim::AdamW optimizer(parameters, {.lr = options.run.base_rate(), .weight_decay = 0.1});
   optim::CosineAnnealingLR schedule(optimizer, options.run.epochs * loader.size());
   examples::Monitor monitor(
       options.run, options.settings(corpus),

@@ -12,7 +12,7 @@ const examples::ModelFormat format{"spool-lm", 1};
 void save(const std::string& path, const LanguageModel& model, const data::Vocabulary& alphabet,
           const Design& design) {
   examples::save_model(path, format, model,
-                       {{"vocabulary", alphabet.to_json()},
+                       {{"vocabulary", examples::tokens_json(alphabet)},
                         {"mixer", design.mixer},
                         {"width", std::to_string(design.width)},
                         {"layers", std::to_string(design.layers)}});

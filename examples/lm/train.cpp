@@ -68,7 +68,7 @@ void train(const TrainOptions& options) {
   data::DataLoader loader(corpus.train, {.batch_size = options.run.batch_size, .shuffle = true},
                           data::PackCollate{});
   const std::vector<Tensor> parameters = model.parameters();
-  optim::AdamW optimizer(parameters, {.lr = options.run.lr, .weight_decay = 0.1});
+  optim::AdamW optimizer(parameters, {.lr = options.run.base_rate(), .weight_decay = 0.1});
   optim::CosineAnnealingLR schedule(optimizer, options.run.epochs * loader.size());
   examples::Monitor monitor(
       options.run, options.settings(corpus),

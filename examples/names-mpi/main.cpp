@@ -35,7 +35,8 @@ void train_across(const mpi::World& world, TrainOptions& options) {
   batches.lengths = data::lengths_of(split.train);
   auto loader = mpi::data_loader(world, split.train, batches, data::PackCollate{});
   const std::vector<Tensor> parameters = model.parameters();
-  optim::AdamW optimizer(parameters, {.lr = options.run.lr, .weight_decay = options.weight_decay});
+  optim::AdamW optimizer(parameters,
+                         {.lr = options.run.base_rate(), .weight_decay = options.weight_decay});
   optim::CosineAnnealingLR schedule(optimizer, options.run.epochs * loader.size());
   examples::Monitor monitor(
       options.run, options.settings(split),

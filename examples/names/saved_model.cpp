@@ -12,8 +12,8 @@ const examples::ModelFormat format{"spool-names", 2};  // 1 has no max-pooling
 void save(const std::string& path, const Classifier& classifier, const Design& design,
           const Split& split) {
   examples::save_model(path, format, classifier,
-                       {{"vocabulary", split.alphabet.to_json()},
-                        {"labels", split.languages.to_json()},
+                       {{"vocabulary", examples::tokens_json(split.alphabet)},
+                        {"labels", examples::tokens_json(split.languages)},
                         {"cell", design.cell},
                         {"embedding_size", std::to_string(design.embedding)},
                         {"hidden_size", std::to_string(design.hidden)},

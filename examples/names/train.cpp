@@ -29,7 +29,8 @@ void train(TrainOptions& options) {
   data::DataLoader loader(split.train, {.batch_size = options.run.batch_size, .shuffle = true},
                           data::PadCollate{});
   const std::vector<Tensor> parameters = model.parameters();
-  optim::AdamW optimizer(parameters, {.lr = options.run.lr, .weight_decay = options.weight_decay});
+  optim::AdamW optimizer(parameters,
+                         {.lr = options.run.base_rate(), .weight_decay = options.weight_decay});
   optim::CosineAnnealingLR schedule(optimizer, options.run.epochs * loader.size());
   // With the random generator, these four are the whole run: restoring them resumes it exactly.
   examples::Monitor monitor(

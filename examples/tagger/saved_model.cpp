@@ -12,9 +12,9 @@ const examples::ModelFormat format{"spool-tagger", 1};
 void save(const std::string& path, const Tagger& tagger, const Lexicon& lexicon,
           const Design& design) {
   examples::save_model(path, format, tagger,
-                       {{"words", lexicon.words.to_json()},
-                        {"letters", lexicon.letters.to_json()},
-                        {"labels", lexicon.tags.to_json()},
+                       {{"words", examples::tokens_json(lexicon.words)},
+                        {"letters", examples::tokens_json(lexicon.letters)},
+                        {"labels", examples::tokens_json(lexicon.tags)},
                         {"encoder", design.encoder},
                         {"crf", design.crf ? "true" : "false"}});
 }

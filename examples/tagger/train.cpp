@@ -58,7 +58,7 @@ void train(const TrainOptions& options) {
   data::DataLoader loader(samples, {.batch_size = options.run.batch_size, .shuffle = true},
                           collate);
   const std::vector<Tensor> parameters = model.parameters();
-  optim::AdamW optimizer(parameters, {.lr = options.run.lr});
+  optim::AdamW optimizer(parameters, {.lr = options.run.base_rate()});
   optim::CosineAnnealingLR schedule(optimizer, options.run.epochs * loader.size());
   const data::Metadata settings{{"program", "spool-tagger"},
                                 {"the training data's digest", digest_of(sentences)},

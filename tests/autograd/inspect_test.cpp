@@ -59,7 +59,7 @@ TEST_CASE("an observer sees backward entry by entry, numbered as the tape is") {
   {
     const BackwardObserver observer([&](const BackwardStep& step) {
       lines.push_back(
-          fmt::format("{} {} {}", step.index, step.name, norm(step.outgoing[0]).item()));
+          fmt::format("{} {} {}", step.index, step.name, norm(step.shares[0].values).item()));
       CHECK(to_string(step).find("gradient norm") != std::string::npos);
     });
     loss.backward({.retain_graph = true});

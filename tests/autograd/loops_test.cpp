@@ -79,7 +79,7 @@ TEST_CASE("reductions and running totals agree with plain loops along every kind
         CHECK(equal(any(x, 1), sum(x != 0, 1) > 0));
         CHECK(equal(all(x, 1), sum(x == 0, 1) == 0));
         if (!is_floating(dtype)) continue;
-        CHECK_CLOSE(norm(x, 1), sqrt(sum(x * x, 1)));
+        CHECK_CLOSE(norm(x, {1}), sqrt(sum(x * x, 1)));
         const Tensor factors = 1 + x / 64;
         CHECK_CLOSE(prod(factors, 1), select(cumprod(factors, 1), 1, -1));
         CHECK_CLOSE(log_softmax(x, 1), log_softmax(x.transpose(1, 2), 2).transpose(1, 2));

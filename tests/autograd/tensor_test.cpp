@@ -47,19 +47,6 @@ TEST_CASE("views share storage, and writes go through them") {
         Ints{1, 2, 3, 4, 7, 8, 9, 10});
 }
 
-TEST_CASE("compound assignment writes in place unless it is recorded") {
-  Tensor w = tensor({1.0, 2.0}).requires_grad_();
-  const Tensor same = w;
-  Tensor total = w;
-  total += w;
-  CHECK(!total.is(w));
-  sum(total * w).backward();
-  const NoGrad guard;
-  w -= 0.25 * w.grad();
-  CHECK(w.is(same));
-  CHECK_CLOSE(same, zeros({2}));
-}
-
 TEST_CASE("tensors print with fmt") {
   CHECK(fmt::format("{}", tensor({{1, 20}, {3, 4}})) == "tensor([[ 1, 20],\n        [ 3,  4]])");
   CHECK(fmt::format("{}", tensor({0.5}, f64).requires_grad_()) ==

@@ -128,7 +128,7 @@ TEST_CASE("a vocabulary from counts keeps the commonest tokens") {
         R"(["the","<pad>","a","b"])");
   const Vocabulary few =
       Vocabulary::from_counts(counts, {.unknown = "?", .specials = {"<pad>"}, .max_size = 4});
-  CHECK(few.to_json() == R"(["?","<pad>","the","a"])");
+  CHECK(few.tokens() == std::vector<std::string>{"?", "<pad>", "the", "a"});
   CHECK(few.id("b") == 0);
   CHECK_REFUSED("max_size is 0", Vocabulary::from_counts(counts, {.unknown = "?", .max_size = 0}));
 }

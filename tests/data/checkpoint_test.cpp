@@ -78,7 +78,7 @@ TEST_CASE("a checkpoint that does not fit changes nothing") {
   data::save_checkpoint(folder / "run", saved.parts());
   Run<optim::RMSprop> other;
   const Tensor before = other.everything();
-  CHECK_REFUSED("missing: state.0.square_avg",
+  CHECK_REFUSED("was Adam, and is now RMSprop",
                 data::load_checkpoint(folder / "run", other.parts()));
   CHECK_CLOSE(other.everything(), before, 0);
   CHECK_REFUSED("misshapen: 0.bias",
@@ -86,8 +86,8 @@ TEST_CASE("a checkpoint that does not fit changes nothing") {
   CHECK_REFUSED("data was not set, and is now b",
                 data::load_checkpoint(folder / "run", saved.parts(), {{"data", "b"}}));
   data::save_safetensors(folder / "run", {},
-                         {{"format", "spool-checkpoint"}, {"format_version", "3"}});
-  CHECK_REFUSED("format version 3", data::load_checkpoint(folder / "run", saved.parts()));
+                         {{"format", "spool-checkpoint"}, {"format_version", "4"}});
+  CHECK_REFUSED("format version 4", data::load_checkpoint(folder / "run", saved.parts()));
 }
 
 TEST_CASE("a checkpoint that the last part refuses, or that is damaged, changes nothing") {

@@ -9,10 +9,10 @@ std::string row(const std::string& id, const std::string& form, const std::strin
   return fmt::format("{}\t{}\t_\t{}\t_\t_\t_\t_\t_\t_\r\n", id, form, upos);
 }
 
-std::vector<data::ConlluSentence> read(const std::string& text) {
+std::vector<data::TaggedSentence> read(const std::string& text) {
   std::istringstream input(text);
   data::ConlluReader reader(input, "file");
-  std::vector<data::ConlluSentence> sentences;
+  std::vector<data::TaggedSentence> sentences;
   while (auto sentence = reader.next()) sentences.push_back(*sentence);
   return sentences;
 }
@@ -29,9 +29,9 @@ TEST_CASE("CoNLL-U's comments, ranges and empty nodes are kept, but are not word
   const auto words = sentences[0].words();
   REQUIRE(words.size() == 2);
   CHECK(words[0].form == "New York");
-  CHECK(words[1].form + words[1].upos + words[1].place == "éXfile:5");
-  CHECK(sentences[0].with_upos({"A", "BB"}) == text("A", "BB"));
-  CHECK(sentences[1].with_upos({}) == "\n");
+  CHECK(words[1].form + words[1].tag + words[1].place == "éXfile:5");
+  CHECK(sentences[0].with_tags({"A", "BB"}) == text("A", "BB"));
+  CHECK(sentences[1].with_tags({}) == "\n");
   CHECK(sentences[2].words()[0].form == "#");
 }
 
@@ -52,9 +52,9 @@ TEST_CASE("CoNLL-U Plus is read by the names of its columns") {
   const std::string narrow = "#global.columns=FORM  PARSEME:MWE UPOS\r\n# text = #\r\n#\t*\t";
   const auto sentences = read(swapped + narrow + "SYM\r\n");
   REQUIRE(sentences.size() == 2);
-  CHECK(sentences[0].words().at(0).upos == "NOUN");
+  CHECK(sentences[0].words().at(0).tag == "NOUN");
   CHECK(sentences[1].words().at(0).form == "#");
-  CHECK(sentences[1].with_upos({"X"}) == narrow + "X\r\n");
+  CHECK(sentences[1].with_tags({"X"}) == narrow + "X\r\n");
   CHECK(read("# global.columns = UPOS FORM ID\n_\tab\t1-2\nX\ta\t1\n")[0].words().size() == 1);
   CHECK_REFUSED("file:1: global.columns must name UPOS once", read("# global.columns = ID FORM\n"));
   CHECK_REFUSED("must name FORM once", read("# global.columns = FORM FORM UPOS\n"));

@@ -132,8 +132,10 @@ TEST_CASE("an epoch that is left early counts at once") {
   data::DataLoader loader(Ints{1, 2, 3});
   int64_t loops = 0;
   for (; loader.epoch() < 3; ++loops) {
-    const auto first = loader.begin();
-    CHECK_EQ(loader.epoch(), loops);
+    for ([[maybe_unused]] const Tensor& batch : loader) {
+      CHECK_EQ(loader.epoch(), loops);
+      break;
+    }
   }
   CHECK_EQ(loops, 3);
 }
@@ -147,7 +149,7 @@ TEST_CASE("after end_epoch, a run and its resumed twin go on alike") {
   const std::vector<Ints> second = epoch(unbroken);
 
   auto run = make();
-  run.begin();
+  const auto running = run.begin();
   auto resumed = make();
   resumed.load_state_dict(run.state_dict());
   CHECK(epoch(resumed).size() == 2);
@@ -159,7 +161,7 @@ TEST_CASE("after end_epoch, a run and its resumed twin go on alike") {
   run.end_epoch();
   resumed.load_state_dict(run.state_dict());
   CHECK(epoch(resumed) == second);
-  CHECK(warnings_of([&] { CHECK(epoch(run) == second); }).empty());
+  CHECK(epoch(run) == second);
 
   int64_t steps = 0;
   for ([[maybe_unused]] const Tensor& batch : run) {
@@ -168,10 +170,6 @@ TEST_CASE("after end_epoch, a run and its resumed twin go on alike") {
   }
   CHECK(steps == 1);
   CHECK(run.epoch() == 3);
-
-  run.begin();
-  run.state_dict();
-  CHECK_WARNS("call end_epoch() before saving", run.begin());
 }
 
 TEST_CASE("size does not plan a running epoch again") {

@@ -44,7 +44,7 @@ void check_model(const std::string& name) {
   Model model(folder.config);
   const auto [fresh, unused] = folder.load(model);
   CHECK((fresh.empty() && unused.empty()));
-  model.eval();
+  CHECK_FALSE(model.is_training());
   Tensors ids, types;
   for (const std::vector<std::string> texts = texts_in(expected); const size_t i : {0, 1, 2}) {
     const data::Encoding pair = folder.tokenizer.encode_pair(texts[i], texts[i + 2], {24});

@@ -58,7 +58,9 @@ TEST_CASE("a read error is not the end of the text") {
 TEST_CASE("a vocabulary numbers tokens and survives JSON") {
   data::Vocabulary words({.unknown = "?"});
   words.add_all({"a", "\"b\\", "a"});
-  const auto copy = data::Vocabulary::from_json(words.to_json(), {.unknown = "?"});
+  const auto copy = data::Vocabulary::from_json(words.to_json());
+  CHECK(data::Vocabulary::from_json(R"(["?", "a"])", {.unknown = "?"}).id("new") == 0);
+  CHECK_REFUSED("another unknown", data::Vocabulary::from_json(words.to_json(), {.unknown = "a"}));
   CHECK(ints(copy.encode({"\"b\\", "new", "a"})) == Ints{2, 0, 1});
   CHECK(copy.decode(tensor({1, 0})) == Strings{"a", "?"});
   CHECK_REFUSED("never added", data::Vocabulary().id("a"));

@@ -80,8 +80,9 @@ TEST_CASE("batches are the same for any number of workers, and after a resume") 
   check(noisy_loader);
   check(repeating_loader);
   check(stream_loader);
-  CHECK_REFUSED("saved with 23",
-                data::DataLoader(Ints(3), {8}).load_state_dict(noisy_loader(0, 1).state_dict()));
+  CHECK_REFUSED(
+      "saved with 23",
+      data::DataLoader(Ints(3), {8, true}).load_state_dict(noisy_loader(0, 1).state_dict()));
 }
 
 TEST_CASE("a sample that comes again draws anew, in whichever batch and shard") {
@@ -150,7 +151,7 @@ TEST_CASE("workers run a bounded way ahead, and stop when the loop is left") {
   }
   CHECK(loaded == 7);
   CHECK(std::ranges::distance(loader.begin(), loader.end()) == 1000);
-  CHECK(loader.epoch() == 2);
+  CHECK(loader.epoch() == 1);
 }
 
 TEST_CASE("a stream of lines is read again each epoch, and a shuffle buffer loses none") {

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # usage: docs_test.sh BIN PROGRAM...; runs the manual's C++, and checks its output and links.
 here=$(cd "$(dirname "$0")" && pwd)
-pages=("$here"/../../README.md "$here"/../../docs/*.md)
+pages=("$here"/../../README.md "$here"/../../CHANGELOG.md "$here"/../../docs/*.md)
 # shellcheck source=tests/examples/common.sh
 source "$here/../examples/common.sh"
 

@@ -31,6 +31,9 @@ for mixer in attention lstm mingru; do
 done
 same written "$fixtures/lm-1.txt"
 
+spool-finetune predict --model "$fixtures/tuned-1" a b 'a, b' >predicted
+close_to 0.11 predicted "$fixtures/tuned-1.txt"
+
 cp "$fixtures/checkpoint-1.safetensors" run
 resume=(spool-names train --embedding 4 --hidden 6 --layers 2 --lr 0.02 --threads 1 --checkpoint run --out model --log log)
 refuses '--epochs was 4, and is now 6' "${resume[@]}" # the default of that release
@@ -42,4 +45,9 @@ close_to 0.0001 log "$fixtures/names-1.log"
 predicts_as_before model
 # The run keeps its defaults once this version has saved it, too.
 prints '^resuming from run after 4 epochs' "${resume[@]}"
+predicts_as_before model
+
+cp "$fixtures/checkpoint-2.safetensors" run
+prints '^resuming from run after [12] epochs' "${resume[@]}"
+close_to 0.0001 log "$fixtures/names-1.log"
 predicts_as_before model

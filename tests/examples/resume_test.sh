@@ -44,6 +44,7 @@ check_resume 20 "${names[@]}" --epochs 30
 
 cp run kept
 refuses '--lr was 0.006, and is now 0.1' "${names[@]}" --epochs 30 --lr 0.1 --checkpoint run
+refuses '--precision was highest, and is now medium' "${names[@]}" --epochs 30 --precision medium --checkpoint run
 refuses '--held-out was 0.1, and is now 0' "${names[@]}" --epochs 30 --held-out 0 --checkpoint run
 printf 'name,language\na,A\nb,B\n' >other.csv
 refuses "the data's digest was" "${names[@]}" --epochs 30 --data other.csv --checkpoint run

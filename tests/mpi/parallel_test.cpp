@@ -103,6 +103,38 @@ TEST_CASE("20 steps on any number of ranks match one process") {
               flat(run.model.parameters())));
 }
 
+TEST_CASE("step refuses a gradient that the ranks have not summed") {
+  if (world().size() == 1) return;
+  nn::Linear model(1, 1);
+  const Tensor outside = zeros({}).requires_grad_();
+  const auto loss = [&] {
+    return sum(model(full({1}, 1.0 + 2 * world().rank()))) + outside * (1 + world().rank());
+  };
+  optim::SGD optimizer(model.parameters());
+  optim::SGD second({outside}, {.lr = 1});
+  {
+    const mpi::DataParallel parallel(world(), model);
+    loss().backward();
+    CHECK_REFUSED("DataParallel::backward, or all_reduce_gradients", optimizer.step());
+    CHECK_REFUSED("only this rank's", optimizer.state_dict());
+    parallel.all_reduce_gradients();
+    CHECK_NOTHROW(optimizer.step());
+
+    second.zero_grad();
+    parallel.backward({loss(), 1});
+    CHECK_REFUSED("outside its module", second.step());
+    world().all_reduce(outside.grad());
+    second.step();
+    CHECK(outside.item() == doctest::Approx(-0.5 * static_cast<double>(1 + world().size())));
+
+    second.zero_grad();
+    (outside * world().rank()).backward();  // a rank's own affair
+    CHECK_NOTHROW(second.step());
+  }
+  loss().backward();
+  CHECK_NOTHROW(optimizer.step());
+}
+
 TEST_CASE("the gradient is the joined batch's, not a mean of means") {
   nn::Linear logits(1, 2);
   nn::init::zeros_(logits.bias);

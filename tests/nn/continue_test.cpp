@@ -286,7 +286,7 @@ TEST_CASE("a state that does not fit is refused") {
   CHECK_REFUSED("from 1 layers", nn::TransformerEncoder(4, 2, 2, {6})(x, cache));
   CHECK_REFUSED("remember(memory)", nn::TransformerDecoderLayer(4, 2, {6})(x, cache));
   CHECK_REFUSED("remember()", attention.recall(x, cache));
-  CHECK_REFUSED("Padding::Causal", nn::Conv1d(4, 4, 3)(x, {}));
+  CHECK_REFUSED("Padding::Causal", nn::Conv1d(4, 4, 3, {.batch_first = false})(x, {}));
   CHECK_REFUSED("max_length 4", nn::LearnedPositions(4, 4)(x, {{0, 2}}));
   CHECK_REFUSED("offset must be", nn::RotaryPositions()(x, {{0, -1}}));
   CHECK_REFUSED("among 3 key heads", nn::MultiheadAttention(4, 2, {.num_kv_heads = 3}));

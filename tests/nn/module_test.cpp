@@ -124,29 +124,3 @@ TEST_CASE("a Sequential lifts a stage that takes only tensors, and a batch maps 
   CHECK(ints(chain(batch).data()) == Ints{0, 4, 3, 0});
   CHECK(ints(batch.map(nn::ReLU()).data()) == Ints{0, 3, 2, 0});
 }
-
-TEST_CASE("a Dropout that visit leaves out warns when it runs after eval()") {
-  struct Forgetful : nn::Module {
-    nn::Dropout before;
-    nn::Linear layer{1, 1};
-    nn::Dropout after;
-    void visit(nn::Visitor& v) override { v("layer", layer); }
-  };
-  const Tensor x = ones({1});
-  Forgetful model;
-  const Tied other;
-  CHECK_EQ(warnings_of([&] { model.before(x); }), "");
-  model.eval();
-  CHECK_WARNS("no visit names it", model.before(x));
-  CHECK_WARNS("no visit names it", model.after(x));
-  CHECK_EQ(warnings_of([&] { other.drop(x); }), "");
-  model.after.train();
-  CHECK_EQ(warnings_of([&] { model.after(x); }), "");
-  model.train();
-  CHECK_EQ(warnings_of([&] { model.before(x); }), "");
-
-  Tied partly_frozen;
-  CHECK(partly_frozen.parameters().size() == 2);
-  partly_frozen.embed.eval();
-  CHECK_EQ(warnings_of([&] { partly_frozen.drop(x); }), "");
-}

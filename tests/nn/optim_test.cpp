@@ -157,7 +157,7 @@ TEST_CASE("an optimizer's state follows its parameters' names") {
     optim::Adam loaded(second.parameters());
     second.a.requires_grad_(true);
     second.load_state_dict(weights);
-    CHECK_EQ(warnings_of([&] { loaded.load_state_dict(state); }), "");
+    loaded.load_state_dict(state);
     second.step(loaded);
     for (const auto& [name, weight] : first.state_dict())
       CHECK_CLOSE(second.state_dict().at(name), weight, 0);
@@ -166,9 +166,9 @@ TEST_CASE("an optimizer's state follows its parameters' names") {
   std::erase_if(state, [](const auto& entry) { return entry.first.ends_with(".name"); });
   check_resumes(false);
 
-  CHECK_WARNS(R"("new" gets the state of "old")",
-              optim::SGD({leaf({}).named("new")})
-                  .load_state_dict(optim::SGD({leaf({}).named("old")}).state_dict()));
+  CHECK_REFUSED(R"("new", but its state is for "old")",
+                optim::SGD({leaf({}).named("new")})
+                    .load_state_dict(optim::SGD({leaf({}).named("old")}).state_dict()));
 }
 
 TEST_CASE("a plateau is one on either side of 0") {
@@ -184,14 +184,14 @@ TEST_CASE("a plateau is one on either side of 0") {
   }
 }
 
-TEST_CASE("a new schedule on a rate left at 0 warns, unless a warm-up is about to raise it") {
+TEST_CASE("a new schedule on a rate left at 0 is refused, unless a warm-up is about to raise it") {
   optim::SGD optimizer({leaf({})}, {.lr = 1});
   optim::LambdaLR up_and_down(optimizer, [](int64_t steps) { return steps % 2; });
-  CHECK_EQ(warnings_of([&] { optim::StepLR(optimizer, 2).step(); }), "");
+  CHECK_NOTHROW(optim::StepLR(optimizer, 2).step());
   up_and_down.step();
   up_and_down.step();
-  CHECK_WARNS("learning rate is 0", optim::StepLR(optimizer, 2));
-  CHECK_WARNS("learning rate is 0", optim::ReduceLROnPlateau(optimizer));
+  CHECK_REFUSED("learning rate is 0", optim::StepLR(optimizer, 2));
+  CHECK_REFUSED("learning rate is 0", optim::ReduceLROnPlateau(optimizer));
 }
 
 TEST_CASE("schedules follow an optimizer that is moved") {

@@ -196,18 +196,3 @@ TEST_CASE("dropout between the layers of a one-layer network warns") {
   CHECK_WARNS("GRU: dropout acts between layers", nn::GRU(2, 2, {.dropout = 0.5}));
   CHECK_EQ(warnings_of([] { nn::RNN(2, 2, {.num_layers = 2, .dropout = 0.5}); }), "");
 }
-
-TEST_CASE("a LayerNormLSTM that is moved into an LSTM warns of its lost norms") {
-  const Tensor x = ones({3, 2});
-  nn::LSTM sliced = nn::LayerNormLSTM(2, 2);
-  CHECK_WARNS("lost its norms", sliced(x));
-  sliced = nn::LSTM(2, 2);
-  CHECK_EQ(warnings_of([&] { sliced(x); }), "");
-  sliced = nn::LayerNormLSTM(2, 2);
-  CHECK_WARNS("lost its norms", sliced(x));
-
-  nn::LayerNormLSTM made(2, 2);
-  const nn::LayerNormLSTM moved = std::move(made);
-  const nn::LSTM& whole = moved;
-  CHECK_EQ(warnings_of([&] { whole(x); }), "");
-}

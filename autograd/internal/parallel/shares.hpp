@@ -16,8 +16,8 @@ class Peers {
   virtual Tensor share_of(const Tensor& whole) const = 0;
   /// Fills in the other ranks' shares of each tensor.
   virtual void gather(Contents contents, const std::vector<Tensor>& wholes) const = 0;
-  /// The norms of all the ranks' shares.
-  virtual std::vector<double> collect_norms(double own) const = 0;
+  /// Each rank's number, such as the norm of its share.
+  virtual std::vector<double> collect(double own) const = 0;
 
  protected:
   ~Peers() = default;

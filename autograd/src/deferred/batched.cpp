@@ -20,12 +20,14 @@ struct Scopes {
     std::swap(sample_modes, modes);
     std::swap(generator, scoped_generator);
     std::swap(log, write_log);
+    std::swap(draws, draw_log);
     std::swap(region, innermost);
   }
 
   detail::Modes sample_modes = modes;
   Generator* generator = scoped_generator;
   WriteLog* log = write_log;
+  DrawLog* draws = draw_log;
   detail::Region* region = innermost;
 };
 

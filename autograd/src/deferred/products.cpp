@@ -8,6 +8,8 @@
 namespace spool {
 namespace {
 
+uint64_t version_of(const Tensor& tensor) { return impl(tensor).storage->version; }
+
 /// The rows of all the parts, as one matrix.
 Tensor stacked_rows(const std::vector<Tensor>& parts, int64_t rows) {
   const Dims shape{rows, parts[0].size(-1)};
@@ -28,10 +30,12 @@ void PendingProducts::add(Tensor& total, Gradient share) {
   const int64_t m = impl(share.values).shape.back();
   const int64_t n = impl(share.factor).shape.back();
   const int64_t rows = impl(share.values).numel / m;
+  const uint64_t versions = version_of(share.values) + version_of(share.factor);
   if (rows >= 96)
-    return multiply(total, {{std::move(share.values)}, {std::move(share.factor)}, rows});
+    return multiply(total, {{std::move(share.values)}, {std::move(share.factor)}, rows, versions});
   Factors& factors = pending_[&total];
   factors.rows += rows;
+  factors.versions += versions;
   factors.left.push_back(std::move(share.values));
   factors.right.push_back(std::move(share.factor));
   // More rows than this would run no faster, or would hold more memory than the result does.
@@ -47,6 +51,11 @@ void PendingProducts::settle(std::span<Tensor> totals) {
 
 void PendingProducts::multiply(Tensor& total, Factors factors) {
   if (factors.rows == 0) return;
+  for (size_t i = 0; i < factors.left.size(); ++i)
+    factors.versions -= version_of(factors.left[i]) + version_of(factors.right[i]);
+  require(factors.versions == 0,
+          "backward: the input of a linear or a matmul was written to during the pass, before its "
+          "weight's gradient was complete; write to it after backward()");
   const Tensor left = stacked_rows(factors.left, factors.rows);
   const Tensor right = stacked_rows(factors.right, factors.rows);
   const bool adds = total.defined();

@@ -18,6 +18,8 @@ class PendingProducts {
     std::vector<Tensor> left;
     std::vector<Tensor> right;
     int64_t rows = 0;
+    /// The sum of their storages' versions, which only grow.
+    uint64_t versions = 0;
   };
   static void multiply(Tensor& total, Factors factors);
 

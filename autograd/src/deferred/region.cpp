@@ -112,9 +112,9 @@ void await_inputs(const char* op, std::span<const detail::Borrowed> inputs) {
   }
 }
 
-void await_turn(const char* op) {
+void await_turn(const char* op, const Storage* changed) {
   for (detail::Region* region = deferred::innermost; region != nullptr; region = region->outer) {
-    if (region->turns != nullptr) region->turns->await_turn(op, nullptr);
+    if (region->turns != nullptr) region->turns->await_turn(op, changed);
   }
 }
 
@@ -162,7 +162,7 @@ void detail::Region::flush() {
 void detail::Region::run(deferred::Trace& finished) {
   deferred::Program& program = finished.program;
   const ModesScope scope({.observers = observers});
-  Primitive op(name_, program.inputs);
+  BuiltIn op(name_, program.inputs);
   deferred::last_size = std::min<size_t>(awaiting.size(), 1 << 16);
   schedule(program);
   deferred::compute(finished, awaiting);

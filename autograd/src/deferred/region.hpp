@@ -21,7 +21,7 @@ struct Trace {
   Program program;
   List<Ticket> tickets;
   /// The buffer of each of the program's inputs.
-  std::unordered_map<const TensorImpl*, int32_t> inputs;
+  std::unordered_map<const Output*, int32_t> inputs;
   std::map<std::array<int64_t, 9>, size_t> weights;
   int64_t views = 0;
   int64_t bytes = 0;

@@ -11,6 +11,9 @@ bool flows_to(const Tensor& x) { return modes.grad_enabled && peek(x).requires_g
 /// Whether the rules' kernels can work on it.
 bool has_floats(const TensorImpl& t) { return is_floating(t.dtype) && t.numel > 0; }
 
+/// Equal for the handles to one tensor that requires a gradient.
+const Output* origin_of(const TensorImpl& t) { return &t.history.entry->outputs[t.history.output]; }
+
 int64_t width_of(const Dims& shape) { return shape.empty() ? 1 : shape.back(); }
 
 class Tracer {
@@ -31,13 +34,13 @@ class Tracer {
     const TensorImpl& t = impl(x);
     if (!t.storage->awaited && !t.storage->awaited.exchange(true))
       trace_.bytes += t.storage->bytes();
-    if (!flows) return {{given(t.history.entry ? raw::alias(x) : x)}, &t};
+    if (!flows) return {{given(x)}, &t};
 
-    const auto [found, is_new] = trace_.inputs.try_emplace(&t);
+    const auto [found, is_new] = trace_.inputs.try_emplace(origin_of(t));
     if (is_new) {
       found->second = given(raw::contiguous(x));  // its gradient is laid out as it is
       buffers_.back().input = static_cast<int32_t>(program_.inputs.size());
-      program_.inputs.push_back(x);
+      program_.inputs.push_back(kept(x));
     }
     return {{found->second, true}, &impl(buffers_[found->second].tensor)};
   }
@@ -118,16 +121,10 @@ class Tracer {
   }
 
   /// A tensor that awaits the elements at `start`.
-  Tensor promise(const char* op, std::span<const detail::Borrowed> inputs, const Place& start,
-                 const Dims& shape, const Dims* strides = nullptr) {
+  Tensor promise(const Place& start, const Dims& shape, const Dims* strides = nullptr) {
     trace_.tickets.push_back({start.buffer, false, start.offset});
     Tensor result(make_recycled<TensorImpl>(region_, shape, strides, buffers_[start.buffer].dtype));
-    TensorImpl& t = peek(result);
-    t.requires_grad = start.flows;
-    if (modes.no_grad_scope != 0 && is_floating(t.dtype)) {
-      t.lineage = lineage_after(op, inputs);
-      t.scope = modes.no_grad_scope;
-    }
+    peek(result).requires_grad = start.flows;
     return result;
   }
 
@@ -144,7 +141,7 @@ class Tracer {
     for (const Window& argument : call.arguments) read(op, argument.start, op.result.flows);
     program_.calls.push_back(std::move(call));
     emit(op);
-    return promise(name.text, inputs, op.result, shape);
+    return promise(op.result, shape);
   }
 
   const Weight& weight(size_t index) const { return program_.weights[index]; }
@@ -153,11 +150,14 @@ class Tracer {
   int32_t last_buffer() const { return static_cast<int32_t>(buffers_.size()) - 1; }
 
   int32_t given(const Tensor& x) {
-    const TensorImpl& t = impl(x);
+    const Tensor elements(make_recycled<TensorImpl>(impl(x), TensorImpl::ForTape{}));
+    TensorImpl& t = impl(elements);
+    t.history = {};
+    t.requires_grad = false;
     buffers_.push_back({.numel = t.numel,
                         .dtype = t.dtype,
                         .data = t.data,
-                        .tensor = x,
+                        .tensor = elements,
                         .version = t.storage->version});
     return last_buffer();
   }
@@ -169,7 +169,7 @@ class Tracer {
       const Place start = locate(x).start;
       return {2 * int64_t{start.buffer} + (start.flows ? 1 : 0), start.offset};
     }
-    if (flows_to(x)) return {-2, reinterpret_cast<intptr_t>(&impl(x))};
+    if (flows_to(x)) return {-2, reinterpret_cast<intptr_t>(origin_of(impl(x)))};
     return {-3, reinterpret_cast<intptr_t>(impl(x).data)};
   }
 
@@ -202,7 +202,7 @@ Tensor defer(OpName name, UnaryOp op, const Tensor& x) {
     if (const auto operand = tracer.rows(x, t.shape)) {
       const Place result = tracer.new_result(t.shape, t.dtype, operand->flows);
       tracer.emit(*rule, t.shape, result, *operand);
-      return tracer.promise(name.text, inputs, result, t.shape);
+      return tracer.promise(result, t.shape);
     }
   }
   return tracer.call(name, inputs, t.shape, std::max(t.dtype, DType::Float32),
@@ -221,7 +221,7 @@ Tensor defer(OpName name, BinaryOp op, const Tensor& a, const Tensor& b) {
     if (first && second && (rule->second || !second->flows)) {
       const Place result = tracer.new_result(shape, t.dtype, first->flows || second->flows);
       tracer.emit(*rule, shape, result, *first, *second);
-      return tracer.promise(name.text, inputs, result, shape);
+      return tracer.promise(result, shape);
     }
   }
   return tracer.call(name, inputs, shape, t.dtype,
@@ -237,8 +237,12 @@ Tensor defer(const Tensor& x, const raw::View& part) {
   Place start = tracer.locate(x).start;
   start.offset += part.offset;
   ++modes.region->trace.views;
-  return tracer.promise("view", std::array<detail::Borrowed, 1>{x}, start, part.shape,
-                        &part.strides);
+  Tensor view = tracer.promise(start, part.shape, &part.strides);
+  // `+=` finds a tensor's views through its storage. One that is put off gets a stand-in for that.
+  std::shared_ptr<Storage>& storage = peek(x).storage;
+  if (!storage) storage = make_recycled<Storage>(0);
+  peek(view).storage = storage;
+  return view;
 }
 
 Tensor product(const Tensor& x, const Tensor& matrix, bool transposed, const Tensor& bias) {
@@ -270,8 +274,7 @@ Tensor product(const Tensor& x, const Tensor& matrix, bool transposed, const Ten
   tracer.read(op, weight.bias, false);
   ++op.level;
   tracer.emit(op);
-  return tracer.promise("linear", std::array<detail::Borrowed, 3>{x, matrix, bias}, op.result,
-                        shape);
+  return tracer.promise(op.result, shape);
 }
 
 Tensor join(OpName name, Arguments parts, const Dims& shape, size_t dim, Redo redo) {
@@ -303,7 +306,7 @@ Tensor join(OpName name, Arguments parts, const Dims& shape, size_t dim, Redo re
     tracer.emit(copy_rule, piece.shape, {result.buffer, flows, false, piece.offset, piece.stride},
                 piece.from);
   }
-  return tracer.promise(name.text, inputs, result, shape);
+  return tracer.promise(result, shape);
 }
 
 }  // namespace spool::deferred

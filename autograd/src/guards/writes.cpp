@@ -2,6 +2,7 @@
 #include "guards/writes.hpp"
 
 #include "deferred/defer.hpp"
+#include "guards/users_op.hpp"
 #include "spool/autograd/creation.hpp"
 #include "tape/entry.hpp"
 #include "tensor/raw.hpp"
@@ -57,6 +58,7 @@ Tensor Tensor::copy_(const Tensor& source) const {
   require(!source.requires_grad() || !modes.grad_enabled,
           "copy_: the source requires a gradient, which a write would drop; use where, cat or "
           "index_copy, or detach() it");
+  if (modes.users_op != nullptr) modes.users_op->check_read(source);
   begin_write("copy_", *this, "where, cat or index_copy");
   raw::copy(apart_from(*this, source), *this);
   return *this;
@@ -73,10 +75,14 @@ void Tensor::write_bytes(DType expected, const std::function<void(void*)>& callb
   require(dtype() == expected, "write: the callback takes {} elements, but the tensor is {}",
           expected, dtype());
   begin_write("write", *this, "where or masked_fill");
-  struct BumpAgain {  // whatever was derived from the elements meanwhile is stale too
+  struct Writing {  // whatever is derived from the elements meanwhile is stale too
     std::shared_ptr<Storage> storage;
-    ~BumpAgain() { ++storage->version; }
-  } const at_end{impl(*this).storage};
+    bool nested = std::exchange(storage->being_written, true);
+    ~Writing() {
+      storage->being_written = nested;
+      ++storage->version;
+    }
+  } const writing{impl(*this).storage};
   const Tensor packed = raw::contiguous(*this);
   callback(impl(packed).data);
   if (!packed.is(*this)) raw::copy(packed, *this);
@@ -90,12 +96,14 @@ void Tensor::to_(DType dtype) const {
           "to_: a trainable tensor must stay Float32 or Float64, not {}", dtype);
   deferred::before_write("to_", *t.storage);
   const Tensor gradient = grad();
-  TensorImpl converted = impl(raw::convert(*this, dtype));
-  converted.storage->version = t.storage->version + 1;
-  converted.storage->holds_weight = t.storage->holds_weight.load();
-  converted.requires_grad = t.requires_grad;
-  converted.history = t.history;
-  t = converted;
+  require(!t.is_kept, "to_: the tape saved this tensor; use to()");
+  const Tensor converted = raw::convert(*this, dtype);
+  impl(converted).storage->version = t.storage->version + 1;
+  t.dtype = dtype;
+  t.strides = impl(converted).strides;
+  t.contiguous = impl(converted).contiguous;
+  t.storage = impl(converted).storage;
+  t.data = impl(converted).data;
   if (t.history.entry) t.history.entry->outputs[0].dtype = dtype;
   if (gradient.defined()) set_grad(raw::convert(gradient, dtype));
 }

@@ -13,9 +13,6 @@ void begin_write(const char* op, const Tensor& target, const char* instead);
 /// Whether some of its elements share memory.
 bool is_expanded(const Tensor& tensor);
 
-/// How `tensor` descends from trainable ones, as far as this NoGrad scope has seen.
-Lineage lineage_of(const Tensor& tensor);
-
 /// While it lives, it keeps what each storage held before this thread first wrote to it.
 class WriteLog {
  public:

@@ -19,7 +19,7 @@ Gradient place_of(Gradient gradient) {
 /// went to.
 Tensor extract(const Tensor& whole, const Gradient& place, const Tensor& index, const Dims& shape) {
   if (place.extent == Extent::Whole && whole.shape() == shape) return whole;
-  Primitive op("extract", {whole});
+  BuiltIn op("extract", {whole});
   op.save(index);
   const Tensor part = place.extent == Extent::Whole ? raw::expand(whole, shape)
                       : place.extent == Extent::Region
@@ -40,7 +40,7 @@ void accumulate_recorded(Tensor& total, Gradient gradient, const Dims& shape) {
     total = std::move(gradient.values);
     return;
   }
-  Primitive op("accumulate", {total, gradient.values});
+  BuiltIn op("accumulate", {total, gradient.values});
   op.save(gradient.index);
   const Gradient place = place_of(gradient);
   accumulate(total, std::move(gradient), shape);

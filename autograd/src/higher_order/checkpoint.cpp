@@ -2,11 +2,15 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
+#include <unordered_map>
 
 #include "deferred/defer.hpp"
 #include "guards/writes.hpp"
+#include "kernels/random.hpp"
 #include "spool/autograd.hpp"
 #include "tape/entry.hpp"
+#include "tensor/random.hpp"
 #include "tensor/raw.hpp"
 
 namespace spool {
@@ -17,17 +21,17 @@ struct Border {
   /// One for each edge out of the stretch. They have a shape and a history, but no elements to
   /// speak of.
   std::vector<Tensor> stand_ins;
-  /// What it saved. Those that outlast it must not change before it runs again.
-  std::vector<std::weak_ptr<TensorImpl>> saved;
+  /// A tensor on each storage that it saved. Those that outlast it must not change before it runs
+  /// again.
+  std::unordered_map<const Storage*, Tensor> saved;
 };
 
 Border border_of(const std::vector<Tensor>& outputs, uint64_t start) {
   Border border;
+  std::set<std::pair<const Entry*, size_t>> crossed;
   const auto cross = [&](const Edge& edge) {
     if (!edge.entry || (!edge.entry->is_leaf && edge.entry->position >= start)) return;
-    for (const Tensor& known : border.stand_ins) {
-      if (impl(known).history == edge) return;
-    }
+    if (!crossed.emplace(edge.entry.get(), edge.output).second) return;
     const Output& source = edge.entry->outputs[edge.output];
     set_history(border.stand_ins.emplace_back(raw::expand(empty({}, source.dtype), source.shape)),
                 edge);
@@ -38,36 +42,62 @@ Border border_of(const std::vector<Tensor>& outputs, uint64_t start) {
   for (const Stretch stretch(roots, start); const auto& [entry, entered] : stretch.stops) {
     if (!entered) continue;
     for (const Input& input : entry->inputs) cross(input.edge);
-    for (const Saved& saved : entry->saved)
-      border.saved.push_back(TensorImpl::pointer(saved.tensor));
+    for (const Saved& saved : entry->saved) {
+      if (saved.tensor.defined())
+        border.saved.emplace(impl(saved.tensor).storage.get(), raw::alias(saved.tensor));
+    }
   }
+  for (const Tensor& output : outputs) border.saved.erase(impl(output).storage.get());
   return border;
 }
 
-/// `f` can depend on anything, so a change shows only in its results: in their norms and sums.
+/// `f` can depend on anything, so a change shows only in its results. This stands for a block of
+/// them: a sum with a weight for each place, so that moving elements changes it too.
 struct Summary {
   double value;
   double rounding;
 };
 
 std::vector<Summary> digest_of(const std::vector<Tensor>& outputs) {
-  const NoGrad guard;
+  constexpr size_t block = 256;
+  static const std::vector<double> weights = [] {
+    std::vector<double> drawn;
+    for (int64_t i = 0; drawn.size() < block; ++i)
+      drawn.push_back(std::ldexp(static_cast<double>(kernels::random_bits(0, i)), -63) - 1);
+    return drawn;
+  }();
   std::vector<Summary> digest;
   for (const Tensor& y : outputs) {
-    if (!is_floating(y.dtype())) continue;
-    const double size = norm(y).item();
+    const Values<double> values = raw::convert(y, DType::Float64).values<double>();
+    const size_t first = digest.size();
+    double squares = 0;
+    for (size_t start = 0; start < values.size(); start += block) {
+      Summary finite{0, 0};
+      Summary others{0, 0};
+      for (size_t i = start; i < std::min(start + block, values.size()); ++i) {
+        const double value = values[i];
+        if (std::isfinite(value)) {
+          finite.value += weights[i - start] * value;
+          finite.rounding += value * value;
+        } else {
+          others.value += weights[i - start] * (std::isnan(value) ? 2 : std::copysign(1, value));
+        }
+      }
+      squares += finite.rounding;
+      digest.insert(digest.end(), {finite, others});
+    }
+    // A block of small elements may be what is left of large ones, so the whole tensor counts too.
     const double precision = y.dtype() == DType::Float32 ? 2e-5 : 1e-12;
-    for (const double value : {size, sum(y).item()})
-      digest.push_back({value, precision * (size + std::abs(value))});
+    const double typical = squares * block / static_cast<double>(std::max(values.size(), block));
+    for (size_t i = first; i < digest.size(); i += 2)
+      digest[i].rounding = precision * std::sqrt(digest[i].rounding + typical);
   }
   return digest;
 }
 
 void require_same_results(const std::vector<Summary>& first, const std::vector<Summary>& second) {
   for (size_t i = 0; i < std::min(first.size(), second.size()); ++i) {
-    const auto [value, rounding] = first[i];
-    require(!(std::abs(value - second[i].value) > rounding) &&
-                std::isnan(value) == std::isnan(second[i].value),
+    require(!(std::abs(first[i].value - second[i].value) > first[i].rounding),
             "backward: checkpoint's function gave other results when it ran again. Something that "
             "it uses has been written to, replaced or put in another mode; call backward() first");
   }
@@ -104,33 +134,29 @@ class Rewound {
   std::vector<Contents> other_;
 };
 
-/// Runs `f` on a private copy of `draws`, which no other thread can advance, and returns that copy.
-std::pair<std::vector<Tensor>, Generator> run_with(const Generator& draws, const TensorFunction& f,
-                                                   const std::vector<Tensor>& inputs) {
-  const GeneratorScope scope(draws);
-  std::vector<Tensor> outputs = f(inputs);
-  return {std::move(outputs), current_generator()};
-}
-
 }  // namespace
 
 std::vector<Tensor> detail::checkpoint(const TensorFunction& f, const std::vector<Tensor>& inputs) {
   if (!is_grad_enabled()) return f(inputs);
-  const Generator draws = current_generator();
+  const Generator generator = current_generator();
   const deferred::AtOnce at_once;
   Border border;
   std::vector<Tensor> outputs;
   std::vector<WriteLog::Before> writes;
+  std::vector<uint64_t> draws;
   {
     // This run is recorded only to learn what `f` depends on.
     const uint64_t start = next_position();
     WriteLog log;
-    const auto [recorded, advanced] = run_with(draws, f, inputs);
-    current_generator() = advanced;
+    DrawLog drawn;
+    const std::vector<Tensor> recorded = f(inputs);
+    draws = std::move(drawn.states);
     border = border_of(recorded, start);
     for (const Tensor& output : recorded) outputs.push_back(output.detach());
     writes = std::move(log.written);
   }
+  std::erase_if(border.saved,
+                [](const auto& saved) { return impl(saved.second).storage.use_count() == 1; });
   std::erase_if(writes, [&](const WriteLog::Before& write) {  // those to what `f` itself made
     return write.storage.expired() || std::ranges::any_of(outputs, [&](const Tensor& y) {
              return impl(y).storage == write.storage.lock();
@@ -138,24 +164,23 @@ std::vector<Tensor> detail::checkpoint(const TensorFunction& f, const std::vecto
   });
   const std::vector<Summary> digest = digest_of(outputs);
 
-  Primitive op("checkpoint", border.stand_ins);
+  BuiltIn op("checkpoint", border.stand_ins);
   for (size_t i = 0; i < border.stand_ins.size(); ++i) op.save({});  // `through` reads inputs here
   for (const Tensor& input : inputs) op.save(input);
-  for (const std::weak_ptr<TensorImpl>& saved : border.saved) {
-    if (!saved.expired()) op.save(Tensor(saved.lock()));
-  }
-  return op.record_all(outputs,
-                       [f, draws, writes, digest, count = inputs.size()](const Backward& b) {
-                         const Rewound rewound(writes);
-                         std::vector<Tensor> saved;
-                         while (saved.size() < count)
-                           saved.push_back(b.saved(b.inputs() + saved.size()));
-                         return b.through([&](const std::vector<Tensor>& /*stand_ins*/) {
-                           std::vector<Tensor> again = run_with(draws, f, saved).first;
-                           require_same_results(digest, digest_of(again));
-                           return again;
-                         });
-                       });
+  for (const auto& [storage, saved] : border.saved) op.save(saved);
+  return op.record_all(
+      outputs, [f, generator, draws, writes, digest, count = inputs.size()](const Backward& b) {
+        const Rewound rewound(writes);
+        std::vector<Tensor> saved;
+        while (saved.size() < count) saved.push_back(b.saved(b.inputs() + saved.size()));
+        return b.through([&](const std::vector<Tensor>& /*stand_ins*/) {
+          const GeneratorScope scope(generator);  // in case `f` seeds it
+          const DrawLog same_draws(draws);
+          std::vector<Tensor> again = f(saved);
+          require_same_results(digest, digest_of(again));
+          return again;
+        });
+      });
 }
 
 }  // namespace spool

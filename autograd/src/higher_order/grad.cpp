@@ -6,6 +6,7 @@
 #include "deferred/defer.hpp"
 #include "spool/autograd/creation.hpp"
 #include "tape/backward.hpp"
+#include "tensor/raw.hpp"
 
 namespace spool {
 
@@ -31,6 +32,8 @@ std::vector<Tensor> grad(const TensorList& outputs, const TensorList& inputs,
 
   std::vector<Tensor> gradients = run_backward(pass);
   for (size_t i = 0; i < gradients.size(); ++i) {
+    if (gradients[i].defined() && !gradients[i].requires_grad())  // two may be one tensor
+      gradients[i] = raw::own(std::move(gradients[i]));
     if (!gradients[i].defined() && options.materialize_grads) gradients[i] = zeros_like(inputs[i]);
     require(gradients[i].defined() || options.allow_unused,
             "grad: the outputs do not depend on input {}; set .allow_unused or .materialize_grads "

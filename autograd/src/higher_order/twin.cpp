@@ -42,7 +42,7 @@ void visit_twin(const std::shared_ptr<Entry>& entry, std::vector<Tensor> gradien
 Gradients Backward::through(
     const std::function<std::vector<Tensor>(const std::vector<Tensor>&)>& twin) const {
   const bool create_graph = is_grad_enabled();
-  const EnableGrad recording;
+  const ModesScope recording({.observers = modes.observers, .region = modes.region});
   Pass pass{.floor = next_position(), .retain_graph = create_graph, .create_graph = create_graph};
   std::vector<Tensor> arguments;
   for (size_t i = 0; i < inputs(); ++i) {

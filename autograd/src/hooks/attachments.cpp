@@ -1,9 +1,11 @@
 // Leaves, and what users attach to a tensor: its grad(), hooks and name.
 #include "deferred/defer.hpp"
+#include "guards/users_op.hpp"
 #include "hooks/leaf.hpp"
 #include "spool/autograd/grad.hpp"
 #include "tape/seams.hpp"
 #include "tensor/raw.hpp"
+#include "training/leaves.hpp"
 
 namespace spool {
 namespace {
@@ -30,12 +32,18 @@ void run_hooks(Attachments& attachments, Tensor& gradient) {
   const auto hooks = attachments.hooks;  // a copy, so that a hook can remove itself
   lock.unlock();
   for (const auto& [order, hook] : hooks) {
-    const Tensor replacement = hook(gradient);
-    if (!replacement.defined()) continue;
-    require(replacement.shape() == gradient.shape() && replacement.dtype() == gradient.dtype(),
-            "backward: a hook turned a {} {} gradient into {} {}", gradient.dtype(),
-            gradient.shape(), replacement.dtype(), replacement.shape());
-    gradient = replacement;
+    Tensor replacement;
+    {
+      const LentGradients lent({&gradient, 1});
+      replacement = hook(gradient);
+    }
+    if (replacement.defined()) {
+      require(replacement.shape() == gradient.shape() && replacement.dtype() == gradient.dtype(),
+              "backward: a hook turned a {} {} gradient into {} {}", gradient.dtype(),
+              gradient.shape(), replacement.dtype(), replacement.shape());
+      gradient = std::move(replacement);
+    }
+    take_back(gradient);
   }
 }
 
@@ -56,10 +64,11 @@ Tensor Tensor::requires_grad_(bool on) const {
     leaf->outputs.emplace_back(shape(), dtype());
     set_history(*this, {leaf});
     retain_grad();
-    impl(*this).storage->holds_weight = true;
   }
   if (!on && requires_grad()) deferred::before_write("requires_grad_", *impl(*this).storage);
   impl(*this).requires_grad = on;
+  impl(*this).frozen = !on;
+  if (!on) claim(*this);
   return *this;
 }
 
@@ -75,7 +84,8 @@ Tensor Tensor::grad() const {
   gather_shares(*attachments);
   const std::scoped_lock lock(attachments->mutex);
   spread_rows(*attachments, *this);
-  return attachments->grad;
+  // A view, so that `+=` on it writes to the gradient.
+  return attachments->grad.defined() ? raw::alias(attachments->grad) : Tensor{};
 }
 
 void Tensor::set_grad(const Tensor& gradient) const {
@@ -93,6 +103,8 @@ void Tensor::set_grad(const Tensor& gradient) const {
   attachments.has_whole_share = elements.defined();
   attachments.row_shares.clear();
   attachments.split_grad = {};
+  ++attachments.gradient_version;
+  if (!elements.defined()) attachments.unsummed_over = nullptr;
 }
 
 HookHandle Tensor::register_hook(std::function<Tensor(const Tensor&)> hook) const {

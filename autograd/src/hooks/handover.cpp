@@ -47,8 +47,7 @@ void backward_with(const Tensor& loss, const std::vector<Handover>& handovers) {
 Tensor take_gradient(const Tensor& leaf) {
   Tensor gradient = leaf.grad();
   leaf.set_grad({});
-  if (gradient.defined() && !take_over(gradient)) gradient = raw::clone(gradient);
-  return gradient;
+  return gradient.defined() ? raw::own(std::move(gradient)) : gradient;
 }
 
 }  // namespace spool

@@ -9,6 +9,21 @@
 #include "tensor/raw.hpp"
 
 namespace spool {
+namespace {
+
+/// Once someone has written to `grad()`, its rows are those that are not all zeros.
+void notice_writes(Attachments& attachments) {
+  const Tensor& whole = attachments.grad;
+  if (!attachments.keeps_rows || attachments.has_whole_share || !whole.defined()) return;
+  const uint64_t version = impl(whole).storage->version;
+  if (std::exchange(attachments.spread_version, version) == version) return;
+  std::erase_if(attachments.row_shares,
+                [](const Gradient& share) { return !share.values.defined(); });
+  const Tensor rows = raw::true_positions(any(whole != 0, 1));
+  if (rows.numel() > 0) attachments.row_shares.push_back(Gradient::rows({}, 0, rows));
+}
+
+}  // namespace
 
 void keep_gradient_by_rows(const Tensor& table) {
   Attachments* attachments = leaf_attachments(table);
@@ -17,17 +32,23 @@ void keep_gradient_by_rows(const Tensor& table) {
   attachments->keeps_rows = true;
 }
 
-bool keep_as_rows(const Entry& entry, const Gradient& share) {
+bool takes_rows(const Entry& entry, const Gradient& share) {
   if (!entry.is_leaf || share.extent != Gradient::Extent::Rows || share.dim != 0) return false;
   Attachments& attachments = *entry.outputs[0].attachments;
   const std::scoped_lock lock(attachments.mutex);
-  if (!attachments.keeps_rows || !attachments.hooks.empty()) return false;
-  attachments.row_shares.push_back(
-      Gradient::rows(raw::clone(share.values), 0, raw::clone(share.index)));
-  return true;
+  return attachments.keeps_rows && attachments.hooks.empty();
+}
+
+void add_rows_to_grad(Attachments& attachments, const Gradients& shares) {
+  const std::scoped_lock lock(attachments.mutex);
+  for (const Gradient& share : shares) {
+    attachments.row_shares.push_back(
+        Gradient::rows(raw::clone(share.values), 0, raw::clone(share.index)));
+  }
 }
 
 void spread_rows(Attachments& attachments, const Tensor& table) {
+  notice_writes(attachments);
   Tensor total;  // a new one, since users may hold the old
   for (Gradient& share : attachments.row_shares) {
     if (!share.values.defined()) continue;
@@ -36,6 +57,7 @@ void spread_rows(Attachments& attachments, const Tensor& table) {
       total = attachments.grad.defined() ? raw::clone(attachments.grad) : zeros_like(table);
     raw::add_rows(total, 0, share.index, raw::convert(values, total.dtype()));
     attachments.grad = total;
+    attachments.spread_version = impl(total).storage->version;
   }
 }
 
@@ -43,15 +65,8 @@ bool has_only_rows(const Tensor& table) {
   Attachments* attachments = leaf_attachments(table);
   if (attachments == nullptr) return false;
   const std::scoped_lock lock(attachments->mutex);
-  if (attachments->has_whole_share || attachments->row_shares.empty()) return false;
-  if (!attachments->grad.defined()) return true;
-  // Whoever has seen `grad()` may have written to its other rows.
-  const Tensor rest = raw::clone(attachments->grad);
-  for (const Gradient& share : attachments->row_shares) {
-    raw::put_rows(rest, 0, share.index,
-                  zeros(rest.shape().with(0, share.index.numel()), rest.dtype()));
-  }
-  return equal(rest, zeros_like(rest));
+  notice_writes(*attachments);
+  return !attachments->has_whole_share && !attachments->row_shares.empty();
 }
 
 void set_row_gradient(const Tensor& table, const RowGradient& gradient) {
@@ -71,6 +86,7 @@ RowGradient row_gradient(const char* op, const Tensor& table) {
           "{}: a parameter of shape {} has a dense gradient. This is for an Embedding with .sparse "
           "that nothing else uses, outside checkpoint; use Adam for the rest",
           op, table.shape());
+  notice_writes(*attachments);
   if (attachments->row_shares.empty()) return {};
 
   std::vector<int64_t> rows;

@@ -34,6 +34,21 @@ Tensor numeric_jacobian(const std::function<Tensor()>& evaluate, int64_t outputs
   return rows;
 }
 
+/// How far each element is outside the tolerance.
+Tensor excess_of(const Tensor& actual, const Tensor& expected, const GradcheckOptions& options) {
+  return flatten(abs(actual - expected) - options.atol - options.rtol * abs(expected));
+}
+
+/// The Jacobian's rows each start from a gradient of 1, which hides a derivative that ignores it.
+bool scales_with_gradient(const Tensor& y, const Tensor& x, const Tensor& jacobian,
+                          const GradcheckOptions& options) {
+  if (!y.requires_grad()) return true;
+  const Tensor seed = -1.5 + cos(arange(y.numel()).to(DType::Float64) + 1) / 3;
+  const Tensor pulled =
+      grad(y, x, {.grad_outputs = seed, .retain_graph = true, .materialize_grads = true})[0];
+  return !any(excess_of(flatten(pulled), matmul(seed, jacobian), options) > 0);
+}
+
 }  // namespace
 
 bool gradcheck(const TensorFunction& f, const TensorList& inputs, const GradcheckOptions& options) {
@@ -55,9 +70,15 @@ bool gradcheck(const TensorFunction& f, const TensorList& inputs, const Gradchec
     checked = true;
     const Tensor y = evaluate();
     const Tensor analytic = reshape(jacobian_of(y, {x}, false)[0], {y.numel(), x.numel()});
+    if (!scales_with_gradient(y, x, analytic, options)) {
+      require(!options.raise_exception,
+              "gradcheck: the gradient of input {} is not in proportion to the output's gradient; "
+              "a derivative probably leaves out `* b.grad()`",
+              i);
+      return false;
+    }
     const Tensor numeric = numeric_jacobian(evaluate, analytic.size(0), x, options.eps);
-    const Tensor excess =
-        flatten(abs(analytic - numeric) - options.atol - options.rtol * abs(numeric));
+    const Tensor excess = excess_of(analytic, numeric, options);
     if (all(excess <= 0)) continue;
     if (!options.raise_exception) return false;
     const auto worst = argmax(excess).item<int64_t>();

@@ -5,6 +5,7 @@
 #include <pthread.h>
 
 #include <atomic>
+#include <cfenv>
 #include <chrono>
 #include <condition_variable>
 #include <exception>
@@ -30,7 +31,13 @@ std::atomic<int64_t> thread_count = 0;  // until it is set or first read
 /// Threads claim tasks one at a time, so the caller never waits for a worker that has not begun.
 class Job {
  public:
-  Job(int64_t count, const std::function<void(int64_t)>& task) : task_(task), count_(count) {}
+  Job(int64_t count, const std::function<void(int64_t)>& task) : task_(task), count_(count) {
+    std::fegetenv(&environment_);
+  }
+
+  /// Any thread may claim a task, so each must round as the caller does, subnormal numbers
+  /// included.
+  void adopt_rounding() const { std::fesetenv(&environment_); }
 
   void help() {
     const bool nested = std::exchange(inside_task, true);
@@ -53,6 +60,7 @@ class Job {
  private:
   const std::function<void(int64_t)>& task_;
   int64_t count_;
+  std::fenv_t environment_{};
   std::atomic<int64_t> claimed_ = 0;
   std::atomic<int64_t> finished_ = 0;
   std::atomic<bool> failed_ = false;
@@ -95,6 +103,7 @@ class Pool {
       job = job_;
       const uint64_t seen = offers_;
       lock.unlock();
+      job->adopt_rounding();
       job->help();
       poll(seen);
     }

@@ -13,6 +13,12 @@
 HWY_BEFORE_NAMESPACE();
 namespace spool::kernels::HWY_NAMESPACE {
 
+/// An infinite weight, such as a CRF's forbidden transition, does not decay.
+template <class T>
+Vec<T> with_decay(Vec<T> gradient, Vec<T> weight, double decay) {
+  return hn::MulAdd(splat<T>(decay), hn::IfThenZeroElse(hn::IsInf(weight), weight), gradient);
+}
+
 // Rules are taken by value, so that the compiler knows no store changes them.
 
 template <class T>
@@ -23,7 +29,7 @@ void sgd_update(SgdRule rule, int64_t begin, int64_t end, T* parameter, const T*
   for (const auto s : Slots<T>{end, begin}) {
     const Vec<T> w = s.load(parameter);
     Vec<T> g = s.load(gradient);
-    if (rule.weight_decay != 0) g = hn::MulAdd(splat<T>(rule.weight_decay), w, g);
+    if (rule.weight_decay != 0) g = with_decay<T>(g, w, rule.weight_decay);
     if (velocity != nullptr) {
       const Vec<T> v = hn::MulAdd(momentum, s.load(velocity), intake * g);
       s.store(velocity, v);
@@ -44,7 +50,7 @@ void adam_update(AdamRule rule, int64_t begin, int64_t end, T* parameter, const 
   for (const auto s : Slots<T>{end, begin}) {
     const Vec<T> w = s.load(parameter);
     Vec<T> g = s.load(gradient);
-    if (decays_gradient) g = hn::MulAdd(splat<T>(rule.weight_decay), w, g);
+    if (decays_gradient) g = with_decay<T>(g, w, rule.weight_decay);
     const Vec<T> m = hn::MulAdd(splat<T>(rule.beta1), s.load(mean), splat<T>(1 - rule.beta1) * g);
     Vec<T> v = hn::MulAdd(splat<T>(rule.beta2), s.load(square), splat<T>(1 - rule.beta2) * g * g);
     s.store(mean, m);
@@ -54,7 +60,8 @@ void adam_update(AdamRule rule, int64_t begin, int64_t end, T* parameter, const 
       s.store(largest_square, v);
     }
     const Vec<T> direction = m / hn::MulAdd(hn::Sqrt(v), unbias, splat<T>(rule.eps));
-    s.store(parameter, hn::NegMulAdd(step_size, direction, w * shrink));
+    const Vec<T> shrunk = hn::IfThenElse(hn::IsInf(w), w, w * shrink);
+    s.store(parameter, hn::NegMulAdd(step_size, direction, shrunk));
   }
 }
 
@@ -67,7 +74,7 @@ void rmsprop_update(RmspropRule rule, int64_t begin, int64_t end, T* parameter, 
   for (const auto s : Slots<T>{end, begin}) {
     const Vec<T> w = s.load(parameter);
     Vec<T> g = s.load(gradient);
-    if (rule.weight_decay != 0) g = hn::MulAdd(splat<T>(rule.weight_decay), w, g);
+    if (rule.weight_decay != 0) g = with_decay<T>(g, w, rule.weight_decay);
     Vec<T> v = hn::MulAdd(decay, s.load(square), intake * g * g);
     s.store(square, v);
     if (mean != nullptr) {

@@ -46,8 +46,8 @@ void DetectAnomaly::on_backward(const BackwardStep& step) {
            step.index, anomaly);
     }
   }
-  for (size_t i = 0; i < step.outgoing.size(); ++i) {
-    if (const char* anomaly = anomaly_in(step.outgoing[i])) {
+  for (size_t i = 0; i < step.shares.size(); ++i) {
+    if (const char* anomaly = anomaly_in(step.shares[i].values)) {
       fail("anomaly: the derivative of {} (entry %{} of the tape) gave {} for input {}", step.name,
            step.index, anomaly, i);
     }

@@ -15,8 +15,10 @@ std::string norms(const std::vector<Tensor>& gradients) {
 }  // namespace
 
 std::string to_string(const BackwardStep& step) {
+  std::vector<Tensor> outgoing;
+  for (const Gradient& share : step.shares) outgoing.push_back(share.values);
   return fmt::format("%{:<3} {:<14} gradient norm in: {:<10} out: {}", step.index, step.name,
-                     norms(step.incoming), norms(step.outgoing));
+                     norms(step.incoming), norms(outgoing));
 }
 
 BackwardObserver::BackwardObserver()

@@ -5,6 +5,19 @@
 #include "tape/seams.hpp"
 
 namespace spool {
+namespace {
+
+uint64_t writes_to(const BackwardStep& step) {
+  uint64_t total = 0;
+  const auto count = [&](const Tensor& x) {
+    total += x.defined() ? impl(x).storage->version.load() : 0;
+  };
+  for (const Tensor& gradient : step.incoming) count(gradient);
+  for (const Gradient& share : step.shares) count(share.values);
+  return total;
+}
+
+}  // namespace
 
 Observer::Observer() : next_(std::exchange(modes.observers, this)) {}
 
@@ -54,12 +67,16 @@ Gradients detail::Observers::differentiate(const Entry& entry, size_t index,
   for (size_t i = 0; i < shares.size(); ++i) {
     if (needs_whole && shares[i].extent == Gradient::Extent::Product)
       shares[i] = multiplied(std::move(shares[i]));
-    step.outgoing.push_back(backward.needs(i) ? shares[i].values : Tensor{});
+    step.shares.push_back(backward.needs(i) ? shares[i] : Gradient{});
   }
-  step.shares = shares;
+  const uint64_t writes = writes_to(step);
   const NoGrad guard;
   for (Observer* observer = quiet.hidden; observer != nullptr; observer = observer->next_)
     observer->on_backward(step);
+  require(writes_to(step) == writes,
+          "backward: an observer wrote to a gradient of {}, which others may share; to change a "
+          "gradient, use register_hook",
+          entry.name);
   return shares;
 }
 

@@ -46,6 +46,12 @@ std::vector<std::string> describe(const std::vector<FusionReport>& reports) {
 
 }  // namespace
 
+void Profiler::on_backward(const BackwardStep& step) {
+  std::vector<Tensor> results;
+  for (const Gradient& share : step.shares) results.push_back(share.values);
+  add(step.name, true, results);
+}
+
 void Profiler::add(std::string_view name, bool backward, std::span<const Tensor> results) {
   Call call{name, backward, began_ - created_, Clock::now() - began_, 0};
   for (const Tensor& result : results) {

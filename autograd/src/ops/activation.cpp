@@ -9,7 +9,7 @@ namespace {
 
 /// `gradient (1 - y²)`.
 Tensor tanh_slope(const Tensor& gradient, const Tensor& y) {
-  Primitive op("tanh_slope", {gradient, y});
+  BuiltIn op("tanh_slope", {gradient, y});
   op.save(gradient);
   op.save(y);
   return op.record(
@@ -20,7 +20,7 @@ Tensor tanh_slope(const Tensor& gradient, const Tensor& y) {
 
 /// `gradient y (1 - y)`.
 Tensor sigmoid_slope(const Tensor& gradient, const Tensor& y) {
-  Primitive op("sigmoid_slope", {gradient, y});
+  BuiltIn op("sigmoid_slope", {gradient, y});
   op.save(gradient);
   op.save(y);
   return op.record(raw::binary("sigmoid", Binary::SigmoidSlope, gradient, y),
@@ -32,7 +32,7 @@ Tensor sigmoid_slope(const Tensor& gradient, const Tensor& y) {
 
 /// `gradient` where `y` is above 0.
 Tensor relu_slope(const Tensor& gradient, const Tensor& y) {
-  Primitive op("relu_slope", {gradient, y});
+  BuiltIn op("relu_slope", {gradient, y});
   op.save(y);
   return op.record(raw::binary("relu", Binary::ReluSlope, gradient, y),
                    [](const Backward& b) -> Gradients {
@@ -53,30 +53,33 @@ Tensor gelu_slope(const Tensor& x, const Curve& f) {
 
 Tensor tanh(const Tensor& x) {
   if (defers({x})) return defer("tanh", tanh, x);
-  Primitive op("tanh", {x});
-  const Tensor y = raw::unary(Unary::Tanh, as_float(x));
+  BuiltIn op("tanh", {x});
+  Tensor y = raw::unary(Unary::Tanh, as_float(x));
   op.save(y);
-  return op.record(
-      y, [](const Backward& b) -> Gradients { return {tanh_slope(b.grad(), b.saved(0))}; });
+  return op.record(std::move(y), [](const Backward& b) -> Gradients {
+    return {tanh_slope(b.grad(), b.saved(0))};
+  });
 }
 
 Tensor sigmoid(const Tensor& x) {
   if (defers({x})) return defer("sigmoid", sigmoid, x);
-  Primitive op("sigmoid", {x});
-  const Tensor y = raw::unary(Unary::Sigmoid, as_float(x));
+  BuiltIn op("sigmoid", {x});
+  Tensor y = raw::unary(Unary::Sigmoid, as_float(x));
   op.save(y);
-  return op.record(
-      y, [](const Backward& b) -> Gradients { return {sigmoid_slope(b.grad(), b.saved(0))}; });
+  return op.record(std::move(y), [](const Backward& b) -> Gradients {
+    return {sigmoid_slope(b.grad(), b.saved(0))};
+  });
 }
 
 Tensor relu(const Tensor& x) {
   if (!is_floating(x.dtype())) return maximum(x, 0);
   if (defers({x})) return defer("relu", relu, x);
-  Primitive op("relu", {x});
-  const Tensor y = raw::unary(Unary::Relu, x);
+  BuiltIn op("relu", {x});
+  Tensor y = raw::unary(Unary::Relu, x);
   op.save(y);
-  return op.record(
-      y, [](const Backward& b) -> Gradients { return {relu_slope(b.grad(), b.saved(0))}; });
+  return op.record(std::move(y), [](const Backward& b) -> Gradients {
+    return {relu_slope(b.grad(), b.saved(0))};
+  });
 }
 
 Tensor silu(const Tensor& x) {
@@ -130,7 +133,7 @@ Tensor softplus(const Tensor& x, const SoftplusOptions& options) {
 
 Tensor dropout(const Tensor& x, double p, bool training) {
   require(p >= 0 && p <= 1, "dropout: p must be from 0 to 1, got {}", p);
-  return training && p > 0 ? x * dropout_mask(x.shape(), p, x.dtype()) : x;
+  return training && p > 0 ? x * dropout_mask(x.shape(), p, x.dtype()) : x.clone();
 }
 
 }  // namespace spool

@@ -20,7 +20,7 @@ Tensor floored(const char* op, Binary part, const Tensor& x, const Tensor& y) {
 Tensor add(const Operand& a, const Operand& b) {
   const auto [x, y] = promote(a, b);
   if (defers({x, y})) return defer("add", add, x, y);
-  Primitive op("add", {x, y});
+  BuiltIn op("add", {x, y});
   return op.record(raw::binary("add", Binary::Add, x, y),
                    [](const Backward& back) -> Gradients { return {back.grad(), back.grad()}; });
 }
@@ -29,7 +29,7 @@ Tensor sub(const Operand& a, const Operand& b) {
   const auto [x, y] = promote(a, b);
   require(x.dtype() != DType::Bool, "sub: Bool tensors do not subtract; use ^ or ~");
   if (defers({x, y})) return defer("sub", sub, x, y);
-  Primitive op("sub", {x, y});
+  BuiltIn op("sub", {x, y});
   return op.record(raw::binary("sub", Binary::Sub, x, y), [](const Backward& back) -> Gradients {
     return {back.grad(), back.needs(1) ? -back.grad() : Tensor{}};
   });
@@ -38,7 +38,7 @@ Tensor sub(const Operand& a, const Operand& b) {
 Tensor mul(const Operand& a, const Operand& b) {
   const auto [x, y] = promote(a, b);
   if (defers({x, y})) return defer("mul", mul, x, y);
-  Primitive op("mul", {x, y});
+  BuiltIn op("mul", {x, y});
   op.save_for(1, x);
   op.save_for(0, y);
   return op.record(raw::binary("mul", Binary::Mul, x, y), [](const Backward& back) -> Gradients {
@@ -50,7 +50,7 @@ Tensor mul(const Operand& a, const Operand& b) {
 Tensor div(const Operand& a, const Operand& b) {
   const auto [x, y] = promote(a, b, DType::Float32);
   if (defers({x, y})) return defer("div", div, x, y);
-  Primitive op("div", {x, y});
+  BuiltIn op("div", {x, y});
   op.save_for(1, x);
   op.save(y);
   return op.record(raw::binary("div", Binary::Div, x, y), [](const Backward& back) -> Gradients {
@@ -68,14 +68,14 @@ Tensor div(const Operand& a, const Operand& b) {
 
 Tensor floor_divide(const Operand& a, const Operand& b) {
   const auto [x, y] = promote(a, b);
-  Primitive op("floor_divide", {x, y});
+  BuiltIn op("floor_divide", {x, y});
   return op.record(floored("floor_divide", Binary::FloorDivide, x, y),
                    [](const Backward& back) { return Gradients(2, zeros_like(back.grad())); });
 }
 
 Tensor remainder(const Operand& a, const Operand& b) {
   const auto [x, y] = promote(a, b);
-  Primitive op("remainder", {x, y});
+  BuiltIn op("remainder", {x, y});
   op.save_for(1, x);
   op.save_for(1, y);
   return op.record(
@@ -90,7 +90,7 @@ Tensor neg(const Tensor& x) {
   require(x.dtype() != DType::Bool, "neg: a Bool tensor has no negative; use ~");
   if (!is_floating(x.dtype())) return 0 - x;
   if (defers({x})) return defer("neg", neg, x);
-  Primitive op("neg", {x});
+  BuiltIn op("neg", {x});
   return op.record(raw::unary(Unary::Neg, x),
                    [](const Backward& b) -> Gradients { return {-b.grad()}; });
 }
@@ -98,7 +98,7 @@ Tensor neg(const Tensor& x) {
 Tensor maximum(const Operand& a, const Operand& b) {
   const auto [x, y] = promote(a, b);
   if (defers({x, y})) return defer("maximum", maximum, x, y);
-  Primitive op("maximum", {x, y});
+  BuiltIn op("maximum", {x, y});
   op.save(x);
   op.save(y);
   return op.record(raw::binary("maximum", Binary::Maximum, x, y), [](const Backward& back) {
@@ -109,7 +109,7 @@ Tensor maximum(const Operand& a, const Operand& b) {
 Tensor minimum(const Operand& a, const Operand& b) {
   const auto [x, y] = promote(a, b);
   if (defers({x, y})) return defer("minimum", minimum, x, y);
-  Primitive op("minimum", {x, y});
+  BuiltIn op("minimum", {x, y});
   op.save(x);
   op.save(y);
   return op.record(raw::binary("minimum", Binary::Minimum, x, y), [](const Backward& back) {

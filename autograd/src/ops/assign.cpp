@@ -1,7 +1,8 @@
-// Arithmetic in place, and compound assignment, which is either that or a new tensor.
+// Arithmetic in place: `add_` and its kin, and compound assignment.
+#include "guards/users_op.hpp"
 #include "guards/writes.hpp"
 #include "ops/support.hpp"
-#include "tape/entry.hpp"
+#include "tape/seams.hpp"
 
 namespace spool {
 namespace {
@@ -21,72 +22,76 @@ bool wants_gradient(const Operand& x) {
   return is_grad_enabled() && x.tensor() != nullptr && x.tensor()->requires_grad();
 }
 
-Tensor in_place(const char* name, const Arithmetic& rule, const Tensor& a, const Operand& b) {
-  require(!wants_gradient(b),
-          "{}: the operand requires a gradient, which a write would drop; use a = a {} b, or "
-          "detach() it",
-          name, rule.compound[0]);
-  const auto [x, y] = promote(a, b, rule.op == Binary::Div ? DType::Float32 : DType::Bool);
-  require(x.dtype() == a.dtype() || is_floating(a.dtype()),
-          "{}: a {} result does not fit in a {} tensor; convert it with .to()", name, x.dtype(),
+/// Throws unless the result has a place in `a`.
+void require_fit(const char* name, const Arithmetic& rule, const Tensor& a, const Operand& b) {
+  const DType operand = b.tensor() != nullptr ? b.tensor()->dtype() : b.number().default_dtype();
+  const DType result = std::max(operand, rule.op == Binary::Div ? DType::Float32 : DType::Bool);
+  require(result <= a.dtype() || is_floating(a.dtype()),
+          "{}: a {} result does not fit in a {} tensor; convert it with .to()", name, result,
           a.dtype());
-  require(rule.op != Binary::Sub || x.dtype() != DType::Bool,
+  require(rule.op != Binary::Sub || a.dtype() != DType::Bool,
           "{}: Bool tensors do not subtract; use ^", name);
-  require(raw::broadcasts_to(y.shape(), a.shape()),
-          "{}: shape {} does not broadcast to {}, the shape that it writes to", name, y.shape(),
-          a.shape());
+  if (b.tensor() == nullptr) return;
+  require(raw::broadcasts_to(peek(*b.tensor()).shape, peek(a).shape),
+          "{}: shape {} does not broadcast to {}, the shape that it writes to; use a = a {} b",
+          name, peek(*b.tensor()).shape, peek(a).shape, rule.compound[0]);
+}
+
+Tensor in_place(const char* name, const Arithmetic& rule, const Tensor& a, const Operand& b) {
+  require_fit(name, rule, a, b);
+  require(!wants_gradient(b),
+          "{}: the operand requires a gradient, which a write would drop; use a = a {} b, detach() "
+          "the operand, or put the write under NoGrad",
+          name, rule.compound[0]);
+  if (modes.users_op != nullptr && b.tensor() != nullptr)
+    modes.users_op->check_operands(std::array<detail::Borrowed, 1>{*b.tensor()});
+  const auto [x, y] = promote(a, b, rule.op == Binary::Div ? DType::Float32 : DType::Bool);
   begin_write(name, a, "the form a = a + b");
   raw::binary_into(rule.op, x, apart_from(x, y), x);
   if (!x.is(a)) raw::copy(x, a);
   return a;
 }
 
-uint8_t bit_of(const Arithmetic& rule) { return 1 << static_cast<int>(rule.op); }
-
-Lineage lineage_or_none(const Operand& x) {
-  return x.tensor() != nullptr ? lineage_of(*x.tensor()) : Lineage::None;
+/// As in PyTorch, a write under NoGrad changes a tensor's elements and leaves its history.
+Tensor with_history_of(const Tensor& old, Tensor elements) {
+  const EnableGrad recording;
+  BuiltIn op("write", {old});
+  return op.record(std::move(elements), [](const Backward& b) -> Gradients { return {b.grad()}; });
 }
 
-bool can_hold_result(const Tensor& a, const Operand& b) {
-  return is_floating(a.dtype()) && !is_expanded(a) &&
-         (b.tensor() == nullptr || raw::broadcasts_to(b.tensor()->shape(), a.shape()));
-}
-
-/// Whether a write that recording would not have made seems to be a step of a forward pass. An
-/// update scales a weight, or blends it with others or with its gradient.
-bool resembles_forward(const Arithmetic& rule, const Tensor& a, const Operand& b) {
-  const bool shifts = b.tensor() == nullptr && (rule.op == Binary::Add || rule.op == Binary::Sub);
-  return lineage_or_none(b) == Lineage::Activation || (shifts && a.requires_grad()) ||
-         (impl(a).storage->rebound_by & bit_of(rule)) != 0;
+/// If no other variable or view can see `a`, a new tensor in its place is as good as a write. That
+/// can be recorded or put off, and leaves alone what the tape has saved.
+Tensor& replace(const Arithmetic& rule, Tensor& a, const Operand& b) {
+  require_fit(rule.compound, rule, a, b);
+  if (const auto& storage = peek(a).storage; storage && !wants_gradient(a) && !wants_gradient(b))
+    await_turn(rule.compound, storage.get());  // in case the samples of `batched` share `a`
+  Tensor result = rule.out_of_place(a, b).to(a.dtype());
+  if (a.requires_grad() && !is_grad_enabled()) result = with_history_of(a, std::move(result));
+  return a = std::move(result);
 }
 
 Tensor& assign(const Arithmetic& rule, Tensor& a, const Operand& b) {
-  const std::shared_ptr<Storage>& storage = peek(a).storage;  // null while `a` is put off
-  const bool seen_by_others = handle_count(a) > 1 || storage.use_count() != 1;
-  if (wants_gradient(a) || wants_gradient(b)) {
-    if (seen_by_others && storage) storage->rebound_by |= bit_of(rule);
-    return a = rule.out_of_place(a, b);
-  }
-  const bool would_record = std::max(lineage_of(a), lineage_or_none(b)) != Lineage::None;
-  if (would_record && (lineage_of(a) > Lineage::Weight || !can_hold_result(a, b)))
-    return a = rule.out_of_place(a, b);
-  // Nobody can tell this from a write, and it does not wait for `b`.
-  if (!seen_by_others && storage->era == Storage::current_era && !a.requires_grad() &&
-      b.tensor() != nullptr && deferred::is_pending(*b.tensor()) &&
-      b.tensor()->dtype() == a.dtype() && can_hold_result(a, b))
-    return a = rule.out_of_place(a, b);
-  if (would_record && modes.no_grad_scope != 0 && seen_by_others && resembles_forward(rule, a, b)) {
-    warn_once(fmt::format(
-        "a {0} b under NoGrad writes to elements that another handle shares, where recording would "
-        "have made a new tensor. Say a = a {1} b for a new tensor, or a.{2}(b) for the write",
-        rule.compound, rule.compound[0], rule.method));
+  const TensorImpl& t = peek(a);
+  const bool is_weight = t.requires_grad && t.promise == nullptr && a.is_leaf();
+  if (!is_weight && !(t.is_state && !is_grad_enabled())) {
+    require(handle_count(a) == 1,
+            "{0}: another variable or a temporary holds the very same tensor, so this could mean "
+            "two things. Write "
+            "a = a {1} b to leave the other alone, or a.{2}(b) to change both",
+            rule.compound, rule.compound[0], rule.method);
+    const bool recorded = wants_gradient(a) || wants_gradient(b);
+    if (has_other_views(t)) {
+      require(!recorded,
+              "{0}: the tape cannot record a write to elements that another tensor shares, such as "
+              "a view's base or a grad(). Write a = a {1} b for a new tensor, collect rows with "
+              "push_back and stack, or put an update under NoGrad",
+              rule.compound, rule.compound[0]);
+    } else if (recorded || t.requires_grad || t.promise != nullptr ||
+               (!t.frozen && (modes.region != nullptr || t.storage->kept > 0 || is_expanded(a)))) {
+      return replace(rule, a, b);
+    }
   }
   in_place(rule.compound, rule, a, b);
-  // As when recording, a running total now descends from what was added to it.
-  if (!seen_by_others && !a.requires_grad() && lineage_or_none(b) == Lineage::Activation) {
-    impl(a).lineage = Lineage::Activation;
-    impl(a).scope = modes.no_grad_scope;
-  }
   return a;
 }
 

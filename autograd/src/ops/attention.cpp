@@ -256,7 +256,7 @@ Tensor attention_rows(const AttentionInputs& inputs, const AttentionPlan& plan) 
                           inputs.bias,
                           inputs.keep};
   const std::array flat{t.query, t.key, t.value, t.mask, t.bias, t.keep};
-  Primitive op("attention", flat);
+  BuiltIn op("attention", flat);
   for (const Tensor& input : flat) op.save(input);
   return op.record(attend(op, t, plan, sequences_of(plan, t)),
                    [plan](const Backward& b) { return differentiate(plan, b); });
@@ -271,7 +271,7 @@ Tensor attention_rows(const Tensor& query, const CachedRows& cached, const Tenso
   const AttentionInputs t{flat[0], sample, sample, {}, bias};
   check_shapes(t, plan);
 
-  Primitive op("cached_attention", flat);
+  BuiltIn op("cached_attention", flat);
   for (const Tensor& input : flat) op.save(input);
   const DType dtype = query.dtype();
   const int64_t half = sample.size(1) * sample.size(2);

@@ -48,7 +48,7 @@ NormalizedColumns batch_norm_rows(const Tensor& x, const Tensor& weight, const T
   const Tensor variance = raw::fold_to(Fold::Squares, y, weight.shape()) / x.size(0);
   if (!all(variance < infinity)) return composed::batch_norm_rows(x, weight, bias, eps);
 
-  Primitive op("batch_norm", {x, weight, bias});
+  BuiltIn op("batch_norm", {x, weight, bias});
   op.attribute("eps", eps);
   const Tensor scale = rsqrt(variance + eps);
   raw::binary_into(Binary::Mul, y, scale * weight, y);

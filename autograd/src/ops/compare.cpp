@@ -13,7 +13,7 @@ Tensor compare(OpName name, raw::Comparison comparison, const Operand& a, const 
     return defer(name, {x, y}, raw::broadcast_shape(name.text, x.shape(), y.shape()), DType::Bool,
                  [=](Arguments t) { return compare(name, comparison, t[0], t[1]); });
   }
-  Primitive op(name, {x, y});
+  BuiltIn op(name, {x, y});
   return op.record(raw::compare(name.text, comparison, x, y), {});
 }
 

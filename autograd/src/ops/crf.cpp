@@ -84,7 +84,7 @@ Tensor composed::crf_log_partition(const CrfScores& scores, const std::vector<in
 Tensor crf_log_partition(const CrfScores& scores, const std::vector<int64_t>& lengths) {
   check(scores, lengths);
   const std::array inputs = dense_scores(scores);
-  Primitive op("crf", inputs);
+  BuiltIn op("crf", inputs);
   op.attribute("lengths", lengths);
   const Tensor alpha = empty(inputs[0].shape(), DType::Float64);
   Tensor totals = zeros({std::ssize(lengths)}, DType::Float64);

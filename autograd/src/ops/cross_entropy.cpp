@@ -65,7 +65,7 @@ Tensor cross_entropy_rows(const Tensor& logits, const Tensor& targets, const Ten
                    return cross_entropy_rows(t[0], t[1], t[2], ignore_index, label_smoothing);
                  });
   }
-  Primitive op("cross_entropy", inputs);
+  BuiltIn op("cross_entropy", inputs);
   op.attribute("ignore_index", ignore_index);
   if (label_smoothing > 0) op.attribute("label_smoothing", label_smoothing);
   for (const Tensor& input : inputs) op.save(input);

@@ -99,7 +99,7 @@ CtcLosses composed::ctc_rows(const Tensor& log_probs, const CtcTargets& targets)
 
 CtcLosses ctc_rows(const Tensor& log_probs, const CtcTargets& targets) {
   check(log_probs, targets);
-  Primitive op("ctc", {log_probs});
+  BuiltIn op("ctc", {log_probs});
   op.attribute("blank", targets.blank);
   const DType dtype = log_probs.dtype();
   const auto [sequences, slope_count] = sequences_of(targets);

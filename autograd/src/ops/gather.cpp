@@ -66,7 +66,7 @@ Tensor gather(const Tensor& x, int64_t dim, const Tensor& index) {
     return defer("gather", {x, index}, index.shape(), x.dtype(),
                  [dim](Arguments t) { return gather(t[0], dim, t[1]); });
   }
-  Primitive op("gather", {x, index});
+  BuiltIn op("gather", {x, index});
   op.attribute("dim", dim);
   op.save(kept_index(op, index));
   Tensor picked = empty(index.shape(), x.dtype());
@@ -86,7 +86,7 @@ Tensor scatter_add(const Tensor& x, int64_t dim, const Tensor& index, const Tens
                    x.shape());
   const size_t along = checked_elements("scatter_add", x, dim, index);
   const Tensor terms = covered_part("scatter_add", x, index, source);
-  Primitive op("scatter_add", {x, terms, index});
+  BuiltIn op("scatter_add", {x, terms, index});
   op.attribute("dim", dim);
   op.save_for(1, kept_index(op, index));
   Tensor result = raw::clone(x);
@@ -103,7 +103,7 @@ Tensor scatter(const Tensor& x, int64_t dim, const Tensor& index, const Operand&
   const Tensor values = source.tensor() == nullptr
                             ? raw::expand(full({}, source.number(), x.dtype()), index.shape())
                             : covered_part("scatter", x, index, with_a_dim(*source.tensor()));
-  Primitive op("scatter", {x, values, index});
+  BuiltIn op("scatter", {x, values, index});
   op.attribute("dim", dim);
   op.save(kept_index(op, index));
   Tensor result = raw::clone(x);

@@ -33,7 +33,7 @@ Tensor index_select(const Tensor& x, int64_t dim, const Tensor& index) {
     return defer("index_select", {x, index}, x.shape().with(along, index.numel()), x.dtype(),
                  [dim](Arguments t) { return index_select(t[0], dim, t[1]); });
   }
-  Primitive op("index_select", {x, index});
+  BuiltIn op("index_select", {x, index});
   op.attribute("dim", dim);
   op.save(index);
   return op.record(raw::take_rows(x, along, index), [along](const Backward& b) -> Gradients {
@@ -44,7 +44,7 @@ Tensor index_select(const Tensor& x, int64_t dim, const Tensor& index) {
 Tensor index_add(const Tensor& x, int64_t dim, const Tensor& index, const Tensor& source) {
   if (x.dim() == 0) return reshape(index_add(with_a_dim(x), dim, index, with_a_dim(source)), {});
   const size_t along = checked_dim("index_add", x, dim, index, source);
-  Primitive op("index_add", {x, source, index});
+  BuiltIn op("index_add", {x, source, index});
   op.attribute("dim", dim);
   op.save_for(1, index);
   Tensor result = raw::clone(x);
@@ -63,7 +63,7 @@ Tensor index_copy(const Tensor& x, int64_t dim, const Tensor& index, const Tenso
     require(!taken[at], "index_copy: index {} is given twice; index_add sums repeats", at);
     taken[at] = true;
   }
-  Primitive op("index_copy", {x, source, index});
+  BuiltIn op("index_copy", {x, source, index});
   op.attribute("dim", dim);
   op.save(index);
   Tensor result = raw::clone(x);
@@ -108,7 +108,7 @@ Tensor flip(const Tensor& x, const DimList& dims) {
   if (deferred::is_pending(x) && defers({x}))
     return defer("flip", {x}, x.shape(), x.dtype(),
                  [dims](Arguments t) { return flip(t[0], dims); });
-  Primitive op("flip", {x});
+  BuiltIn op("flip", {x});
   op.attribute("dims", dims);
   raw::View reversed{impl(x).shape, impl(x).strides};
   for (size_t d = 0; d < kept.size(); ++d) {
@@ -140,7 +140,7 @@ Tensor embedding(const Tensor& ids, const Tensor& weight, std::optional<int64_t>
             "embedding: padding_idx {} is out of range for size {}", *padding_idx, rows);
     padding_idx = (*padding_idx + rows) % rows;
   }
-  Primitive op("embedding", {ids, weight});
+  BuiltIn op("embedding", {ids, weight});
   if (padding_idx) op.attribute("padding_idx", *padding_idx);
   op.save(ids);
   const Tensor vectors =

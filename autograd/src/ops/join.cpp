@@ -57,7 +57,7 @@ Tensor cat(const std::vector<Tensor>& tensors, int64_t dim) {
     return deferred::join("cat", parts, shape, wrap_dim("cat", dim, shape),
                           [dim](Arguments t) { return cat({t.begin(), t.end()}, dim); });
   }
-  Primitive op("cat", parts);
+  BuiltIn op("cat", parts);
   op.attribute("dim", dim);
   return op.record(concatenate(parts, dim), [dim](const Backward& b) {
     const size_t along = wrap_dim("cat", dim, b.shape(0));
@@ -84,7 +84,7 @@ Tensor stack(const std::vector<Tensor>& tensors, int64_t dim) {
     return parts;
   };
   if (defers(parts)) return cat(with_new_dim(), dim);
-  Primitive op("stack", parts);
+  BuiltIn op("stack", parts);
   op.attribute("dim", dim);
   return op.record(concatenate(with_new_dim(), dim), [dim](const Backward& b) {
     const std::vector<Tensor> gradients = unbind(b.grad(), dim);

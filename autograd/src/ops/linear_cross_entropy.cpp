@@ -17,7 +17,7 @@ Tensor linear_cross_entropy_sum(const Tensor& x, const Tensor& weight, const Ten
     return sum(cross_entropy_rows(logits, classes, weights, ignore_index, label_smoothing));
   };
   const std::array inputs{x, weight, bias, targets, class_weights};
-  Primitive op("linear_cross_entropy", inputs);
+  BuiltIn op("linear_cross_entropy", inputs);
   for (const Tensor& input : inputs) op.save(input);
   const auto gradient_for = [&](const Tensor& input) {
     return op.recording() && input.defined() && input.requires_grad() ? zeros_like(input)

@@ -60,7 +60,7 @@ Tensor linear_recurrence_rows(const Tensor& a, const Tensor& b, const Tensor& in
                               const std::vector<int64_t>& batch_sizes) {
   check_recurrence(a, b, initial, batch_sizes);
   const std::array inputs{dense(a), dense(b), dense(initial)};
-  Primitive op("linear_recurrence", inputs);
+  BuiltIn op("linear_recurrence", inputs);
   op.attribute("batch_sizes", batch_sizes);
   const Tensor h = empty(b.shape(), b.dtype());
   kernels::linear_recurrence(h.dtype(), recurrence_of(inputs[0], inputs[2], batch_sizes),

@@ -26,7 +26,7 @@ Tensor where(const Tensor& condition, const Operand& a, const Operand& b) {
     return defer("where", {condition, x, y}, shape, x.dtype(),
                  [](Arguments t) { return where(t[0], t[1], t[2]); });
   }
-  Primitive op("where", {condition, x, y});
+  BuiltIn op("where", {condition, x, y});
   op.save(condition);
   return op.record(raw::where(condition, x, y), [](const Backward& back) -> Gradients {
     return {Tensor{}, back.needs(1) ? where(back.saved(0), back.grad(), 0) : Tensor{},

@@ -11,7 +11,7 @@ Tensor staircase(OpName name, Unary kernel, const Tensor& x) {
     return defer(name, {x}, x.shape(), x.dtype(),
                  [=](Arguments t) { return staircase(name, kernel, t[0]); });
   }
-  Primitive op(name, {x});
+  BuiltIn op(name, {x});
   return op.record(raw::unary(kernel, x),
                    [](const Backward& b) -> Gradients { return {zeros_like(b.grad())}; });
 }
@@ -57,10 +57,11 @@ Tensor round(const Tensor& x) {
 
 Tensor exp(const Tensor& x) {
   if (defers({x})) return defer("exp", exp, x);
-  Primitive op("exp", {x});
-  const Tensor y = raw::unary(Unary::Exp, as_float(x));
+  BuiltIn op("exp", {x});
+  Tensor y = raw::unary(Unary::Exp, as_float(x));
   op.save(y);
-  return op.record(y, [](const Backward& b) -> Gradients { return {b.grad() * b.saved(0)}; });
+  return op.record(std::move(y),
+                   [](const Backward& b) -> Gradients { return {b.grad() * b.saved(0)}; });
 }
 
 Tensor expm1(const Tensor& x) {
@@ -70,7 +71,7 @@ Tensor expm1(const Tensor& x) {
 
 Tensor log(const Tensor& x) {
   if (defers({x})) return defer("log", log, x);
-  Primitive op("log", {x});
+  BuiltIn op("log", {x});
   op.save(x);
   return op.record(raw::unary(Unary::Log, as_float(x)),
                    [](const Backward& b) -> Gradients { return {b.grad() / b.saved(0)}; });
@@ -78,10 +79,11 @@ Tensor log(const Tensor& x) {
 
 Tensor sqrt(const Tensor& x) {
   if (defers({x})) return defer("sqrt", sqrt, x);
-  Primitive op("sqrt", {x});
-  const Tensor y = raw::unary(Unary::Sqrt, as_float(x));
+  BuiltIn op("sqrt", {x});
+  Tensor y = raw::unary(Unary::Sqrt, as_float(x));
   op.save(y);
-  return op.record(y, [](const Backward& b) -> Gradients { return {b.grad() / (2 * b.saved(0))}; });
+  return op.record(std::move(y),
+                   [](const Backward& b) -> Gradients { return {b.grad() / (2 * b.saved(0))}; });
 }
 
 Tensor rsqrt(const Tensor& x) {
@@ -120,7 +122,7 @@ Tensor pow(const Operand& base, const Operand& exponent) {
     if (power == -0.5) return rsqrt(x);
   }
   if (defers({x, e})) return defer("pow", pow, x, e);
-  Primitive op("pow", {x, e});
+  BuiltIn op("pow", {x, e});
   op.save(x);
   op.save(e);
   const Tensor y = raw::binary("pow", Binary::Pow, x, e);
@@ -137,7 +139,7 @@ Tensor pow(const Operand& base, const Operand& exponent) {
 Tensor logaddexp(const Operand& a, const Operand& b) {
   const auto [x, y] = promote(a, b, DType::Float32);
   if (defers({x, y})) return defer("logaddexp", logaddexp, x, y);
-  Primitive op("logaddexp", {x, y});
+  BuiltIn op("logaddexp", {x, y});
   op.save(x);
   op.save(y);
   return op.record(raw::binary("logaddexp", Binary::LogAddExp, x, y),
@@ -152,7 +154,7 @@ Tensor clamp(const Tensor& x, const ClampOptions& bounds) {
   if (defers({x}) && is_floating(x.dtype()))
     return defer("clamp", {x}, x.shape(), x.dtype(),
                  [bounds](Arguments t) { return clamp(t[0], bounds); });
-  Primitive op("clamp", {x});
+  BuiltIn op("clamp", {x});
   if (bounds.min) op.attribute("min", *bounds.min);
   if (bounds.max) op.attribute("max", *bounds.max);
   op.save(x);

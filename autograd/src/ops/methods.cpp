@@ -2,15 +2,6 @@
 #include "ops/support.hpp"
 
 namespace spool {
-namespace {
-
-Tensor copy_of(const Tensor& x, DType dtype) {
-  Tensor copy = raw::convert(x, dtype);
-  if (impl(x).storage->holds_weight) impl(copy).storage->holds_weight = true;
-  return copy;
-}
-
-}  // namespace
 
 Tensor Tensor::to(DType dtype) const {
   const DType from = this->dtype();
@@ -19,17 +10,17 @@ Tensor Tensor::to(DType dtype) const {
     return defer("to", {*this}, shape(), dtype, [dtype](Arguments t) { return t[0].to(dtype); });
   }
   if (!is_floating(dtype)) return raw::convert(*this, dtype);
-  Primitive op("to", {*this});
+  BuiltIn op("to", {*this});
   op.attribute("dtype", dtype == DType::Float32 ? OpName("Float32") : OpName("Float64"));
-  return op.record(copy_of(*this, dtype),
+  return op.record(raw::convert(*this, dtype),
                    [from](const Backward& b) -> Gradients { return {b.grad().to(from)}; });
 }
 
 Tensor Tensor::clone() const {
   if (deferred::is_pending(*this) && defers({*this}))
     return deferred::join("clone", {this, 1}, shape(), 0, [](Arguments t) { return t[0].clone(); });
-  Primitive op("clone", {*this});
-  return op.record(copy_of(*this, dtype()),
+  BuiltIn op("clone", {*this});
+  return op.record(raw::convert(*this, dtype()),
                    [](const Backward& b) -> Gradients { return {b.grad()}; });
 }
 

@@ -40,7 +40,7 @@ Tensor normalize_rows(const Tensor& x, const Tensor& weight, const Tensor& bias,
     return defer(name, {inputs[0], inputs[1], inputs[2]}, x.shape(), x.dtype(),
                  [rule](Arguments t) { return normalize_rows(t[0], t[1], t[2], rule); });
   }
-  Primitive op(name, inputs);
+  BuiltIn op(name, inputs);
   op.attribute("eps", rule.eps);
   for (const Tensor& input : inputs) op.save(input);
   Tensor y = empty(x.shape(), x.dtype());

@@ -26,7 +26,7 @@ ValuesAndIndices first_extreme(OpName name, bool largest, const Tensor& x, int64
                                const ReduceOptions& options) {
   const auto [values, positions] = find_extremes(name.text, largest, x, dim);
   const Dims shape = reduced_shape(name.text, x.shape(), dim, options);
-  Primitive op(name, {x});
+  BuiltIn op(name, {x});
   op.attribute("dim", dim);
   op.save(positions);
   // The caller may write to the positions that it gets.
@@ -45,7 +45,7 @@ Tensor extreme_keeping_dims(OpName name, bool largest, const Tensor& x, const Di
     return defer(name, {x}, kept, x.dtype(),
                  [=](Arguments t) { return extreme_keeping_dims(name, largest, t[0], dims); });
   }
-  Primitive op(name, {x});
+  BuiltIn op(name, {x});
   op.attribute("dim", dims);
   for (int64_t dim = 0; dim < x.dim(); ++dim)
     require(x.size(dim) >= kept[dim], "{}: dim {} of shape {} is empty", name.text, dim, x.shape());

@@ -13,7 +13,7 @@ Tensor batched_product(const Tensor& a, const Tensor& b) {
   if (defers({a, b}))
     return defer("matmul", {a, b}, shape, a.dtype(),
                  [](Arguments t) { return matmul(t[0], t[1]); });
-  Primitive op("matmul", {a, b});
+  BuiltIn op("matmul", {a, b});
   op.save_for(1, a);
   op.save_for(0, b);
   Tensor result = empty(shape, a.dtype());
@@ -29,7 +29,7 @@ Tensor as_rows(const Tensor& x) { return x.dim() == 1 ? unsqueeze(x, 0) : flatte
 
 Tensor times_matrix(const Tensor& x, const Tensor& matrix) {
   if (deferred::active()) return deferred::product(x, matrix, false, {});
-  Primitive op("matmul", {x, matrix});
+  BuiltIn op("matmul", {x, matrix});
   op.save_for(1, x);
   op.save_for(0, matrix);
   return op.record(raw::times_matrix(x, matrix, false, {}), [](const Backward& b) -> Gradients {
@@ -75,7 +75,7 @@ Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias) {
   require_shape("linear", "a bias", bias, {weight.size(0)});
 
   if (deferred::active()) return deferred::product(x, weight, true, bias);
-  Primitive op("linear", {x, weight, bias});
+  BuiltIn op("linear", {x, weight, bias});
   op.save_for(1, x);
   op.save_for(0, weight);
   return op.record(raw::times_matrix(x, weight, true, bias), [](const Backward& b) -> Gradients {

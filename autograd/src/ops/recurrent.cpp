@@ -149,7 +149,7 @@ RecurrentOutputs recurrent_layer(const RecurrentInputs& given) {
   require_one_float_dtype(name.text, flat);
   const kernels::RecurrentLayer layer = layer_of(inputs);
 
-  Primitive op(name, flat);
+  BuiltIn op(name, flat);
   op.attribute("batch_sizes", inputs.batch_sizes);
   if (inputs.cell == CellType::ReLU) op.attribute("nonlinearity", OpName("relu"));
   const DType dtype = inputs.x.dtype();

@@ -25,7 +25,7 @@ Tensor euclidean_norm(const Tensor& x, const DimList& dims) {
   if (defers({x}))
     return defer("norm", {x}, kept, x.dtype(),
                  [dims](Arguments t) { return euclidean_norm(t[0], dims); });
-  Primitive op("norm", {x});
+  BuiltIn op("norm", {x});
   op.attribute("dim", dims);
   const Tensor squares = raw::fold_to(Fold::Squares, x, kept);
   Tensor y = sqrt(squares);
@@ -71,7 +71,7 @@ Tensor sum(const Tensor& x, const DimList& dims, const ReduceOptions& options) {
                  std::max(x.dtype(), DType::Int64),
                  [=](Arguments t) { return sum(t[0], dims, options); });
   }
-  Primitive op("sum", {x});
+  BuiltIn op("sum", {x});
   op.attribute("dim", dims);
   const Tensor total = raw::fold_to(Fold::Sum, x, kept);
   return op.record(raw::reshape(total, reduced_shape("sum", x.shape(), dims, options)),
@@ -92,7 +92,7 @@ Tensor prod(const Tensor& x, const DimList& dims, const ReduceOptions& options) 
   const Tensor y = raw::fold_to(Fold::Product, x, kept);
   if (is_floating(y.dtype()) && !keeps_its_digits(y))
     return reshape(running_product(x, kept), shape);
-  Primitive op("prod", {x});
+  BuiltIn op("prod", {x});
   op.attribute("dim", dims);
   const Tensor result = raw::reshape(y, shape);
   op.save(x);
@@ -116,7 +116,7 @@ Tensor stddev(const Tensor& x, const DimList& dims, const VarOptions& options) {
          std::sqrt(freedom);
 }
 
-Tensor norm(const Tensor& x, const DimList& dims, const NormOptions& options) {
+Tensor norm(const Tensor& x, const Dims& dims, const NormOptions& options) {
   require_float("norm", x);
   require(options.p > 0, "norm: p must be positive, got {}", options.p);
   const ReduceOptions reduce{options.keepdim};
@@ -132,7 +132,7 @@ Tensor norm(const Tensor& x, const DimList& dims, const NormOptions& options) {
 Tensor normalize(const Tensor& x, const NormalizeOptions& options) {
   require_float("normalize", x);
   wrap_dim("normalize", options.dim, x.shape());
-  return x / clamp(norm(x, options.dim, {options.p, true}), {.min = options.eps});
+  return x / clamp(norm(x, {options.dim}, {options.p, true}), {.min = options.eps});
 }
 
 Tensor cosine_similarity(const Tensor& a, const Tensor& b, const CosineSimilarityOptions& options) {

@@ -19,7 +19,7 @@ Tensor repeat_blocks(const char* op, const Tensor& x, size_t first, size_t dim, 
 Tensor swap_at(const Tensor& x, int64_t dim, int64_t cut) {
   const auto swapped = [&] { return cat({slice(x, dim, cut), slice(x, dim, 0, cut)}, dim); };
   if (defers({x})) return swapped();
-  Primitive op("roll", {x});
+  BuiltIn op("roll", {x});
   op.attribute("shift", -cut);
   op.attribute("dim", dim);
   return op.record(swapped(),

@@ -47,7 +47,7 @@ Tensor cumsum(const Tensor& x, int64_t dim) {
   if (defers({x}))
     return defer("cumsum", {x}, x.shape(), x.dtype(),
                  [dim](Arguments t) { return cumsum(t[0], dim); });
-  Primitive op("cumsum", {x});
+  BuiltIn op("cumsum", {x});
   op.attribute("dim", dim);
   return op.record(running("cumsum", Running::Sum, x, dim), [dim](const Backward& b) -> Gradients {
     return {carried_back(b.grad(), {}, dim)};
@@ -56,7 +56,7 @@ Tensor cumsum(const Tensor& x, int64_t dim) {
 
 Tensor cumprod(const Tensor& x, int64_t dim) {
   if (x.dtype() == DType::Bool) return cumprod(x.to(DType::Int64), dim);
-  Primitive op("cumprod", {x});
+  BuiltIn op("cumprod", {x});
   op.attribute("dim", dim);
   const Tensor y = running("cumprod", Running::Product, x, dim);
   op.save(x);
@@ -69,7 +69,7 @@ Tensor cumprod(const Tensor& x, int64_t dim) {
 }
 
 Tensor logcumsumexp(const Tensor& x, int64_t dim) {
-  Primitive op("logcumsumexp", {x});
+  BuiltIn op("logcumsumexp", {x});
   op.attribute("dim", dim);
   const Tensor y = running("logcumsumexp", Running::LogSumExp, as_float(x), dim);
   op.save(x);

@@ -53,11 +53,11 @@ Tensor softmax(const Tensor& x, int64_t dim) {
   if (defers({x}))
     return defer("softmax", {x}, x.shape(), x.dtype(),
                  [dim](Arguments t) { return softmax(t[0], dim); });
-  Primitive op("softmax", {x});
+  BuiltIn op("softmax", {x});
   op.attribute("dim", dim);
-  const Tensor y = normalize(x, along, kernels::Softmax::Plain);
+  Tensor y = normalize(x, along, kernels::Softmax::Plain);
   op.save(y);
-  return op.record(y, [dim](const Backward& b) -> Gradients {
+  return op.record(std::move(y), [dim](const Backward& b) -> Gradients {
     return {softmax_slope(kernels::Softmax::Plain, b, dim)};
   });
 }
@@ -67,11 +67,11 @@ Tensor log_softmax(const Tensor& x, int64_t dim) {
   if (defers({x}))
     return defer("log_softmax", {x}, x.shape(), x.dtype(),
                  [dim](Arguments t) { return log_softmax(t[0], dim); });
-  Primitive op("log_softmax", {x});
+  BuiltIn op("log_softmax", {x});
   op.attribute("dim", dim);
-  const Tensor y = normalize(x, along, kernels::Softmax::Log);
+  Tensor y = normalize(x, along, kernels::Softmax::Log);
   op.save(y);
-  return op.record(y, [dim](const Backward& b) -> Gradients {
+  return op.record(std::move(y), [dim](const Backward& b) -> Gradients {
     return {softmax_slope(kernels::Softmax::Log, b, dim)};
   });
 }

@@ -60,7 +60,7 @@ Tensor curve(OpName name, const Curve& f, const Tensor& x, Slope slope,
     return defer(name, {x}, x.shape(), std::max(x.dtype(), DType::Float32),
                  [=](Arguments t) { return curve(name, f, t[0], slope); });
   }
-  Primitive op(name, {x});
+  BuiltIn op(name, {x});
   for (size_t i = 0; i < settings.size(); ++i)
     op.attribute(settings.begin()[i], i == 0 ? f.scale : f.threshold);
   op.save(x);

@@ -62,7 +62,7 @@ Tensor composed::sum_of_taps(const Tensor& x, const Tensor& taps, const Tensor& 
 Tensor sum_of_taps(const Tensor& x, const Tensor& taps, const Tensor& weights) {
   check_taps(x, taps, weights);
   const std::array inputs{dense(x), dense(taps), dense(weights)};
-  Primitive op("sum_of_taps", inputs);
+  BuiltIn op("sum_of_taps", inputs);
   for (const Tensor& input : inputs) op.save(input);
   const Tensor y = empty({taps.size(0), x.size(1)}, x.dtype());
   kernels::sum_over_taps(x.dtype(), taps_into(inputs[0], inputs[1]), in(inputs[2]), out(y));

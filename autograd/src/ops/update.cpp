@@ -13,7 +13,7 @@ namespace {
 template <class Kernel>
 void update(OpName name, const Tensor& parameter, const Tensor& gradient,
             std::initializer_list<Tensor> state, const Kernel& kernel) {
-  Primitive op(name, {});
+  BuiltIn op(name, {});
   const auto check = [&](const char* role, const Tensor& tensor) {
     require_one_float_dtype(name.text, std::array{parameter, tensor});
     require_shape(name.text, role, tensor, peek(parameter).shape);

@@ -24,6 +24,10 @@ size_t existing_dim(const char* op, const Tensor& x, int64_t dim) {
   return wrap_dim(op, dim, peek(x).shape);
 }
 
+/// A view of all of `x`. It is a tensor of its own, like any other view, so that `+=` writes
+/// through it. One that needs a gradient would only add an entry.
+Tensor whole_view(const Tensor& x) { return x.requires_grad() ? x : x.detach(); }
+
 Dims without(const Dims& dims, size_t dim) {
   return dims.first(dim).followed_by(dims.from(dim + 1));
 }
@@ -32,11 +36,11 @@ Dims without(const Dims& dims, size_t dim) {
 
 Tensor reshape(const Tensor& x, const Dims& shape) {
   const Dims sizes = resolve(shape, x);
-  if (sizes == peek(x).shape) return x;
+  if (sizes == peek(x).shape) return whole_view(x);
   const std::optional<raw::View> part = raw::reshaped(peek(x), sizes);
   if (part && defers(x, *part)) return defer(x, *part);
   if (!part && defers({x})) return reshape(x.clone(), sizes);
-  Primitive op("reshape", {x});
+  BuiltIn op("reshape", {x});
   return op.record(part ? raw::view(x, *part) : raw::reshape(x, sizes),
                    [](const Backward& b) -> Gradients { return {reshape(b.grad(), b.shape(0))}; });
 }
@@ -61,7 +65,8 @@ Tensor squeeze(const Tensor& x, const DimList& dims) {
     if (raw::axis_of(x.shape(), wrap_dim("squeeze", dim, x.shape())).size == 1)
       dropped.push_back(dim);
   }
-  return dropped.empty() ? x : reshape(x, reduced_shape("squeeze", x.shape(), dropped, {}));
+  return dropped.empty() ? whole_view(x)
+                         : reshape(x, reduced_shape("squeeze", x.shape(), dropped, {}));
 }
 
 Tensor unsqueeze(const Tensor& x, int64_t dim) {
@@ -77,10 +82,10 @@ Tensor unsqueeze(const Tensor& x, int64_t dim) {
 Tensor transpose(const Tensor& x, int64_t dim0, int64_t dim1) {
   const size_t first = wrap_dim("transpose", dim0, peek(x).shape);
   const size_t second = wrap_dim("transpose", dim1, peek(x).shape);
-  if (first == second) return x;
+  if (first == second) return whole_view(x);
   const raw::View part = raw::transposed(peek(x), first, second);
   if (defers(x, part)) return defer(x, part);
-  Primitive op("transpose", {x});
+  BuiltIn op("transpose", {x});
   op.attribute("dims", std::array{dim0, dim1});
   return op.record(raw::view(x, part), [dim0, dim1](const Backward& b) -> Gradients {
     return {transpose(b.grad(), dim0, dim1)};
@@ -103,7 +108,7 @@ Tensor permute(const Tensor& x, const Dims& dims) {
   }
   const raw::View part{shape, strides};
   if (defers(x, part)) return defer(x, part);
-  Primitive op("permute", {x});
+  BuiltIn op("permute", {x});
   op.attribute("dims", dims);
   return op.record(raw::view(x, part), [inverse](const Backward& b) -> Gradients {
     return {permute(b.grad(), inverse)};
@@ -118,10 +123,10 @@ Tensor expand(const Tensor& x, const Dims& shape) {
   }
   require(raw::broadcasts_to(from, sizes),
           "expand: shape {} does not expand to {}: only sizes of 1 can grow", from, shape);
-  if (sizes == from) return x;
+  if (sizes == from) return whole_view(x);
   const raw::View part = raw::expanded(peek(x), sizes);
   if (defers(x, part)) return defer(x, part);
-  Primitive op("expand", {x});
+  BuiltIn op("expand", {x});
   return op.record(raw::view(x, part), [](const Backward& b) -> Gradients { return {b.grad()}; });
 }
 
@@ -134,10 +139,10 @@ Tensor slice(const Tensor& x, int64_t dim, int64_t start, int64_t stop, int64_t 
   };
   const int64_t first = bound(start);
   const int64_t count = bound(stop) > first ? (bound(stop) - first - 1) / step + 1 : 0;
-  if (count == size) return x;
+  if (count == size) return whole_view(x);
   const raw::View part = raw::sliced(peek(x), along, first, count, step);
   if (defers(x, part)) return defer(x, part);
-  Primitive op("slice", {x});
+  BuiltIn op("slice", {x});
   op.attribute("dim", dim);
   op.attribute("start", first);
   op.attribute("stop", bound(stop));
@@ -163,7 +168,7 @@ Tensor select(const Tensor& x, int64_t dim, int64_t index) {
   const raw::View part{without(from.shape, along), without(from.strides, along),
                        at * from.strides[along]};
   if (defers(x, part)) return defer(x, part);
-  Primitive op("select", {x});
+  BuiltIn op("select", {x});
   op.attribute("dim", dim);
   op.attribute("index", index);
   return op.record(raw::view(x, part),

@@ -115,7 +115,7 @@ void Transcript::on_turn(const BackwardStep& step) {
   }
   turn.shares.clear();
   for (size_t i = 0; i < step.shares.size(); ++i) {
-    if (step.outgoing[i].defined()) turn.shares.push_back(share_json(*op, i, step.shares[i]));
+    if (step.shares[i].values.defined()) turn.shares.push_back(share_json(*op, i, step.shares[i]));
   }
   turn.twin = twin_json(op, step.incoming);
 }

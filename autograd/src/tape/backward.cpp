@@ -23,6 +23,7 @@ class Replay {
   explicit Replay(const Pass& pass)
       : pass_(pass), stretch_(pass.roots, modes.observers != nullptr ? 0 : pass.floor) {
     plan();
+    if (pass.targets.empty()) note_reached(stretch_);
   }
 
   /// An entry's users all come after it, so its gradients are complete when its turn comes.
@@ -66,6 +67,7 @@ class Replay {
     /// Whether the derivative has to run: it does if it leads to a target.
     bool runs = false;
     bool has_products = false;
+    bool has_rows = false;
   };
 
   /// Marks the entries that must run, and refuses before any gradient has changed if one cannot.
@@ -96,6 +98,7 @@ class Replay {
   /// Hands an entry's complete gradients to its hooks, to `grad()`, and to whoever asked for them.
   void finish(const Step& step, const Entry& entry, std::span<Tensor> gradients) {
     if (step.has_products) products_.settle(gradients);
+    if (step.has_rows) add_rows_to_grad(*entry.outputs[0].attachments, rows_[&entry]);
     for (size_t i = 0; i < gradients.size(); ++i) {
       Attachments* attachments = entry.outputs[i].attachments.get();
       if (attachments == nullptr || !gradients[i].defined()) continue;
@@ -119,6 +122,7 @@ class Replay {
   Gradients differentiate(const std::shared_ptr<Entry>& entry, std::span<Tensor> gradients,
                           size_t index) {
     if (std::none_of(gradients.begin(), gradients.end(), std::mem_fn(&Tensor::defined))) return {};
+    check_runnable(*entry, pass_.create_graph);  // again, since a hook may have written meanwhile
     needed_.clear();
     for (const Input& input : entry->inputs) needed_.push_back(is_needed(input.edge) ? 1 : 0);
     const bool others_may_read = entry->visitors != Entry::spent + 1;
@@ -138,8 +142,10 @@ class Replay {
       step.has_products = true;
       return products_.add(slot, std::move(gradient));
     }
-    if (gradient.index.defined() && pass_.targets.empty() && keep_as_rows(*edge.entry, gradient))
-      return;
+    if (gradient.index.defined() && pass_.targets.empty() && takes_rows(*edge.entry, gradient)) {
+      step.has_rows = true;
+      return rows_[edge.entry.get()].push_back(std::move(gradient));
+    }
     const Dims& shape = edge.entry->outputs[edge.output].shape;
     (pass_.create_graph ? accumulate_recorded : accumulate)(slot, std::move(gradient), shape);
   }
@@ -173,6 +179,8 @@ class Replay {
   std::vector<Tensor> results_{pass_.targets.size()};
   std::span<const Handover> due_ = pass_.handovers;
   PendingProducts products_;
+  /// Sparse embeddings' shares, which wait for their leaf's turn as any other gradient does.
+  std::map<const Entry*, Gradients> rows_;
   std::vector<uint8_t> needed_;
 };
 

@@ -40,7 +40,13 @@ Tensor Backward::saved(size_t index) const {
           "{}: the derivative reads saved tensor {}, but {} were saved", entry_->name, index,
           entry_->saved.size());
   const Saved& saved = entry_->saved[index];
-  if (saved.output < 0 || !modes.grad_enabled) return saved.tensor;
+  if (!modes.grad_enabled) return saved.tensor;
+  require(saved.output >= 0 || !saved.intermediate,
+          "{}: under create_graph the derivative reads saved tensor {}, which is neither an input "
+          "nor an output, and so has no history. Compute it again from those, return "
+          "b.through(twin), or list it among the inputs if it is a constant",
+          entry_->name, index);
+  if (saved.output < 0) return saved.tensor;
   // Without its history, a second derivative would take the output for a constant.
   Tensor output = raw::alias(saved.tensor);
   set_history(output, {entry_, static_cast<size_t>(saved.output)});

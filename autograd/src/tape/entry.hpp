@@ -23,6 +23,13 @@ struct ModesScope {
   const detail::Modes outside;
 };
 
+/// A Primitive of spool's own. It shares gradients with the engine, and so never writes to them.
+struct BuiltIn : Primitive {
+  BuiltIn(OpName name, std::initializer_list<detail::Borrowed> inputs)
+      : Primitive(name, inputs, Author::Spool) {}
+  BuiltIn(OpName name, std::span<const Tensor> inputs) : Primitive(name, inputs, Author::Spool) {}
+};
+
 struct Input {
   /// Where its gradient goes. Empty if it needs none.
   Edge edge;
@@ -43,9 +50,17 @@ struct Attachments {
   bool keeps_rows = false;
   bool has_whole_share = false;
   Gradients row_shares;
+  uint64_t spread_version = 0;
   /// More of the gradient, of which each rank holds only its share: see hooks/shares.cpp.
   Tensor split_grad;
   const Peers* peers = nullptr;
+
+  /// What an optimizer checks before it steps: see hooks/training.cpp.
+  uint64_t gradient_version = 0;
+  bool unclaimed = false;
+  std::shared_ptr<const std::vector<std::weak_ptr<Entry>>> reached_with;
+  int replicas = 0;
+  const Peers* unsummed_over = nullptr;
 };
 
 struct Output {
@@ -62,6 +77,8 @@ struct Saved {
   uint64_t version;
   /// Set if this is one of the entry's outputs, which is kept without its history.
   int output = -1;
+  /// Whether a user's op made it on the way, so that it lacks the history that it should have.
+  bool intermediate = false;
 };
 
 /// For the printed tape: a setting of the op, or with no name, an element of a constant input.
@@ -128,6 +145,14 @@ struct Stretch {
 /// Where a gradient for `tensor` goes: nowhere, unless it requires one.
 inline Edge edge_of(const Tensor& tensor) {
   return impl(tensor).requires_grad ? impl(tensor).history : Edge{};
+}
+
+/// The tape's own handle to a tensor, which does not count as a variable or a view when `+=` asks
+/// who else can see the elements. `+=` never asks that of a trainable leaf.
+inline Tensor kept(const Tensor& tensor) {
+  const TensorImpl& t = impl(tensor);
+  if (t.is_kept || (t.requires_grad && t.history.entry->is_leaf)) return tensor;
+  return Tensor(make_recycled<TensorImpl>(t, TensorImpl::ForTape{}));
 }
 
 inline void set_history(const Tensor& tensor, Edge edge) {

@@ -13,19 +13,20 @@ void check_root(const char* op, const Tensor& output, const Tensor& seed);
 void check_runnable(const Entry& entry, bool create_graph);
 /// Throws unless `gradient` fits the input at that position.
 void check_gradient(const Entry& entry, size_t position, const Gradient& gradient);
-/// Under NoGrad, what an op's outputs must remember of these inputs for compound assignment.
-Lineage lineage_after(std::string_view op, std::span<const detail::Borrowed> inputs);
 
 // deferred/
 /// Computes those of an op's inputs that have been put off.
 void await_inputs(const char* op, std::span<const detail::Borrowed> inputs);
 /// Inside `batched`, returns once this sample may change what all of them share.
-void await_turn(const char* op);
+void await_turn(const char* op, const Storage* changed = nullptr);
 
 // hooks/
 void run_hooks(Attachments& attachments, Tensor& gradient);
-/// Whether `entry` is a sparse embedding's leaf, and has taken this share for its `grad()`.
-bool keep_as_rows(const Entry& entry, const Gradient& share);
+/// Whether `entry` is a sparse embedding's leaf, whose `grad()` takes this share as it is.
+bool takes_rows(const Entry& entry, const Gradient& share);
+void add_rows_to_grad(Attachments& attachments, const Gradients& shares);
+/// Tells each leaf that a pass is about to add to its `grad()`, and to which others'.
+void note_reached(const Stretch& stretch);
 
 // observers/
 struct detail::Observers {

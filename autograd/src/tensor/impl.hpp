@@ -12,10 +12,8 @@ namespace spool {
 
 namespace detail {
 struct Entry;
-enum class Lineage : uint8_t;
 }  // namespace detail
 using detail::Entry;
-using detail::Lineage;
 using detail::TensorImpl;
 
 /// One output of a tape entry. This folder only carries it.
@@ -25,11 +23,6 @@ struct Edge {
 
   bool operator==(const Edge&) const = default;
 };
-
-/// How a tensor that `NoGrad` kept off the tape descends from trainable ones: not at all; as one
-/// of them, or a view or copy of one; by plain arithmetic; or in any other way. This folder only
-/// carries it.
-enum class detail::Lineage : uint8_t { None, Weight, Blend, Activation };
 
 /// Work that has been put off. A tensor that awaits it has a shape, but no elements or history yet.
 class Promise {
@@ -51,10 +44,26 @@ struct detail::TensorImpl {
   TensorImpl(const TensorImpl& base, const Dims& sizes, const Dims& steps, int64_t offset);
   /// One that awaits `work`. It is row-major if `steps` is null.
   TensorImpl(Promise& work, const Dims& sizes, const Dims* steps, DType type);
-  TensorImpl(const TensorImpl&) = default;
-  TensorImpl& operator=(const TensorImpl&) = default;
+  /// The same elements with the same history, for the tape: see `kept`.
+  struct ForTape {};
+  TensorImpl(const TensorImpl& tensor, ForTape /*tag*/)
+      : shape(tensor.shape),
+        strides(tensor.strides),
+        numel(tensor.numel),
+        dtype(tensor.dtype),
+        contiguous(tensor.contiguous),
+        requires_grad(tensor.requires_grad),
+        is_kept(true),
+        storage(tensor.storage),
+        data(tensor.data),
+        history(tensor.history) {
+    storage->kept.fetch_add(1, std::memory_order_relaxed);
+  }
+  TensorImpl(const TensorImpl&) = delete;
+  TensorImpl& operator=(const TensorImpl&) = delete;
   ~TensorImpl() {
     if (promise != nullptr && ticket >= 0) promise->awaiting[ticket] = nullptr;
+    if (is_kept) storage->kept.fetch_sub(1, std::memory_order_relaxed);
   }
 
   Dims shape;
@@ -63,9 +72,12 @@ struct detail::TensorImpl {
   DType dtype;
   bool contiguous;
   bool requires_grad = false;
-  Lineage lineage = Lineage::None;
-  /// The `NoGrad` scope in which `lineage` holds.
-  uint32_t scope = 0;
+  /// Whether `requires_grad_(false)` has been called on it.
+  bool frozen = false;
+  /// Whether this is one of the tape's own tensors, which no variable holds.
+  bool is_kept = false;
+  /// Whether all who hold it expect to see each other's writes, as with a module's tensors.
+  bool is_state = false;
   Promise* promise = nullptr;
   int64_t ticket = -1;
   std::shared_ptr<Storage> storage;
@@ -97,11 +109,16 @@ inline TensorImpl& impl(const Tensor& tensor) {
 /// How many handles to this tensor exist.
 inline long handle_count(const Tensor& tensor) { return TensorImpl::pointer(tensor).use_count(); }
 
+/// Whether a tensor other than this one and the tape's own has the same storage.
+inline bool has_other_views(const TensorImpl& t) {
+  return t.storage && t.storage.use_count() - t.storage->kept > 1;
+}
+
 /// Whether these elements may be overwritten, because no other tensor can see them and each exists
 /// once. If so, that counts as a write.
 inline bool take_over(const Tensor& tensor) {
   const TensorImpl& t = impl(tensor);
-  if (handle_count(tensor) > 1 || t.storage.use_count() > 1 || !t.contiguous ||
+  if (handle_count(tensor) > 1 || t.storage.use_count() > 1 || t.is_kept || !t.contiguous ||
       t.storage->bytes() != t.numel * element_size(t.dtype))
     return false;
   t.storage->version.store(t.storage->version + 1, std::memory_order_relaxed);

@@ -8,8 +8,9 @@ namespace spool::raw {
 Tensor take_rows(const Tensor& x, size_t dim, const Tensor& index) {
   Tensor picked = empty(impl(x).shape.with(dim, index.numel()), x.dtype());
   if (x.is_contiguous() || picked.numel() * 4 >= x.numel()) {
+    const Values<int64_t> positions = index.values<int64_t>();
     kernels::move_rows(Move::Take, x.dtype(), axis_of(impl(x).shape, dim), out(contiguous(x)),
-                       index.values<int64_t>(), out(picked));
+                       positions, out(picked));
     return picked;
   }
   // A few rows of a large view are not worth a copy of it all.
@@ -20,13 +21,15 @@ Tensor take_rows(const Tensor& x, size_t dim, const Tensor& index) {
 }
 
 void put_rows(const Tensor& target, size_t dim, const Tensor& index, const Tensor& rows) {
+  const Values<int64_t> positions = index.values<int64_t>();
   kernels::move_rows(Move::Put, target.dtype(), axis_of(impl(target).shape, dim), out(target),
-                     index.values<int64_t>(), out(contiguous(rows)));
+                     positions, out(contiguous(rows)));
 }
 
 void add_rows(const Tensor& target, size_t dim, const Tensor& index, const Tensor& rows) {
+  const Values<int64_t> positions = index.values<int64_t>();
   kernels::move_rows(Move::Add, target.dtype(), axis_of(impl(target).shape, dim), out(target),
-                     index.values<int64_t>(), out(contiguous(rows)));
+                     positions, out(contiguous(rows)));
 }
 
 bool move_elements(Move op, const Tensor& x, size_t dim, const Tensor& index,

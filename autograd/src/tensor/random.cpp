@@ -47,8 +47,20 @@ class Draws {
 // Mixed, so that neighbouring seeds give unrelated streams.
 void Generator::manual_seed(uint64_t seed) { state_ = kernels::random_bits(seed, 0); }
 
+DrawLog* DrawLog::enter() { return std::exchange(draw_log, this); }
+
+DrawLog::~DrawLog() { draw_log = outer_; }
+
+uint64_t DrawLog::reserve(const std::function<uint64_t()>& advance) {
+  if (replayed_) return *replayed_ < states.size() ? states[(*replayed_)++] : advance();
+  return states.emplace_back(outer_ != nullptr ? outer_->reserve(advance) : advance());
+}
+
 uint64_t Generator::reserve(int64_t count) {
-  return state_.fetch_add(static_cast<uint64_t>(count) * kernels::random_stride);
+  const auto advance = [&] {
+    return state_.fetch_add(static_cast<uint64_t>(count) * kernels::random_stride);
+  };
+  return draw_log != nullptr ? draw_log->reserve(advance) : advance();
 }
 
 uint64_t Generator::next() { return kernels::random_bits(reserve(1), 0); }

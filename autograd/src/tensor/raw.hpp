@@ -55,6 +55,8 @@ std::optional<kernels::Run> as_rows(const Dims& shape, const Dims& strides, cons
 void copy(const Tensor& source, const Tensor& target);
 Tensor convert(const Tensor& x, DType dtype);
 Tensor clone(const Tensor& x);
+/// `x` itself if `take_over` allows that, and else a clone.
+inline Tensor own(Tensor x) { return take_over(x) ? std::move(x) : clone(x); }
 /// `x` itself if it is contiguous or undefined.
 Tensor contiguous(const Tensor& x);
 Tensor unary(Unary op, const Tensor& x);

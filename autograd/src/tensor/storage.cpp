@@ -21,6 +21,7 @@ Storage::~Storage() {
 }
 
 kernels::PanelCache& Storage::panel_cache() {
+  if (being_written) ++version;
   if (panel_cache_ == nullptr) {
     auto* const made = new kernels::PanelCache;
     kernels::PanelCache* none = nullptr;

@@ -29,8 +29,10 @@ class Storage {
 
   /// Counts the writes, so that the tape can tell when something that it saved has changed.
   std::atomic<uint64_t> version = 0;
-  /// Whether these are a trainable leaf's elements, or a clone of them.
-  std::atomic<bool> holds_weight = false;
+  /// How many of the tensors on these elements are the tape's own.
+  std::atomic<int32_t> kept = 0;
+  /// Set while the callback of `Tensor::write` runs, when the elements may change at any moment.
+  bool being_written = false;
   /// Whether work that was put off has ever meant to read these elements.
   std::atomic<bool> awaited = false;
   /// Whether these are an op's private bytes, which mean nothing to a reader.
@@ -38,8 +40,6 @@ class Storage {
   /// Numbers the call of `batched` in which this was made.
   const uint32_t era = current_era;
   static inline thread_local constinit uint32_t current_era = 0;
-  /// A bit for each compound assignment that has rebound a handle away from these elements.
-  std::atomic<uint8_t> rebound_by = 0;
 
  private:
   static constexpr int64_t inline_bytes = 64;  // saves the smallest tensors an allocation

@@ -101,20 +101,6 @@ int64_t Tensor::size(int64_t dim) const {
   return sizes[wrap_dim("size", dim, sizes)];
 }
 
-Scalar Tensor::only_element() const {
-  require(numel() == 1, "item: expected one element, got shape {}; to_vector() reads them all",
-          peek(*this).shape);
-  return with_element_type(dtype(),
-                           [&]<class T>(T) { return Scalar(*static_cast<const T*>(address())); });
-}
-
-Tensor Tensor::readable(DType expected) const {
-  require(dtype() == expected,
-          "values: asked for {} elements of a {} tensor; to_vector<T>() converts", expected,
-          dtype());
-  return is_contiguous() ? raw::alias(*this) : raw::clone(*this);
-}
-
 TensorDict clone(const TensorDict& tensors) {
   TensorDict copies;
   for (const auto& [name, tensor] : tensors) copies.emplace(name, raw::clone(tensor));

@@ -6,7 +6,7 @@ namespace spool::mpi {
 namespace {
 
 std::vector<data::Part> with_ranks(std::vector<data::Part> parts, TensorDict& ranks) {
-  parts.emplace_back("ranks", ranks);
+  parts.emplace_back("ranks", ranks).required = false;
   return parts;
 }
 
@@ -27,7 +27,7 @@ void send_from_root(const World& world, const data::Part& part) {
         world.broadcast(world.is_root() ? TensorDict{{key, own.at(key)}} : TensorDict());
     if (!world.is_root()) tensor = one.at(key);
   }
-  if (!world.is_root()) part.adopt(state);
+  if (!world.is_root()) part.set(state);
 }
 
 }  // namespace

@@ -8,6 +8,7 @@
 #include "parallel/handover.hpp"
 #include "rows.hpp"
 #include "spool/autograd.hpp"
+#include "training/leaves.hpp"
 
 namespace spool::mpi {
 namespace {
@@ -139,6 +140,7 @@ void sum_the_rest(const World& world, const std::vector<Tensor>& parameters, std
     } else if (early[i].gradient.defined()) {
       parameters[i].set_grad(early[i].gradient);
     }
+    mark_gradient_summed(parameters[i]);
   }
 }
 
@@ -171,6 +173,13 @@ DataParallel::DataParallel(const World& world, nn::Module& model,
       first_number_(process.parameters) {
   process.parameters += std::ssize(parameters_);
   model.load_state_dict(world.broadcast(model.state_dict()));
+  if (world.size() == 1) return;
+  const auto count = [parameters = parameters_, first = first_number_](int change) {
+    for (int64_t number = first; const Tensor& parameter : parameters)
+      count_replicas(parameter, peers_for(number++), change);
+  };
+  count(1);
+  replicated_.reset(static_cast<void*>(nullptr), [count](void* /*none*/) { count(-1); });
 }
 
 double DataParallel::backward(const nn::LossParts& loss) const {

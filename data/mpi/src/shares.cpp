@@ -31,7 +31,7 @@ class AllRanks final : public Peers {
     MPI_Waitall(static_cast<int>(requests.size()), requests.data(), MPI_STATUSES_IGNORE);
   }
 
-  std::vector<double> collect_norms(double own) const override {
+  std::vector<double> collect(double own) const override {
     agree(Call::CollectNorms);
     std::vector<double> norms(process.ranks);
     MPI_Allgather(&own, 1, MPI_DOUBLE, norms.data(), 1, MPI_DOUBLE, MPI_COMM_WORLD);

@@ -5,41 +5,115 @@
 #include "loading/dealing.hpp"
 #include "loading/prefetch.hpp"
 #include "spool/autograd.hpp"
-#include "spool/autograd/warning.hpp"
 #include "spool/data/dataset.hpp"
+#include "spool/data/stopping.hpp"
+#include "training/settings.hpp"
 
 namespace spool::data::detail {
 
+namespace {
+
+int64_t digest_of(const std::vector<Indices>& batches) {
+  Generator mixed;
+  for (const Indices& batch : batches) {
+    for (const int64_t index : batch) mixed = mixed.fork(index);
+    mixed = mixed.fork(UINT64_MAX);
+  }
+  return mixed.state_dict().at("state").item<int64_t>() | 1;
+}
+
+}  // namespace
+
 /// Keeps its loader's count, until a newer loop takes over. An error ends it.
-class CountedLoop : public Loop {
+class CountedLoop final : public Loop {
  public:
-  CountedLoop(std::shared_ptr<Epochs> epochs, std::function<Job()> take_job)
-      : epochs_(std::move(epochs)),
-        number_(epochs_->current_loop_),
-        batches_(std::move(take_job), epochs_->options_.num_workers,
-                 epochs_->options_.num_workers * epochs_->options_.prefetch_factor) {}
+  CountedLoop(std::shared_ptr<Epochs> epochs, Epochs::Open open)
+      : epochs_(std::move(epochs)), open_(std::move(open)), number_(epochs_->current_loop_) {}
+  ~CountedLoop() override {
+    if (is_current()) epochs_->leave();
+  }
 
-  ~CountedLoop() override { epochs_->last_left_ = std::max(epochs_->last_left_, number_); }
+  /// Fetches the first batch, which alone is no more than a peek.
+  void start() {
+    const Epochs::Place before = epochs_->place_;
+    // A resumed epoch passes over the jobs that were done, which for a stream reads up to its
+    // place.
+    auto take_job = [job_for = open_(Epochs::draws(epochs_->generator_, before)),
+                     skipped = before.batches_given, number = int64_t{0}]() mutable {
+      while (number < skipped) {
+        require(
+            job_for(number++) != nullptr,
+            "DataLoader: its state is from after batch {}, but the epoch now has fewer; give it "
+            "the data that it had",
+            skipped);
+      }
+      return job_for(number++);
+    };
+    const DataLoaderOptions& o = epochs_->options_;
+    batches_.emplace(std::move(take_job), o.num_workers, o.num_workers * o.prefetch_factor);
+    ended_ = false;
+    advance();
+    if (batch_) epochs_->before_peek_ = before;
+    if (!batch_ && before.batches_given > 0) resumed_at_end_ = before;
+    require(
+        batch_ || epochs_->has_size_ || before.batches_given > 0 || !epochs_->has_given_,
+        "DataLoader: the stream gave batches before, and gives none now, so it can be read only "
+        "once. Keep its samples in a vector, or open it anew for each epoch with data::Stream");
+    epochs_->has_given_ = epochs_->has_given_ || batch_;
+  }
 
-  AnyBatch next() override {
-    if (std::exchange(ended_, true) || number_ == epochs_->last_cut_) return nullptr;
-    AnyBatch batch = batches_.next();
-    ended_ = !batch;
-    if (epochs_->current_loop_ != number_) return batch;
-    ++epochs_->batches_given_;
-    if (ended_) epochs_->move_to(epochs_->epoch_ + 1, 0);
-    return batch;
+  void* batch() override {
+    if (const auto end = std::exchange(resumed_at_end_, {}); end && epochs_->current_loop_ == 0) {
+      epochs_->current_loop_ = number_;  // a peek shows the next epoch, and stays in this one
+      start();
+      epochs_->before_peek_ = end;
+    }
+    const std::optional<Epochs::Place> before = epochs_->before_peek_;
+    if (is_current() && before && before->batches_given == 0 && before->order != before->peeks) {
+      epochs_->place_ = *before;
+      epochs_->place_.order = before->peeks;
+      batches_.reset();
+      start();
+    }
+    require(batch_ != nullptr, "DataLoader: the epoch has no more batches");
+    return batch_.get();
+  }
+
+  bool has_ended() override {
+    stop_peeking();
+    return !batch_;
+  }
+
+  void advance() override {
+    stop_peeking();
+    batch_.reset();
+    if (std::exchange(ended_, true) || number_ == epochs_->last_cut_ || !batches_) return;
+    batch_ = batches_->next();
+    ended_ = !batch_;
+    if (!is_current()) return;
+    ++epochs_->place_.batches_given;
+    if (ended_) epochs_->move_to({.epoch = epochs_->place_.epoch + 1});
   }
 
  private:
+  void stop_peeking() {
+    resumed_at_end_.reset();
+    if (is_current()) epochs_->before_peek_.reset();
+  }
+  bool is_current() const { return epochs_->current_loop_ == number_; }
+
   std::shared_ptr<Epochs> epochs_;
+  Epochs::Open open_;
   int64_t number_;
   bool ended_ = false;
-  Prefetcher batches_;
+  std::optional<Epochs::Place> resumed_at_end_;
+  std::optional<Prefetcher> batches_;
+  AnyBatch batch_;
 };
 
 Epochs::Epochs(DataLoaderOptions options, bool has_size)
     : options_(std::move(options)),
+      has_size_(has_size),
       generator_(options_.seed ? *options_.seed : current_generator().next()) {
   const DataLoaderOptions& o = options_;
   require(o.batch_size > 0, "DataLoader: batch_size must be positive, got {}", o.batch_size);
@@ -60,9 +134,14 @@ Epochs::Epochs(DataLoaderOptions options, bool has_size)
   require(has_size || o.lengths.empty(), "DataLoader: a stream has no indices to give lengths for");
 }
 
-std::vector<Indices> Epochs::whole_batches(int64_t size, int64_t epoch) const {
+EpochDraws Epochs::draws(const Generator& generator, const Place& place) {
+  const Generator usual = generator.fork(place.epoch);
+  return {place.order == 0 ? usual : usual.fork(3).fork(place.order)};
+}
+
+std::vector<Indices> Epochs::whole_batches(int64_t size, const EpochDraws& draws) const {
   const DataLoaderOptions& o = options_;
-  const GeneratorScope scope(draws(epoch).for_order());
+  const GeneratorScope scope(draws.for_order());
   const Sampler usual = o.shuffle ? Sampler(RandomSampler()) : SequentialSampler();
   std::vector<Indices> batches =
       o.batch_sampler ? o.batch_sampler(size)
@@ -75,8 +154,9 @@ std::vector<Indices> Epochs::whole_batches(int64_t size, int64_t epoch) const {
 
 int64_t Epochs::batches(int64_t size) const {
   const DataLoaderOptions& o = options_;
-  if (planned_ && !was_left()) return *planned_;
-  if (o.sampler || o.batch_sampler) return std::ssize(whole_batches(size, finished()));
+  if (planned_) return *planned_;
+  if (o.sampler || o.batch_sampler)
+    return std::ssize(whole_batches(size, draws(generator_, place_)));
   return size / o.batch_size + (size % o.batch_size != 0 && !o.drop_last ? 1 : 0);
 }
 
@@ -89,7 +169,9 @@ std::vector<std::vector<Pick>> Epochs::plan(int64_t size) {
   const bool may_repeat = o.sampler || o.batch_sampler;
   std::unordered_map<int64_t, int64_t> given;  // by all the shards, so that they draw as one would
   std::vector<std::vector<Pick>> shares;
-  for (const Indices& batch : whole_batches(size, epoch_)) {
+  const std::vector<Indices> whole = whole_batches(size, draws(generator_, place_));
+  if (may_repeat) place_.digest = digest_of(whole);
+  for (const Indices& batch : whole) {
     std::vector<Pick>& share = shares.emplace_back();
     const std::vector<int64_t> shards = deal(batch, o.lengths, o.shard.count);
     for (int64_t i = 0; i < std::ssize(batch); ++i) {
@@ -101,54 +183,59 @@ std::vector<std::vector<Pick>> Epochs::plan(int64_t size) {
   return shares;
 }
 
-void Epochs::move_to(int64_t epoch, int64_t batches_given) {
-  epoch_ = epoch;
-  batches_given_ = batches_given;
+void Epochs::move_to(Place place) {
+  place_ = place;
   current_loop_ = 0;
+  before_peek_.reset();
   planned_.reset();
-  saved_after_leaving_ = false;
+}
+
+void Epochs::leave() {
+  if (current_loop_ == 0) return;
+  if (before_peek_) {
+    const Place before = *before_peek_;
+    move_to(before.batches_given > 0 ? before
+                                     : Place{.epoch = before.epoch, .peeks = before.peeks + 1});
+  } else {
+    // A run that is being stopped has not given up its epoch.
+    move_to(is_stop_requested() ? place_ : Place{.epoch = place_.epoch + 1});
+  }
 }
 
 void Epochs::end_epoch() {
   if (current_loop_ != 0) last_cut_ = current_loop_;
-  if (current_loop_ != 0 || batches_given_ > 0) move_to(epoch_ + 1, 0);
+  if (current_loop_ != 0 || place_.batches_given > 0) move_to({.epoch = place_.epoch + 1});
 }
 
-std::unique_ptr<Loop> Epochs::begin(
-    const std::function<std::function<Job(int64_t)>(const EpochDraws&)>& open) {
-  if (saved_after_leaving_) {
-    warn_once(
-        "DataLoader: its state was taken after a loop was left early, so a resumed run would "
-        "finish the epoch that this run skips; call end_epoch() before saving");
-  }
-  if (current_loop_ != 0) move_to(epoch_ + 1, 0);  // the last loop was left early
+std::unique_ptr<Loop> Epochs::begin(Open open) {
+  leave();
   current_loop_ = ++loops_;
-  // A resumed epoch passes over the jobs that were done, which for a stream reads up to its place.
-  auto take_job = [job_for = open(draws(epoch_)), skipped = batches_given_,
-                   number = int64_t{0}]() mutable {
-    while (number < skipped) {
-      if (!job_for(number++)) return Job();
-    }
-    return job_for(number++);
-  };
-  return std::make_unique<CountedLoop>(shared_from_this(), std::move(take_job));
+  auto loop = std::make_unique<CountedLoop>(shared_from_this(), std::move(open));
+  loop->start();
+  return loop;
 }
 
-TensorDict Epochs::state_dict(int64_t size) {
-  saved_after_leaving_ = was_left() && planned_ != batches_given_;
-  return place(size);
-}
-
-TensorDict Epochs::place(int64_t size) const {
+TensorDict Epochs::state_dict(int64_t size) const {
+  const DataLoaderOptions& o = options_;
+  const Settings settings{setting("shuffle", o.shuffle), setting("drop_last", o.drop_last),
+                          setting("sampler", o.sampler ? "set" : "not set"),
+                          setting("batch_sampler", o.batch_sampler ? "set" : "not set")};
   return {{"generator", generator_.state_dict().at("state")},
-          {"epoch", tensor(epoch_)},
-          {"batches_given", tensor(batches_given_)},
+          {"epoch", tensor(place_.epoch)},
+          {"batches_given", tensor(place_.batches_given)},
+          {"peeks", tensor(place_.peeks)},
+          {"order", tensor(place_.order)},
+          {"digest", tensor(place_.digest)},
           {"samples", tensor(size)},
-          {"batch_size", tensor(options_.batch_size)}};
+          {"batch_size", tensor(o.batch_size)},
+          {"settings", settings_as_tensor(settings)}};
 }
 
-void Epochs::load_state_dict(const TensorDict& state, int64_t size) {
-  const TensorDict own = place(size);
+void Epochs::load_state_dict(const TensorDict& given, int64_t size) {
+  const TensorDict own = state_dict(size);
+  TensorDict state = under_settings_of("loader", own, given);
+  for (const char* name : {"peeks", "order", "digest"})
+    state.try_emplace(name, tensor(0));  // older
   check_state_dict("loader", own, state);
   const auto number = [&](const char* name) { return state.at(name).item<int64_t>(); };
   for (const char* name : {"samples", "batch_size"}) {
@@ -156,10 +243,18 @@ void Epochs::load_state_dict(const TensorDict& state, int64_t size) {
             "load_state_dict: the loader has {} {}, but the state was saved with {}", name,
             own.at(name).item<int64_t>(), number(name));
   }
-  require(number("epoch") >= 0 && number("batches_given") >= 0,
+  const Place place{number("epoch"), number("batches_given"), number("peeks"), number("order"),
+                    number("digest")};
+  require(place.epoch >= 0 && place.batches_given >= 0,
           "load_state_dict: the loader's place is negative");
-  generator_.load_state_dict({{"state", state.at("generator")}});
-  move_to(number("epoch"), number("batches_given"));
+  Generator generator;
+  generator.load_state_dict({{"state", state.at("generator")}});
+  require(place.digest == 0 || !given.contains("settings") ||
+              place.digest == digest_of(whole_batches(size, draws(generator, place))),
+          "load_state_dict: the loader's sampler gives other batches than it did in the epoch that "
+          "was saved. Give it its old arguments, and let it draw only from current_generator()");
+  generator_ = generator;
+  move_to(place);
 }
 
 }  // namespace spool::data::detail

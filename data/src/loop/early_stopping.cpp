@@ -2,6 +2,7 @@
 
 #include "loop/resuming.hpp"
 #include "spool/data/stopping.hpp"
+#include "training/settings.hpp"
 
 namespace spool::data {
 namespace {
@@ -9,8 +10,13 @@ namespace {
 constexpr int64_t early_stopping_version = 1;
 constexpr const char* weights_prefix = "weights.";
 
-TensorDict stopping_state(double best, int64_t bad_steps, const TensorDict& weights) {
+TensorDict stopping_state(const EarlyStoppingOptions& options, double best, int64_t bad_steps,
+                          const TensorDict& weights) {
+  const Settings settings{setting("mode", options.mode == optim::Mode::Min ? "Min" : "Max"),
+                          setting("patience", options.patience),
+                          setting("min_delta", options.min_delta)};
   TensorDict state{{"version", tensor(early_stopping_version)},
+                   {"settings", settings_as_tensor(settings)},
                    {"best", tensor(best, DType::Float64)},
                    {"num_bad_epochs", tensor(bad_steps)}};
   for (const auto& [name, weight] : weights) state.emplace(weights_prefix + name, weight);
@@ -46,13 +52,16 @@ void EarlyStopping::restore_best() const {
   model_->load_state_dict(weights_);
 }
 
-TensorDict EarlyStopping::state_dict() const { return stopping_state(best_, bad_steps_, weights_); }
+TensorDict EarlyStopping::state_dict() const {
+  return stopping_state(options_, best_, bad_steps_, weights_);
+}
 
 void EarlyStopping::load_state_dict(const TensorDict& state) {
   const bool has_best =
       state.contains("best") && state.at("best").item() != worst_metric(options_.mode);
   TensorDict weights = has_best ? model_->state_dict() : TensorDict();
-  check_versioned_state("EarlyStopping", stopping_state(0, 0, weights), state);
+  const TensorDict own = stopping_state(options_, 0, 0, weights);
+  check_versioned_state("EarlyStopping", own, under_settings_of("EarlyStopping", own, state));
   for (auto& [name, weight] : weights) weight = state.at(weights_prefix + name);
   bad_steps_ = stored_count(state, "num_bad_epochs");
   best_ = state.at("best").item();

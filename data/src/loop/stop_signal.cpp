@@ -20,7 +20,6 @@ std::array<struct sigaction, stop_signals.size()> earlier_handlers;
 StopSignal::StopSignal() {
   const std::lock_guard lock(handlers_mutex);
   if (listeners++ > 0) return;
-  stop_requested = false;
   struct sigaction action{};
   action.sa_handler = [](int /*signal*/) { stop_requested = true; };
   action.sa_flags = static_cast<int>(SA_RESTART | SA_RESETHAND);
@@ -33,7 +32,10 @@ StopSignal::~StopSignal() {
   if (--listeners > 0) return;
   for (size_t i = 0; i < stop_signals.size(); ++i)
     sigaction(stop_signals[i], &earlier_handlers[i], nullptr);
+  stop_requested = false;
 }
+
+bool detail::is_stop_requested() { return stop_requested; }
 
 bool StopSignal::requested() const { return stop_requested; }
 

@@ -156,15 +156,21 @@ void Pretrained::save(const fs::path& folder, const TensorDict& own, const nn::B
 }
 
 IncompatibleKeys Pretrained::load(nn::BertModel& model) const {
-  return load(views_of(model), model.config, Head::None);
+  IncompatibleKeys keys = load(views_of(model), model.config, Head::None);
+  model.eval();
+  return keys;
 }
 
 IncompatibleKeys Pretrained::load(nn::BertForSequenceClassification& model) const {
-  return load(views_of(model), model.bert.config, Head::Sequence);
+  IncompatibleKeys keys = load(views_of(model), model.bert.config, Head::Sequence);
+  model.eval();
+  return keys;
 }
 
 IncompatibleKeys Pretrained::load(nn::BertForTokenClassification& model) const {
-  return load(views_of(model), model.bert.config, Head::Token);
+  IncompatibleKeys keys = load(views_of(model), model.bert.config, Head::Token);
+  model.eval();
+  return keys;
 }
 
 void Pretrained::save(const fs::path& folder,

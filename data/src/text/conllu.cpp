@@ -34,12 +34,6 @@ bool is_pair_of_numbers(std::string_view id) {
 
 }  // namespace
 
-std::vector<ConlluWord> ConlluSentence::words() const {
-  std::vector<ConlluWord> words;
-  for (const auto& [form, tag, place] : sentence_.words()) words.push_back({form, tag, place});
-  return words;
-}
-
 bool ConlluReader::is_comment(std::string_view line) const {
   if (!trim(line).starts_with('#')) return false;
   if (columns_.id == 0U) return true;
@@ -88,7 +82,7 @@ void ConlluReader::add_token(TaggedSentence& sentence, std::string_view line) co
                     {static_cast<size_t>(upos.data() - line.data()), upos.size()});
 }
 
-std::optional<TaggedSentence> ConlluReader::next_tagged() {
+std::optional<TaggedSentence> ConlluReader::next() {
   TaggedSentence sentence;
   while (const std::optional<std::string> line = lines_.next()) {
     const bool ends = trim(*line).empty();
@@ -101,14 +95,6 @@ std::optional<TaggedSentence> ConlluReader::next_tagged() {
     if (ends) break;
   }
   if (sentence.text_.empty()) return std::nullopt;
-  return sentence;
-}
-
-std::optional<ConlluSentence> ConlluReader::next() {
-  std::optional<TaggedSentence> tagged = next_tagged();
-  if (!tagged) return std::nullopt;
-  ConlluSentence sentence;
-  sentence.sentence_ = std::move(*tagged);
   return sentence;
 }
 

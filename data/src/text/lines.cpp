@@ -1,3 +1,4 @@
+#include <atomic>
 #include <cerrno>
 #include <cstdio>
 #include <iostream>
@@ -80,7 +81,14 @@ std::optional<std::string> LineReader::next() {
 std::string LineReader::place() const { return fmt::format("{}:{}", name_, number_); }
 
 Stream<std::string> stream_lines(const std::filesystem::path& path) {
-  return Stream<std::string>([path]() -> Source<std::string> {
+  return Stream<std::string>([path,
+                              opened =
+                                  std::make_shared<std::atomic<bool>>()]() -> Source<std::string> {
+    std::error_code missing;  // which opening it reports
+    require(!opened->exchange(true) || !std::filesystem::is_other(path, missing),
+            "{} can be read only once, so it cannot give another epoch; save it to a file, or keep "
+            "its lines with read_lines",
+            path.string());
     const auto input = std::make_shared<std::ifstream>(open_file(path));
     return [input, reader = LineReader(*input, path.string())]() mutable { return reader.next(); };
   });

@@ -78,8 +78,7 @@ TaggedReader::TaggedReader(std::istream& input, std::string name, const TaggedOp
     : reader_(reader_for(LineReader(input, std::move(name)), options.format)) {}
 
 std::optional<TaggedSentence> TaggedReader::next() {
-  if (auto* const columns = std::get_if<ColumnReader>(&reader_)) return columns->next();
-  return std::get<ConlluReader>(reader_).next_tagged();
+  return std::visit([](auto& reader) { return reader.next(); }, reader_);
 }
 
 TaggedFormat TaggedReader::format() const {

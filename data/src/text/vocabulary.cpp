@@ -67,12 +67,25 @@ std::vector<std::string> Vocabulary::decode(const Tensor& ids) const {
   return tokens;
 }
 
-std::string Vocabulary::to_json() const { return nlohmann::json(tokens_).dump(); }
+std::string Vocabulary::to_json() const {
+  if (!has_unknown_) return nlohmann::json(tokens_).dump();
+  return nlohmann::ordered_json{{"version", 1}, {"unknown", tokens_[0]}, {"tokens", tokens_}}
+      .dump();
+}
 
 Vocabulary Vocabulary::from_json(std::string_view json, const VocabularyOptions& options) {
-  const auto tokens = nlohmann::json::parse(json, nullptr, false);
+  auto parsed = nlohmann::json::parse(json, nullptr, false);
+  VocabularyOptions own = options;
+  if (parsed.is_object()) {
+    require(parsed["version"] == 1 && parsed["unknown"].is_string(),
+            "Vocabulary: expected a JSON object with version 1, and a string as unknown");
+    own.unknown = parsed["unknown"].get<std::string>();
+    require(!options.unknown || options.unknown == own.unknown,
+            "Vocabulary: the JSON has another unknown token than the options; leave them out");
+  }
+  const nlohmann::json& tokens = parsed.is_object() ? parsed["tokens"] : parsed;
   require(tokens.is_array(), "Vocabulary: expected a JSON array of strings");
-  Vocabulary vocabulary(options);
+  Vocabulary vocabulary(own);
   int64_t expected = 0;
   for (const nlohmann::json& token : tokens) {
     require(token.is_string(), "Vocabulary: entry {} is not a string", expected);

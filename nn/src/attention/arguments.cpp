@@ -54,6 +54,20 @@ Tensor as_grid(const Tensor& grid, int64_t batch, int64_t heads) {
              : unsqueeze(grid, 1);
 }
 
+void refuse_inverted_causal_mask(const char* op, const Tensor& mask) {
+  if (!mask.defined() || mask.dtype() != DType::Bool || mask.dim() < 2 || mask.numel() == 0) return;
+  const int64_t queries = mask.size(-2);
+  const int64_t past = mask.size(-1) - queries;  // keys before the first query
+  if (queries < 2 || past < 0 || any(select(select(mask, -1, -1), -1, -1))) return;
+  const Tensor ahead = arange(past + queries) - unsqueeze(arange(queries) + past, 1);
+  const bool inverted = all((mask == (ahead > 0)) | (ahead < 0)) && !all(mask | (ahead == 0));
+  require(!inverted,
+          "{}: this attn_mask shows each token the future, and hides the token itself. True keeps "
+          "here, where in PyTorch it hides, so pass .is_causal = true, or ~mask. If you do mean "
+          "it, give it as Int64",
+          op);
+}
+
 Tensor as_pair_mask(const char* op, const Tensor& mask) {
   return mask.defined() ? as_keep_mask(op, mask) : mask;
 }

@@ -28,6 +28,10 @@ Tensor value_rows(const char* op, const Sequences& keys, const AnyInput& key, co
 /// A user's mask or bias with 4 dims. Undefined stays so.
 Tensor as_grid(const Tensor& grid, int64_t batch, int64_t heads);
 
+/// Throws for a Bool mask that shows each token all the later ones, not itself, and not all the
+/// earlier ones. That is how a causal mask looks in PyTorch's layers, where true hides.
+void refuse_inverted_causal_mask(const char* op, const Tensor& mask);
+
 /// A user's mask as Bool. Undefined stays so.
 Tensor as_pair_mask(const char* op, const Tensor& mask);
 

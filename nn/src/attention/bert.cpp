@@ -2,6 +2,7 @@
 
 #include <numbers>
 
+#include "layers/parameters.hpp"
 #include "spool/autograd.hpp"
 #include "spool/nn/init.hpp"
 #include "spool/nn/pooling.hpp"
@@ -55,7 +56,7 @@ void BertModel::visit(Visitor& v) {
 
 PackedSequence BertModel::run(const PackedSequence& tokens) const {
   const Tensor rows = norm(positions(tokens).data());
-  return encoder(tokens.with_data(dropout(rows, config.hidden_dropout_prob, is_training())));
+  return encoder(tokens.with_data(dropped(rows, config.hidden_dropout_prob, is_training())));
 }
 
 BertForTokenClassification::BertForTokenClassification(const BertConfig& config)

@@ -120,6 +120,7 @@ AttentionResult<Tensor> MultiheadAttention::attend(const char* op,
                                                    bool with_weights) const {
   check_tokens(op, rows);
   const int64_t batch = keys.packed.size();
+  refuse_inverted_causal_mask(op, options.attn_mask);
   const Tensor mask = as_grid(as_pair_mask(op, options.attn_mask), batch, heads_);
   const auto seen = only_seen({rows[1], rows[2]}, keys.side, mask, options.keep);
   const auto [q, k, v] = project({rows[0], seen[0], seen[1]});

@@ -50,4 +50,13 @@ Tensor TokenLayer::forward_tokens(const Tensor& tokens) const {
   return forward(tokens);
 }
 
+void detail::SlidingLayer::require_layout(const AnyInput& input) const {
+  const Tensor* bare = std::get_if<Tensor>(&input);
+  if (has_layout_ || bare == nullptr) return;
+  require(bare->dim() <= 2,
+          "{}: a bare tensor of shape {} could have its batch or its steps first. Set .batch_first "
+          "to true for [batch, steps, channels], or to false for [steps, batch, channels]",
+          name_, bare->shape());
+}
+
 }  // namespace spool::nn

@@ -34,6 +34,11 @@ PackedSequence checked_order(const char* op, PackedSequence batch, bool enforce_
   return batch;
 }
 
+/// Whether a result shares memory with its input must not depend on the lengths.
+Tensor apart(const PaddedBatch& padded, const Tensor& tokens) {
+  return Packing::is_packed_already(padded) ? tokens.clone() : tokens;
+}
+
 }  // namespace
 
 PackedSequence pack_rows(const Tensor& rows, const std::vector<int64_t>& lengths) {
@@ -66,7 +71,7 @@ PaddedBatch pad_packed_sequence(const PackedSequence& batch, const PadPackedOpti
   const Dims grid = options.batch_first ? Dims{batch.size(), steps} : Dims{steps, batch.size()};
   const PaddedBatch frame(expand(zeros({}), grid), batch.lengths(),
                           {options.batch_first, options.padding_side});
-  return Packing::pad(frame, batch.data(), options.padding_value);
+  return Packing::pad(frame, apart(frame, batch.data()), options.padding_value);
 }
 
 PackedSequence pack_sequence(const std::vector<Tensor>& sequences, const PackOptions& options) {
@@ -74,12 +79,15 @@ PackedSequence pack_sequence(const std::vector<Tensor>& sequences, const PackOpt
                        options.enforce_sorted);
 }
 
-PackedSequence pack_padded_sequence(const PaddedBatch& batch) { return Packing::pack(batch); }
+PackedSequence pack_padded_sequence(const PaddedBatch& batch) {
+  const PackedSequence packed = Packing::pack(batch);
+  return packed.with_data(apart(batch, packed.data()));
+}
 
 PackedSequence pack_padded_sequence(const Tensor& padded, const std::vector<int64_t>& lengths,
                                     const PackPaddedOptions& options) {
   const PaddedBatch batch(padded, lengths, {options.batch_first, options.padding_side});
-  return checked_order("pack_padded_sequence", Packing::pack(batch), options.enforce_sorted);
+  return checked_order("pack_padded_sequence", pack_padded_sequence(batch), options.enforce_sorted);
 }
 
 std::vector<Tensor> unpack_sequence(const PackedSequence& batch) {

@@ -52,17 +52,21 @@ Tensor Packing::unsort(const Tensor& x, int64_t dim) const {
   return in_order ? x : index_select(x, dim, tensor(unsorted));
 }
 
+bool Packing::is_packed_already(const PaddedBatch& batch) {
+  return !batch.batch_first() && batch.packing_->tokens == batch.data_.shape().first(2).product();
+}
+
 PackedSequence Packing::pack(const PaddedBatch& batch) {
   const Tensor places = flatten(batch.data_, 0, 1);
-  const bool already_packed = !batch.batch_first() && batch.packing_->tokens == places.size(0);
-  return {batch.packing_, already_packed ? places : index_select(places, 0, batch.places_)};
+  return {batch.packing_,
+          is_packed_already(batch) ? places : index_select(places, 0, batch.places_)};
 }
 
 PaddedBatch Packing::pad(const PaddedBatch& model, const Tensor& tokens, Scalar padding) {
   const Dims grid = model.data_.shape().first(2);
   const Dims token_shape = tokens.shape().from(1);
   Tensor places = tokens;
-  if (model.batch_first() || tokens.size(0) != grid.product()) {
+  if (!is_packed_already(model)) {
     const Tensor background =
         expand(full({}, padding, tokens.dtype()), Dims{grid.product()}.followed_by(token_shape));
     places = index_copy(background, 0, model.places_, tokens);

@@ -38,6 +38,8 @@ struct detail::Packing {
   bool in_order = true;
 
   static const Packing& of(const PackedSequence& batch) { return *batch.packing_; }
+  /// Whether `pack` and `pad` only reshape it, and so share its elements.
+  static bool is_packed_already(const PaddedBatch& batch);
   /// A padded batch's real tokens.
   static PackedSequence pack(const PaddedBatch& batch);
   /// Packed `tokens` in the layout of `model`, with `padding` around them.

@@ -9,7 +9,7 @@ namespace spool::nn {
 
 Conv1d::Conv1d(int64_t in_channels, int64_t out_channels, int64_t kernel_size,
                const Conv1dOptions& options)
-    : SequenceLayer({options.batch_first}), options_(options) {
+    : SlidingLayer("Conv1d", options.batch_first), options_(options) {
   require_positive("Conv1d", "in_channels", in_channels);
   require_positive("Conv1d", "out_channels", out_channels);
   require_positive("Conv1d", "kernel_size", kernel_size);

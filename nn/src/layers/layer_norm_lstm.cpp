@@ -5,8 +5,7 @@
 namespace spool::nn {
 
 LayerNormLSTM::LayerNormLSTM(int64_t input_size, int64_t hidden_size, const LSTMOptions& options)
-    : LSTM(input_size, hidden_size, options), norms(weights.size()) {
-  mark_own_cell();
+    : LSTMBase(input_size, hidden_size, options), norms(weights.size()) {
   for (std::vector<Norms>& layer : norms) {
     while (layer.size() < weights[0].size()) {
       layer.push_back({LayerNorm(4 * hidden_size, {.bias = false}),
@@ -17,7 +16,7 @@ LayerNormLSTM::LayerNormLSTM(int64_t input_size, int64_t hidden_size, const LSTM
 }
 
 void LayerNormLSTM::visit(Visitor& v) {
-  LSTM::visit(v);
+  LSTMBase::visit(v);
   for_each_suffixed(norms, [&](Norms& norm, const std::string& suffix) {
     v("norm_ih" + suffix, norm.ih);
     v("norm_hh" + suffix, norm.hh);

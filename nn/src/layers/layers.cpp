@@ -2,7 +2,6 @@
 
 #include "fused/sparse.hpp"
 #include "layers/parameters.hpp"
-#include "spool/autograd/warning.hpp"
 
 namespace spool::nn {
 
@@ -54,15 +53,11 @@ Tensor Embedding::forward(const Tensor& ids) const {
 Dropout::Dropout(double p) : p_(p) { require_probability("Dropout", "p", p); }
 
 Tensor Dropout::forward(const Tensor& x) const {
-  if (p_ > 0 && missed_by_eval()) {
-    warn_once(
-        "Dropout: it still drops after eval(), because no visit names it; add it to its "
-        "module's visit, or call its own train() if this is meant");
-  }
+  if (p_ > 0) require_visited("Dropout");
   return dropout(x, p_, is_training());
 }
 
-int64_t Softmax::mixed_dims() const {
+int64_t detail::AlongDim::mixed_dims() const {
   require(dim_ < 0, "Softmax: on a batch, dim must count from the end, such as -1; got {}", dim_);
   return -dim_;
 }

@@ -99,6 +99,7 @@ Tensor BatchNorm1d::forward(const Tensor& x) const {
   if (!is_training() && running_mean.defined())
     return (x - running_mean) * (rsqrt(running_var + options_.eps) * gain) + shift;
 
+  if (!weight.defined() && running_mean.defined()) require_visited("BatchNorm1d");
   const Tensor rows = reshape(x, {-1, features_});
   const int64_t count = rows.size(0);
   require(count != 1,

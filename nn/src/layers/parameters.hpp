@@ -3,16 +3,23 @@
 #include "fused/recurrent.hpp"
 #include "spool/autograd.hpp"
 #include "spool/nn/recurrent.hpp"
+#include "training/leaves.hpp"
 
 // How layers make their parameters.
 namespace spool::nn {
 
 inline Tensor parameter(const char* name, const Tensor& values) {
-  return values.requires_grad_().named(name);
+  mark_as_unclaimed(values.requires_grad_().named(name));
+  return values;
 }
 
 /// Uniform within `1 / sqrt(fan)` of 0: PyTorch's default for products.
 Tensor uniform_parameter(const char* name, const Dims& shape, int64_t fan);
+
+/// `dropout` inside a layer, where nothing will write to the result, so that it need not be a copy.
+inline Tensor dropped(const Tensor& x, double p, bool training) {
+  return training && p > 0 ? dropout(x, p) : x;
+}
 
 /// Returns the size.
 int64_t require_positive(const char* layer, const char* name, int64_t size);

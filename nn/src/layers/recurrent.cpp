@@ -120,7 +120,7 @@ typename Recurrent<State>::Run Recurrent<State>::run(const AnyInput& input,
 
   Tensor c_steps;
   for (size_t i = 0; i < weights.size(); ++i) {
-    if (i > 0) x = dropout(x, options_.dropout, is_training());
+    if (i > 0) x = dropped(x, options_.dropout, is_training());
     const Tensor mask = is_training() && options_.recurrent_dropout > 0
                             ? dropout_mask({layout.directions, packing.size(), output_size},
                                            options_.recurrent_dropout, x.dtype())
@@ -142,11 +142,6 @@ typename Recurrent<State>::Run Recurrent<State>::run(const AnyInput& input,
 template <class State>
 RecurrentOutputs Recurrent<State>::run_layer(size_t /*layer*/,
                                              const RecurrentInputs& inputs) const {
-  if (needs_own_cell_) {
-    warn_once(
-        "LSTM: this was a LayerNormLSTM, and lost its norms when it was moved into an LSTM; "
-        "hold it as a LayerNormLSTM, or through a pointer");
-  }
   return recurrent_layer(inputs);
 }
 
@@ -160,7 +155,7 @@ RNN::RNN(int64_t input_size, int64_t hidden_size, const RNNOptions& options)
 GRU::GRU(int64_t input_size, int64_t hidden_size, const GRUOptions& options)
     : Recurrent(CellType::GRU, input_size, hidden_size, shared_options(options)) {}
 
-LSTM::LSTM(int64_t input_size, int64_t hidden_size, const LSTMOptions& options)
+LSTMBase::LSTMBase(int64_t input_size, int64_t hidden_size, const LSTMOptions& options)
     : Recurrent(CellType::LSTM, input_size, hidden_size, options) {}
 
 }  // namespace spool::nn

@@ -74,7 +74,7 @@ Sliding sliding_of(int64_t kernel_size, const ConvTranspose1dOptions& o) {
 }  // namespace
 
 MaxPool1d::MaxPool1d(int64_t kernel_size, const MaxPool1dOptions& options)
-    : SequenceLayer({options.batch_first}), kernel_size_(kernel_size), options_(options) {
+    : SlidingLayer("MaxPool1d", options.batch_first), kernel_size_(kernel_size), options_(options) {
   sliding_of(kernel_size, options).check("MaxPool1d", kernel_size / 2);
 }
 
@@ -87,7 +87,7 @@ PackedSequence MaxPool1d::forward(const PackedSequence& x) const {
 }
 
 AvgPool1d::AvgPool1d(int64_t kernel_size, const AvgPool1dOptions& options)
-    : SequenceLayer({options.batch_first}), kernel_size_(kernel_size), options_(options) {
+    : SlidingLayer("AvgPool1d", options.batch_first), kernel_size_(kernel_size), options_(options) {
   sliding_of(kernel_size, options).check("AvgPool1d", kernel_size / 2);
 }
 
@@ -106,7 +106,7 @@ PackedSequence AvgPool1d::forward(const PackedSequence& x) const {
 
 ConvTranspose1d::ConvTranspose1d(int64_t in_channels, int64_t out_channels, int64_t kernel_size,
                                  const ConvTranspose1dOptions& options)
-    : SequenceLayer({options.batch_first}), options_(options) {
+    : SlidingLayer("ConvTranspose1d", options.batch_first), options_(options) {
   const char* const name = "ConvTranspose1d";
   require_positive(name, "in_channels", in_channels);
   require_positive(name, "out_channels", out_channels);

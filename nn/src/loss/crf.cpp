@@ -98,6 +98,9 @@ Tensor CRF::log_partition(const AnyInput& emissions, const CRFPartitionOptions& 
 PackedSequence CRF::best_paths(const AnyInput& emissions, const CRFDecodeOptions& options) const {
   const NoGrad guard;
   const Chains chains(*this, emissions, options.keep);
+  const auto& [x, moves, start, end] = chains.scores;
+  for (const Tensor& scores : {x, moves, start, end})
+    require(!any(isnan(scores)), "CRF::decode: the emissions or the transitions hold NaN");
   const Tensor left_out = full({chains.batch.data().size(0)}, options.ignore_index, DType::Int64);
   return chains.batch.with_data(
       index_copy(left_out, 0, chains.rows, crf_best_paths(chains.scores, chains.lengths)));

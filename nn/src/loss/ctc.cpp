@@ -74,6 +74,7 @@ std::vector<std::vector<int64_t>> ctc_greedy_decode(const AnyInput& log_probs,
   require(frames.data().dim() == 2,
           "ctc_greedy_decode: expected each frame to be [classes], got frames of shape {}",
           frames.data().shape().from(1));
+  require(!any(isnan(frames.data())), "ctc_greedy_decode: a frame holds NaN");
   std::vector<std::vector<int64_t>> decoded;
   for (const Tensor& best : unpack_sequence(frames.with_data(argmax(frames.data(), 1)))) {
     std::vector<int64_t>& labels = decoded.emplace_back(best.to_vector<int64_t>());

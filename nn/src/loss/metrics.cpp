@@ -34,6 +34,9 @@ void ConfusionMatrix::update(const AnyInput& predictions, const AnyInput& target
           "ConfusionMatrix: expected {} scores a row, got {}", classes, terms.input().size(-1));
 
   const Tensor counted = terms.target() != options_.ignore_index;
+  require(!scores || !any(any(isnan(terms.input()), 1) & counted),
+          "ConfusionMatrix: the scores hold NaN, so they predict no class; DetectAnomaly finds the "
+          "op that made it");
   const Tensor truth = masked_select(terms.target(), counted);
   const Tensor guess = masked_select(scores ? argmax(terms.input(), 1) : terms.input(), counted);
   const Tensor both = cat({truth, guess});

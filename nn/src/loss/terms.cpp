@@ -10,6 +10,14 @@ Terms::Terms(const char* op, Kind kind, const AnyInput& input, const AnyInput& t
     : op_(op), frame_(std::holds_alternative<Tensor>(input) ? target : input) {
   const Tensor x = real_rows("input", input);
   const Tensor y = real_rows("target", target);
+  const auto* packed = std::get_if<PackedSequence>(&frame_);
+  const bool bare_input = std::holds_alternative<Tensor>(input);
+  require(packed == nullptr || packed->size() <= 1 ||
+              (!bare_input && !std::holds_alternative<Tensor>(target)),
+          "{0}: the {1} is a bare tensor beside a packed batch, whose tokens lie step after step, "
+          "and not sequence after sequence. Make the {1} with pack_sequence, or if it is in packed "
+          "order already, pass the batch's data()",
+          op, bare_input ? "input" : "target");
   const bool rows = kind == Kind::ClassRow;
   require(!rows || x.dim() > (std::holds_alternative<Tensor>(frame_) ? 0 : 1),
           "{}: the input has no dim for the classes", op);

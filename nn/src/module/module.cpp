@@ -1,32 +1,33 @@
 #include "spool/nn/module.hpp"
 
-#include <algorithm>
 #include <atomic>
+#include <unordered_set>
 
-#include "module/evaluations.hpp"
 #include "spool/autograd.hpp"
+#include "training/leaves.hpp"
 
 namespace spool::nn {
 
 void Visitor::operator()(std::string_view name, Module& child) {
   const size_t before = prefix_.size();
   if (!name.empty()) prefix_.append(name).push_back('.');
-  if (training_) {
-    child.training_ = *training_;
-    child.evaluation_.reset();
-  }
-  std::atomic_ref(child.visited_).store(true);  // threads may list one module's parameters at once
-  newest_ = std::max(newest_, child.number_);
+  if (training_) child.training_ = *training_;
+  if (claims_) std::atomic_ref(child.visited_).store(true);  // threads may visit a module at once
   child.visit(*this);
   prefix_.resize(before);
 }
 
 void Visitor::operator()(std::string_view name, Tensor& parameter) {
-  if (on_tensor_ && parameter.defined()) on_tensor_(prefix_ + std::string(name), parameter, false);
+  reach(name, parameter, false);
 }
 
-void Visitor::buffer(std::string_view name, Tensor& tensor) {
-  if (on_tensor_ && tensor.defined()) on_tensor_(prefix_ + std::string(name), tensor, true);
+void Visitor::buffer(std::string_view name, Tensor& tensor) { reach(name, tensor, true); }
+
+void Visitor::reach(std::string_view name, const Tensor& tensor, bool is_buffer) {
+  if (!tensor.defined()) return;
+  mark_as_state(tensor);
+  if (claims_) claim(tensor);
+  if (on_tensor_) on_tensor_(prefix_ + std::string(name), tensor, is_buffer);
 }
 
 void Module::for_each_tensor(const Visitor::OnTensor& f) const {
@@ -34,22 +35,25 @@ void Module::for_each_tensor(const Visitor::OnTensor& f) const {
   Visitor(f, std::nullopt)("", const_cast<Module&>(*this));
 }
 
-void Module::train(bool on) {
-  Visitor visitor(nullptr, on);
-  visitor("", *this);
-  if (!on) evaluation_ = begin_evaluation({number_, visitor.newest_});
-}
+void Module::train(bool on) { Visitor(nullptr, on)("", *this); }
 
-bool Module::missed_by_eval() const {
-  return !std::atomic_ref(const_cast<bool&>(visited_)).load() && seems_evaluated(number_);
+void Module::require_visited(const char* layer) const {
+  require(is_grad_enabled() || std::atomic_ref(const_cast<bool&>(visited_)).load(),
+          "{}: it is in training mode under NoGrad, and no visit has ever reached it. Name it in "
+          "its module's visit and call eval(), or call train() if this is meant",
+          layer);
 }
 
 std::vector<std::pair<std::string, Tensor>> Module::named_parameters() const {
   std::vector<std::pair<std::string, Tensor>> found;
+  std::unordered_set<const void*> seen;
   for_each_tensor([&](const std::string& name, const Tensor& tensor, bool is_buffer) {
-    if (is_buffer || std::any_of(found.begin(), found.end(),
-                                 [&](const auto& seen) { return seen.second.is(tensor); }))
-      return;
+    if (is_buffer || !seen.insert(identity_of(tensor)).second) return;
+    require(is_trainable_or_frozen(tensor),
+            "parameters: visit names \"{0}\" as a parameter, but it would never train. Call "
+            "requires_grad_() on it, or requires_grad_(false) to freeze it, or name it with "
+            "v.buffer",
+            name);
     found.emplace_back(name, tensor);
     // A child's own name for a parameter must not replace its parent's fuller one.
     const bool nameable = tensor.requires_grad() || !tensor.name().empty();  // perhaps frozen since
@@ -75,15 +79,17 @@ std::vector<std::pair<std::string, Tensor>> Module::named_buffers() const {
 TensorDict Module::state_dict() const {
   TensorDict state;
   for_each_tensor([&](const std::string& name, const Tensor& tensor, bool /*is_buffer*/) {
-    require(state.emplace(name, tensor.detach()).second,
-            "state_dict: visit gives two tensors the name \"{}\"", name);
+    const auto [entry, is_new] = state.emplace(name, tensor.detach());
+    require(is_new, "state_dict: visit gives two tensors the name \"{}\"", name);
+    mark_as_state(entry->second);
   });
   return state;
 }
 
 IncompatibleKeys Module::load_state_dict(const TensorDict& state, const LoadOptions& options) {
   const TensorDict own = state_dict();
-  IncompatibleKeys keys = check_state_dict("module", own, state, options.strict);
+  IncompatibleKeys keys = check_state_dict(
+      "module", own, detail::Members::agreed(detail::Members::ties(*this), state), options.strict);
   // A copy, in case the state shares this module's weights.
   for (const auto& [name, tensor] : clone(state)) {
     if (const auto target = own.find(name); target != own.end()) target->second.copy_(tensor);
@@ -99,7 +105,9 @@ void Module::to(DType dtype) {
 }
 
 void Module::requires_grad_(bool on) {
-  for (const Tensor& parameter : parameters()) parameter.requires_grad_(on);
+  for_each_tensor([&](const std::string& /*name*/, const Tensor& tensor, bool is_buffer) {
+    if (!is_buffer) tensor.requires_grad_(on);
+  });
 }
 
 void Module::zero_grad() {

@@ -32,7 +32,7 @@ double clip_grad_norm_(const std::vector<Tensor>& parameters, double max_norm,
     if (gradient.peers != nullptr) peers = gradient.peers;
   }
   if (peers != nullptr) {
-    for (const double size : peers->collect_norms(own_shares)) add_to_norm(total, size);
+    for (const double size : peers->collect(own_shares)) add_to_norm(total, size);
   }
   require(!options.error_if_nonfinite || std::isfinite(total),
           "clip_grad_norm_: the gradients' norm is {}", total);

@@ -1,14 +1,15 @@
 #include "spool/optim/optimizers.hpp"
 
 #include "fused/update.hpp"
+#include "training/settings.hpp"
 
 namespace spool::optim {
 namespace {
 
 /// A group's own setting, or else the optimizer's, or else PyTorch's.
 template <class T>
-T setting(const std::optional<T>& own, const std::optional<T>& inherited,
-          std::type_identity_t<T> fallback) {
+T chosen(const std::optional<T>& own, const std::optional<T>& inherited,
+         std::type_identity_t<T> fallback) {
   return own.value_or(inherited.value_or(fallback));
 }
 
@@ -28,16 +29,21 @@ Rule at_step(Rule rule, double lr, int64_t step) {
 template <class Options>
 AdamRule adam_rule(const Options& own, const Options& inherited) {
   const auto [beta1, beta2] =
-      setting<std::pair<double, double>>(own.betas, inherited.betas, {0.9, 0.999});
+      chosen<std::pair<double, double>>(own.betas, inherited.betas, {0.9, 0.999});
   require(beta1 >= 0 && beta1 < 1 && beta2 >= 0 && beta2 < 1,
           "Adam: betas must be from 0 to below 1, got {} and {}", beta1, beta2);
-  return {.lr = setting(own.lr, inherited.lr, 1e-3),
+  return {.lr = chosen(own.lr, inherited.lr, 1e-3),
           .beta1 = beta1,
           .beta2 = beta2,
-          .eps = not_negative("eps", setting(own.eps, inherited.eps, 1e-8)),
+          .eps = not_negative("eps", chosen(own.eps, inherited.eps, 1e-8)),
           .weight_decay = 0,
           .decoupled = false,
           .step = 0};
+}
+
+Settings settings_of(const char* kind, const AdamRule& rule) {
+  return {setting("the kind", kind), setting("beta1", rule.beta1), setting("beta2", rule.beta2),
+          setting("eps", rule.eps), setting("weight_decay", rule.weight_decay)};
 }
 
 }  // namespace
@@ -48,12 +54,12 @@ SGD::SGD(const std::vector<Tensor>& parameters, const SGDOptions& options) : def
 
 void SGD::add_param_group(const std::vector<Tensor>& parameters, const SGDOptions& overrides) {
   const SgdRule rule{
-      .lr = setting(overrides.lr, defaults_.lr, 1e-3),
-      .momentum = not_negative("momentum", setting(overrides.momentum, defaults_.momentum, 0)),
-      .dampening = setting(overrides.dampening, defaults_.dampening, 0),
+      .lr = chosen(overrides.lr, defaults_.lr, 1e-3),
+      .momentum = not_negative("momentum", chosen(overrides.momentum, defaults_.momentum, 0)),
+      .dampening = chosen(overrides.dampening, defaults_.dampening, 0),
       .weight_decay =
-          not_negative("weight_decay", setting(overrides.weight_decay, defaults_.weight_decay, 0)),
-      .nesterov = setting(overrides.nesterov, defaults_.nesterov, false),
+          not_negative("weight_decay", chosen(overrides.weight_decay, defaults_.weight_decay, 0)),
+      .nesterov = chosen(overrides.nesterov, defaults_.nesterov, false),
       .step = 0,
   };
   require(!rule.nesterov || (rule.momentum > 0 && rule.dampening == 0),
@@ -63,7 +69,10 @@ void SGD::add_param_group(const std::vector<Tensor>& parameters, const SGDOption
   const auto update = [rule](const Update& u) {
     sgd_update(at_step(rule, u.lr, u.step), u.parameter, u.gradient, u[0]);
   };
-  add_group(parameters, rule.lr, state, update, Takes::Elements);
+  add_group(parameters, rule.lr, state, update, Takes::Elements,
+            {setting("the kind", "SGD"), setting("momentum", rule.momentum),
+             setting("dampening", rule.dampening), setting("weight_decay", rule.weight_decay),
+             setting("nesterov", rule.nesterov)});
 }
 
 Adam::Adam(const std::vector<Tensor>& parameters, const AdamOptions& options, bool decoupled)
@@ -75,14 +84,16 @@ void Adam::add_param_group(const std::vector<Tensor>& parameters, const AdamOpti
   AdamRule rule = adam_rule(overrides, defaults_);
   rule.weight_decay =
       not_negative("weight_decay",
-                   setting(overrides.weight_decay, defaults_.weight_decay, decoupled_ ? 0.01 : 0));
+                   chosen(overrides.weight_decay, defaults_.weight_decay, decoupled_ ? 0.01 : 0));
   rule.decoupled = decoupled_;
   std::vector<std::string> state{"exp_avg", "exp_avg_sq"};
-  if (setting(overrides.amsgrad, defaults_.amsgrad, false)) state.emplace_back("max_exp_avg_sq");
+  if (chosen(overrides.amsgrad, defaults_.amsgrad, false)) state.emplace_back("max_exp_avg_sq");
   const auto update = [rule](const Update& u) {
     adam_update(at_step(rule, u.lr, u.step), u.parameter, u.gradient, u[0], u[1], u[2]);
   };
-  add_group(parameters, rule.lr, state, update, Takes::Elements);
+  Settings settings = settings_of(decoupled_ ? "AdamW" : "Adam", rule);
+  settings.insert(setting("amsgrad", state.size() == 3));
+  add_group(parameters, rule.lr, state, update, Takes::Elements, settings);
 }
 
 SparseAdam::SparseAdam(const std::vector<Tensor>& parameters, const SparseAdamOptions& options)
@@ -96,7 +107,8 @@ void SparseAdam::add_param_group(const std::vector<Tensor>& parameters,
   const auto update = [rule](const Update& u) {
     sparse_adam_update(at_step(rule, u.lr, u.step), u.parameter, u.rows, u.gradient, u[0], u[1]);
   };
-  add_group(parameters, rule.lr, {"exp_avg", "exp_avg_sq"}, update, Takes::Rows);
+  add_group(parameters, rule.lr, {"exp_avg", "exp_avg_sq"}, update, Takes::Rows,
+            settings_of("SparseAdam", rule));
 }
 
 RMSprop::RMSprop(const std::vector<Tensor>& parameters, const RMSpropOptions& options)
@@ -107,14 +119,14 @@ RMSprop::RMSprop(const std::vector<Tensor>& parameters, const RMSpropOptions& op
 void RMSprop::add_param_group(const std::vector<Tensor>& parameters,
                               const RMSpropOptions& overrides) {
   const RmspropRule rule{
-      .lr = setting(overrides.lr, defaults_.lr, 1e-2),
-      .alpha = not_negative("alpha", setting(overrides.alpha, defaults_.alpha, 0.99)),
-      .eps = not_negative("eps", setting(overrides.eps, defaults_.eps, 1e-8)),
+      .lr = chosen(overrides.lr, defaults_.lr, 1e-2),
+      .alpha = not_negative("alpha", chosen(overrides.alpha, defaults_.alpha, 0.99)),
+      .eps = not_negative("eps", chosen(overrides.eps, defaults_.eps, 1e-8)),
       .weight_decay =
-          not_negative("weight_decay", setting(overrides.weight_decay, defaults_.weight_decay, 0)),
-      .momentum = not_negative("momentum", setting(overrides.momentum, defaults_.momentum, 0)),
+          not_negative("weight_decay", chosen(overrides.weight_decay, defaults_.weight_decay, 0)),
+      .momentum = not_negative("momentum", chosen(overrides.momentum, defaults_.momentum, 0)),
   };
-  const bool centered = setting(overrides.centered, defaults_.centered, false);
+  const bool centered = chosen(overrides.centered, defaults_.centered, false);
   std::vector<std::string> state{"square_avg"};
   if (rule.momentum > 0) state.emplace_back("momentum_buffer");
   if (centered) state.emplace_back("grad_avg");
@@ -124,7 +136,10 @@ void RMSprop::add_param_group(const std::vector<Tensor>& parameters,
     rmsprop_update(now, u.parameter, u.gradient, u[0], rule.momentum > 0 ? u[1] : Tensor{},
                    centered ? u.state.back() : Tensor{});
   };
-  add_group(parameters, rule.lr, state, update, Takes::Elements);
+  add_group(parameters, rule.lr, state, update, Takes::Elements,
+            {setting("the kind", "RMSprop"), setting("alpha", rule.alpha), setting("eps", rule.eps),
+             setting("weight_decay", rule.weight_decay), setting("momentum", rule.momentum),
+             setting("centered", centered)});
 }
 
 }  // namespace spool::optim

@@ -6,7 +6,7 @@
 
 #include "spool/autograd/creation.hpp"
 #include "spool/autograd/state.hpp"
-#include "spool/autograd/warning.hpp"
+#include "training/settings.hpp"
 
 namespace spool::optim {
 namespace {
@@ -30,13 +30,6 @@ bool all_zero(const std::vector<double>& rates) {
   return std::all_of(rates.begin(), rates.end(), [](double rate) { return rate == 0; });
 }
 
-void warn_if_stalled(const Optimizer& optimizer) {
-  if (!all_zero(rates_of(optimizer))) return;
-  warn_once(
-      "schedule: the optimizer's learning rate is 0, perhaps where an earlier schedule left "
-      "it, so a new one has nothing to scale; call set_lr before you make it");
-}
-
 auto cosine(int64_t total, const CosineAnnealingLROptions& o) {
   require(o.warmup_steps >= 0 && o.warmup_steps < positive("CosineAnnealingLR: t_max", total),
           "CosineAnnealingLR: warmup_steps must be from 0 to below t_max {}, got {}", total,
@@ -50,17 +43,55 @@ auto cosine(int64_t total, const CosineAnnealingLROptions& o) {
 
 }  // namespace
 
-LRScheduler::LRScheduler(Optimizer& optimizer, std::function<double(double, int64_t)> rate)
-    : optimizer_(optimizer.track()), rate_(std::move(rate)) {
+detail::Schedule::Schedule(Optimizer& optimizer, Settings settings)
+    : optimizer_(optimizer.track()), settings_(std::move(settings)) {}
+
+std::vector<double> detail::Schedule::get_last_lr() const { return rates_of(optimizer()); }
+
+void detail::Schedule::refuse_zero_rates() {
+  stalled_ = all_zero(get_last_lr()) && !optimizer().warming_up_;
+  if (optimizer().loaded_rates_.empty()) require_rates();
+}
+
+void detail::Schedule::require_rates() const {
+  require(!stalled_,
+          "schedule: the optimizer's learning rate is 0, perhaps where an earlier schedule left "
+          "it, so a new one has nothing to scale; call set_lr before you make it");
+}
+
+TensorDict detail::Schedule::with_shared_state(TensorDict own) const {
+  own["rates"] = tensor(get_last_lr());
+  own["settings"] = settings_as_tensor(settings_);
+  return own;
+}
+
+void detail::Schedule::load_shared_state(const TensorDict& own, TensorDict given,
+                                         const char* fallback) {
+  if (const std::vector<double>& loaded = optimizer().loaded_rates_; !loaded.empty())
+    given.try_emplace("rates", tensor(loaded));
+  given.try_emplace("rates", given.contains(fallback) ? given.at(fallback) : own.at("rates"));
+  check_state_dict("schedule", own, under_settings_of("schedule", own, given));
+  for (size_t group = 0; const double rate : given.at("rates").to_vector<double>())
+    optimizer().set_lr(group++, rate);
+  stalled_ = false;
+}
+
+LRScheduler::LRScheduler(Optimizer& optimizer, std::function<double(double, int64_t)> rate,
+                         Settings settings)
+    : Schedule(optimizer, std::move(settings)), rate_(std::move(rate)) {
   apply();
-  if (!all_zero(base_rates_)) optimizer.warming_up_ = all_zero(last_rates_);
-  if (!optimizer.warming_up_) warn_if_stalled(optimizer);
+  if (!all_zero(base_rates_)) {
+    set_warming_up(all_zero(last_rates_));
+  } else if (rate_(0, 1) == 0) {  // a function may also ignore its base
+    refuse_zero_rates();
+  }
 }
 
 void LRScheduler::step() {
+  require_rates();
   ++steps_;
   apply();
-  if (!all_zero(last_rates_)) optimizer().warming_up_ = false;
+  if (!all_zero(last_rates_)) set_warming_up(false);
 }
 
 void LRScheduler::apply() {
@@ -78,44 +109,50 @@ void LRScheduler::apply() {
   last_rates_ = rates_of(optimizer());
 }
 
-std::vector<double> LRScheduler::get_last_lr() const { return rates_of(optimizer()); }
-
 TensorDict LRScheduler::state_dict() const {
   const auto for_every_group = [&](std::vector<double> rates) {
     while (rates.size() < optimizer().group_count()) rates.push_back(optimizer().lr(rates.size()));
     return tensor(rates);
   };
-  return {{"last_epoch", tensor(steps_)},
-          {"base_lrs", for_every_group(base_rates_)},
-          {"last_lr", for_every_group(last_rates_)}};
+  return with_shared_state({{"last_epoch", tensor(steps_)},
+                            {"base_lrs", for_every_group(base_rates_)},
+                            {"last_lr", for_every_group(last_rates_)}});
 }
 
 void LRScheduler::load_state_dict(const TensorDict& state) {
-  check_state_dict("schedule", state_dict(), state);
+  load_shared_state(state_dict(), state, "last_lr");
   steps_ = state.at("last_epoch").item<int64_t>();
   base_rates_ = state.at("base_lrs").to_vector<double>();
-  const bool untouched = last_rates_ == rates_of(optimizer());
   last_rates_ = state.at("last_lr").to_vector<double>();
-  for (size_t group = 0; untouched && group < last_rates_.size(); ++group)
-    optimizer().set_lr(group, last_rates_[group]);
+  if (!all_zero(get_last_lr())) set_warming_up(false);
 }
 
 CosineAnnealingLR::CosineAnnealingLR(Optimizer& optimizer, int64_t t_max,
                                      const CosineAnnealingLROptions& options)
-    : LRScheduler(optimizer, cosine(t_max, options)) {}
+    : LRScheduler(
+          optimizer, cosine(t_max, options),
+          {setting("the kind", "CosineAnnealingLR"), setting("t_max", t_max),
+           setting("eta_min", options.eta_min), setting("warmup_steps", options.warmup_steps)}) {}
 
 StepLR::StepLR(Optimizer& optimizer, int64_t step_size, const StepLROptions& options)
-    : LRScheduler(optimizer, [size = positive("StepLR: step_size", step_size), options](
-                                 double base, int64_t steps) {
-        return base * std::pow(options.gamma, std::floor(share(steps, size)));
-      }) {}
+    : LRScheduler(
+          optimizer,
+          [size = positive("StepLR: step_size", step_size), options](double base, int64_t steps) {
+            return base * std::pow(options.gamma, std::floor(share(steps, size)));
+          },
+          {setting("the kind", "StepLR"), setting("step_size", step_size),
+           setting("gamma", options.gamma)}) {}
 
 LinearLR::LinearLR(Optimizer& optimizer, const LinearLROptions& options)
-    : LRScheduler(optimizer, [total = positive("LinearLR: total_iters", options.total_iters),
-                              options](double base, int64_t steps) {
-        return base * std::lerp(options.start_factor, options.end_factor,
-                                share(std::min(steps, total), total));
-      }) {}
+    : LRScheduler(optimizer,
+                  [total = positive("LinearLR: total_iters", options.total_iters), options](
+                      double base, int64_t steps) {
+                    return base * std::lerp(options.start_factor, options.end_factor,
+                                            share(std::min(steps, total), total));
+                  },
+                  {setting("the kind", "LinearLR"), setting("start_factor", options.start_factor),
+                   setting("end_factor", options.end_factor),
+                   setting("total_iters", options.total_iters)}) {}
 
 LambdaLR::LambdaLR(Optimizer& optimizer, std::function<double(int64_t)> factor)
     : LRScheduler(optimizer,
@@ -123,15 +160,22 @@ LambdaLR::LambdaLR(Optimizer& optimizer, std::function<double(int64_t)> factor)
 }
 
 ReduceLROnPlateau::ReduceLROnPlateau(Optimizer& optimizer, const ReduceLROnPlateauOptions& options)
-    : optimizer_(optimizer.track()),
+    : Schedule(optimizer, {setting("mode", options.mode == Mode::Min ? "Min" : "Max"),
+                           setting("factor", options.factor), setting("patience", options.patience),
+                           setting("threshold", options.threshold),
+                           setting("threshold_mode",
+                                   options.threshold_mode == ThresholdMode::Rel ? "Rel" : "Abs"),
+                           setting("cooldown", options.cooldown), setting("min_lr", options.min_lr),
+                           setting("eps", options.eps)}),
       options_(options),
       best_(options.mode == Mode::Min ? INFINITY : -INFINITY) {
   require(options.factor >= 0 && options.factor < 1,
           "ReduceLROnPlateau: factor must be from 0 to below 1, got {}", options.factor);
-  if (!optimizer.warming_up_) warn_if_stalled(optimizer);
+  refuse_zero_rates();
 }
 
 void ReduceLROnPlateau::step(double metric) {
+  require_rates();
   const double gain = options_.mode == Mode::Min ? -options_.threshold : options_.threshold;
   // A relative gain goes by the size of the best, so that it points the same way below 0.
   const bool relative = options_.threshold_mode == ThresholdMode::Rel && std::isfinite(best_);
@@ -150,16 +194,14 @@ void ReduceLROnPlateau::step(double metric) {
   bad_steps_ = 0;
 }
 
-std::vector<double> ReduceLROnPlateau::get_last_lr() const { return rates_of(optimizer()); }
-
 TensorDict ReduceLROnPlateau::state_dict() const {
-  return {{"best", tensor(best_, DType::Float64)},
-          {"num_bad_epochs", tensor(bad_steps_)},
-          {"cooldown_counter", tensor(cooldown_left_)}};
+  return with_shared_state({{"best", tensor(best_, DType::Float64)},
+                            {"num_bad_epochs", tensor(bad_steps_)},
+                            {"cooldown_counter", tensor(cooldown_left_)}});
 }
 
 void ReduceLROnPlateau::load_state_dict(const TensorDict& state) {
-  check_state_dict("schedule", state_dict(), state);
+  load_shared_state(state_dict(), state, "rates");
   best_ = state.at("best").item();
   bad_steps_ = state.at("num_bad_epochs").item<int64_t>();
   cooldown_left_ = state.at("cooldown_counter").item<int64_t>();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <concepts>
 #include <cstdint>
 #include <initializer_list>
 #include <span>
@@ -69,10 +70,18 @@ class Dims {
   size_t size_ = 0;
 };
 
+namespace detail {
+/// C++ would turn these into a dim, where PyTorch reads them as a bound or a flag.
+template <class T>
+concept NotADim = std::floating_point<T> || std::same_as<T, bool>;
+}  // namespace detail
+
 /// The dims that an op works along: one, or a list. An empty list means all of them.
 struct DimList : Dims {
   using Dims::Dims;
   DimList(int64_t dim) : Dims{dim} {}
+  template <detail::NotADim T>
+  DimList(T dim) = delete;  // a dim is an integer; options go in braces after it
   DimList(const Dims& dims) : Dims(dims) {}
 };
 

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <cstdint>
-
 namespace spool {
 
 /// Whether ops on this thread are recorded.
@@ -17,7 +15,6 @@ class GradMode {
 
  private:
   bool previous_;
-  uint32_t previous_scope_;
 };
 
 /// While it lives, this thread records nothing.

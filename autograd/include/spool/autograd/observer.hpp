@@ -30,9 +30,7 @@ struct BackwardStep {
   /// One for each of the op's outputs.
   std::vector<Tensor> incoming;
   /// One for each of its inputs, as the derivative gave it: before any broadcasting is undone.
-  std::vector<Tensor> outgoing;
-  /// The same, each with the part of its input that it is for.
-  Gradients shares{};
+  Gradients shares;
 };
 
 /// What became of the ops in one run of `batched` or of a compiled `scan`.
@@ -60,7 +58,8 @@ class Observer {
   virtual ~Observer();
 
   /// How much an observer must see. Each level rules out more of the fast paths: at `Times`, a
-  /// weight's outgoing gradient may be a factor of it; at `EveryOp`, nothing is fused or batched.
+  /// weight's share may be a product that is yet to be taken; at `EveryOp`, nothing is fused or
+  /// batched.
   enum class Detail : uint8_t { Times, Gradients, EveryOp };
 
  protected:

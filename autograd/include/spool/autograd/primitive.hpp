@@ -15,25 +15,19 @@ class Observer;
 namespace detail {
 struct Entry;
 class Region;
-enum class Lineage : uint8_t;
+struct UsersOp;
 
 /// What the scopes on one thread have set.
 struct Modes {
   bool grad_enabled = true;
-  /// Numbers the user's outermost `NoGrad`. It is 0 outside one, and in an op or a backward pass.
-  uint32_t no_grad_scope = 0;
   /// The newest, which links to the others.
   Observer* observers = nullptr;
   /// Set while ops are put off, by `batched` or a compiled `scan`.
   Region* region = nullptr;
+  /// Set inside the forward pass or the derivative of a user's Primitive.
+  const UsersOp* users_op = nullptr;
 };
 
-/// Lets a list in braces name tensors without counting a reference to each.
-struct Borrowed {
-  Borrowed(const Tensor& tensor) : pointer(&tensor) {}
-  operator const Tensor&() const { return *pointer; }
-  const Tensor* pointer;
-};
 }  // namespace detail
 
 /// One op's contribution to the gradient of one of its inputs.
@@ -71,7 +65,8 @@ class Backward {
            std::span<const uint8_t> needed, bool retains_graph)
       : entry_(entry), gradients_(gradients), needed_(needed), retains_graph_(retains_graph) {}
 
-  /// The gradient with respect to an output: zeros, if nothing used that output.
+  /// The gradient with respect to an output: zeros, if nothing used that output. In your own
+  /// Primitive you may write to it.
   const Tensor& grad(size_t output = 0) const;
   /// Whether anything used that output.
   bool has_grad(size_t output) const;
@@ -92,13 +87,15 @@ class Backward {
       const std::function<std::vector<Tensor>(const std::vector<Tensor>&)>& twin) const;
 
  private:
+  friend struct detail::UsersOp;
+
   const std::shared_ptr<detail::Entry>& entry_;
   std::span<Tensor> gradients_;
   std::span<const uint8_t> needed_;
   bool retains_graph_;
 };
 
-/// From the outputs' gradients to the inputs'. It must capture no tensor: use `Primitive::save`.
+/// From the outputs' gradients to the inputs'. It reads tensors through `Backward::saved`.
 using Derivative = std::function<Gradients(const Backward&)>;
 
 /// An op's name. Only a constant will do, because the tape keeps the pointer.
@@ -107,8 +104,8 @@ struct OpName {
   const char* text;
 };
 
-/// One call of a differentiable primitive, built-in or a user's. Nothing is recorded while it
-/// lives, so the forward pass may use any op:
+/// One call of a differentiable primitive. Nothing is recorded while it lives, so the forward pass
+/// may use any op. It throws if that reads a trainable tensor which is not among its inputs.
 ///
 ///     Tensor cube(const Tensor& x) {
 ///       Primitive op("cube", {x});
@@ -124,11 +121,13 @@ class Primitive {
   Primitive(OpName name, std::initializer_list<detail::Borrowed> inputs);
   Primitive(const Primitive&) = delete;
   Primitive& operator=(const Primitive&) = delete;
-  ~Primitive();
+  /// Throws if the call should have gone on the tape, and `record` was not called.
+  ~Primitive() noexcept(false);
 
   /// Whether this call goes on the tape. If not, `save` does nothing.
   bool recording() const { return entry_ != nullptr; }
-  /// Keeps a tensor for the derivative. To be differentiable twice, save only inputs and outputs.
+  /// Keeps a tensor for the derivative. Under `create_graph`, the derivative may read only those
+  /// floats that are inputs or outputs, since others have no history.
   void save(const Tensor& tensor);
   /// The same, if that input needs a gradient. Otherwise it saves an undefined tensor.
   void save_for(size_t input, const Tensor& tensor);
@@ -151,8 +150,14 @@ class Primitive {
   /// The same for several outputs. Only those of a float dtype get history.
   std::vector<Tensor> record_all(std::vector<Tensor> outputs, Derivative derivative);
 
+ protected:
+  /// Only a user's op is watched, and is handed copies.
+  enum class Author : uint8_t { Spool, User };
+  Primitive(OpName name, std::span<const Tensor> inputs, Author author);
+  Primitive(OpName name, std::initializer_list<detail::Borrowed> inputs, Author author);
+
  private:
-  void begin(std::span<const detail::Borrowed> inputs);
+  void begin(std::span<const detail::Borrowed> inputs, Author author);
   void note(OpName name, Scalar value, const char* word);
   void attach(Tensor& output);
   void finish(std::span<const Tensor> outputs, Derivative&& derivative);
@@ -160,7 +165,7 @@ class Primitive {
   std::shared_ptr<detail::Entry> entry_;
   const char* name_;
   detail::Modes outside_;
-  detail::Lineage lineage_{};
+  std::unique_ptr<detail::UsersOp> users_op_;
   bool recorded_ = false;
   std::vector<Tensor> observed_inputs_;
 };

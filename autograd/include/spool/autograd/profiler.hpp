@@ -36,7 +36,7 @@ class Profiler : public Observer {
   void on_fusion(const FusionReport& report) override { fusions_.push_back(report); }
   void on_begin() override { began_ = Clock::now(); }
   void on_forward(const ForwardStep& step) override { add(step.name, false, step.outputs); }
-  void on_backward(const BackwardStep& step) override { add(step.name, true, step.outgoing); }
+  void on_backward(const BackwardStep& step) override;
 
  private:
   using Clock = std::chrono::steady_clock;

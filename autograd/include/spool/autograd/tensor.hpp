@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <iosfwd>
+#include <iterator>
 #include <map>
 #include <memory>
 #include <span>
@@ -76,8 +77,7 @@ class Tensor {
   /// The elements in row-major order, converted to `T`.
   template <Number T>
   std::vector<T> to_vector() const;
-  /// A read-only span of the elements in row-major order. `T` must match the dtype.
-  /// Hold it in `auto`: a plain `std::span` made from it does not keep the elements alive.
+  /// The elements in row-major order, with no copy if they lie so. `T` must match the dtype.
   template <Element T>
   Values<T> values() const;
   /// @}
@@ -94,7 +94,6 @@ class Tensor {
   Tensor mul_(const Operand& other) const;
   Tensor div_(const Operand& other) const;
   /// Calls `callback(std::span<T>)` on the elements in row-major order. `T` must match the dtype.
-  /// The callback must not pass this tensor to an op.
   template <class T = void, class Callback>
   void write(Callback&& callback) const;
   /// Converts a leaf where it is, so that every handle to it sees the new dtype.
@@ -120,7 +119,8 @@ class Tensor {
   void backward(const Tensor& gradient, const BackwardOptions& options = {}) const;
   /// Makes `backward()` fill `grad()` here too, though this is no leaf.
   void retain_grad() const;
-  /// Calls `hook` on this tensor's gradient in each backward pass. A defined result replaces it.
+  /// Calls `hook` on this tensor's gradient in each backward pass. The hook may write to it, which
+  /// changes no other gradient. A defined result replaces it.
   HookHandle register_hook(std::function<Tensor(const Tensor&)> hook) const;
   /// The entries that this tensor depends on, in recorded order.
   Tape tape() const;
@@ -153,6 +153,8 @@ class Tensor {
   Tensor sum(const DimList& dims = {}, const ReduceOptions& options = {}) const;
   Tensor mean(const DimList& dims = {}, const ReduceOptions& options = {}) const;
   Tensor argmax(int64_t dim, const ReduceOptions& options = {}) const;
+  template <detail::NotADim T>
+  Tensor argmax(T dim, const ReduceOptions& options = {}) const = delete;
   Tensor argmax() const;
   Tensor exp() const;
   Tensor log() const;
@@ -171,23 +173,53 @@ class Tensor {
   friend struct detail::TensorImpl;
 
   Scalar only_element() const;
-  /// This tensor or a contiguous copy, with no history. Throws unless the dtype is `expected`.
-  Tensor readable(DType expected) const;
+  /// The elements as `dtype`, contiguous and with no history. Only a conversion if `converts`.
+  Tensor readable(DType dtype, bool converts = false) const;
   const void* address() const;
   void write_bytes(DType expected, const std::function<void(void*)>& callback) const;
 
   std::shared_ptr<detail::TensorImpl> impl_;
 };
 
-/// A read-only span that keeps its tensor alive.
+namespace detail {
+
+/// Lets a list in braces name tensors without holding a handle to each. That is quicker, and in
+/// `h += f(cat({x, h}))` it leaves no temporary that `+=` would take for another variable.
+struct Borrowed {
+  Borrowed(const Tensor& tensor) : pointer(&tensor) {}
+  operator const Tensor&() const { return *pointer; }
+  const Tensor* pointer;
+};
+
+}  // namespace detail
+
+/// A tensor's elements, to read. It keeps them alive, so only a variable converts to a `std::span`.
 template <Element T>
-class Values : public std::span<const T> {
+class Values {
  public:
-  Values(Tensor owner, std::span<const T> values)
-      : std::span<const T>(values), owner_(std::move(owner)) {}
+  using value_type = T;
+  /// A pointer in effect. Were it one, `std::span` would accept a temporary as a range, and dangle.
+  using iterator = std::reverse_iterator<std::reverse_iterator<const T*>>;
+
+  Values(Tensor owner, std::span<const T> values) : owner_(std::move(owner)), values_(values) {}
+
+  iterator begin() const { return iterator(std::reverse_iterator(data())); }
+  iterator end() const { return iterator(std::reverse_iterator(data() + size())); }
+  const T* data() const { return values_.data(); }
+  size_t size() const { return values_.size(); }
+  size_t size_bytes() const { return values_.size_bytes(); }
+  bool empty() const { return values_.empty(); }
+  const T& operator[](size_t index) const& { return values_[index]; }
+  T operator[](size_t index) const&& { return values_[index]; }
+  T front() const { return values_.front(); }
+  T back() const { return values_.back(); }
+
+  operator std::span<const T>() const& { return values_; }
+  operator std::span<const T>() const&& = delete;  // keep the Values in a variable first
 
  private:
   Tensor owner_;
+  std::span<const T> values_;
 };
 
 /// Tensors by name, such as a module's state.
@@ -208,10 +240,12 @@ Values<T> Tensor::values() const {
 
 template <Number T>
 std::vector<T> Tensor::to_vector() const {
-  const auto stored = detach().to(dtype_of<T>()).template values<detail::Stored<T>>();
+  const Tensor stored = readable(dtype_of<T>(), true);
+  const auto* const first = static_cast<const detail::Stored<T>*>(stored.address());
   std::vector<T> converted;
-  converted.reserve(stored.size());
-  for (const Scalar value : stored) converted.push_back(value.to<T>());
+  converted.reserve(static_cast<size_t>(numel()));
+  for (const Scalar value : std::span(first, static_cast<size_t>(numel())))
+    converted.push_back(value.to<T>());
   return converted;
 }
 

@@ -8,29 +8,7 @@
 
 namespace spool::data {
 
-/// Its fields are trimmed, and in normal form C.
-struct ConlluWord {
-  std::string form;
-  std::string upos;
-  /// "name:line", for messages.
-  std::string place;
-};
-
-/// A sentence's lines, up to and including the empty one after it.
-class ConlluSentence {
- public:
-  /// Multiword ranges and empty nodes are not words. Extra empty lines give sentences with none.
-  std::vector<ConlluWord> words() const;
-  /// The text as it was read, byte for byte, but with these tags in the words' UPOS column.
-  std::string with_upos(const std::vector<std::string>& tags) const {
-    return sentence_.with_tags(tags);
-  }
-
- private:
-  friend class ConlluReader;
-  TaggedSentence sentence_;
-};
-
+/// A word's tag is its UPOS. Multiword ranges and empty nodes are not words.
 class ConlluReader {
  public:
   /// Borrows `input`. `name` is what errors call it.
@@ -38,11 +16,9 @@ class ConlluReader {
   explicit ConlluReader(LineReader lines) : lines_(std::move(lines)) {}
 
   /// The next sentence, or nothing at the end.
-  std::optional<ConlluSentence> next();
+  std::optional<TaggedSentence> next();
 
  private:
-  friend class TaggedReader;
-
   struct Columns {
     size_t count = 10;
     std::optional<size_t> id = 0;
@@ -50,7 +26,6 @@ class ConlluReader {
     size_t upos = 3;
   };
 
-  std::optional<TaggedSentence> next_tagged();
   bool is_comment(std::string_view line) const;
   void read_comment(std::string_view line);
   void add_token(TaggedSentence& sentence, std::string_view line) const;

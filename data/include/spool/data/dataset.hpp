@@ -1,21 +1,45 @@
 #pragma once
 
 #include <array>
+#include <functional>
 #include <memory>
 #include <span>
 #include <type_traits>
+#include <typeinfo>
 #include <vector>
 
 #include "spool/autograd/random.hpp"
 
 /// @file
-/// Whatever takes a dataset borrows a variable, which must outlive it, and owns a temporary.
-
+/// Whatever takes a dataset copies a variable, and takes over a temporary. Pass a `std::shared_ptr`
+/// to share one, or `std::ref(dataset)` to lend one that will outlive its user.
 namespace spool::data {
+
+namespace detail {
+
+template <class T>
+T& unwrap(T& dataset) {
+  return dataset;
+}
+template <class T>
+T& unwrap(std::reference_wrapper<T> dataset) {
+  return dataset;
+}
+template <class T>
+T& unwrap(std::shared_ptr<T> dataset) {
+  require(dataset != nullptr, "the dataset is a null pointer");
+  return *dataset;
+}
+
+/// The dataset that an argument of type `D` stands for.
+template <class D>
+using Held = std::remove_reference_t<decltype(unwrap(std::declval<D&>()))>;
+
+}  // namespace detail
 
 /// Anything with `size()` and `operator[]`, such as a `std::vector`.
 template <class D>
-concept Dataset = requires(D& dataset, size_t index) {
+concept Dataset = requires(detail::Held<D>& dataset, size_t index) {
   { dataset.size() } -> std::integral;
   dataset[index];
 };
@@ -23,11 +47,22 @@ concept Dataset = requires(D& dataset, size_t index) {
 namespace detail {
 
 template <class D>
-std::shared_ptr<std::remove_reference_t<D>> hold(D&& dataset) {
-  if constexpr (std::is_lvalue_reference_v<D>) {
-    return {std::shared_ptr<void>(), &dataset};
+std::shared_ptr<Held<D>> hold(D&& dataset) {
+  using Given = std::remove_cvref_t<D>;
+  if constexpr (std::same_as<Given, std::shared_ptr<Held<D>>>) {
+    return {dataset, &unwrap(dataset)};
+  } else if constexpr (std::same_as<Given, std::reference_wrapper<Held<D>>>) {
+    return {std::shared_ptr<void>(), &dataset.get()};
   } else {
-    return std::make_shared<std::remove_reference_t<D>>(std::forward<D>(dataset));
+    static_assert(std::constructible_from<Given, D>,
+                  "this dataset cannot be copied; pass std::move(dataset), a std::shared_ptr, or "
+                  "std::ref(dataset) if it will outlive its user");
+    if constexpr (std::is_polymorphic_v<Given>) {
+      require(typeid(dataset) == typeid(Given),
+              "a copy of this dataset would be only its base class; pass a std::shared_ptr, or "
+              "std::ref(dataset)");
+    }
+    return std::make_shared<Given>(std::forward<D>(dataset));
   }
 }
 
@@ -50,12 +85,9 @@ template <Dataset D>
 class Subset {
  public:
   template <class Source>
-    requires std::same_as<std::remove_reference_t<Source>, D>
+    requires std::same_as<detail::Held<Source>, D>
   Subset(Source&& dataset, std::vector<int64_t> indices)
-      : Subset(detail::hold(std::forward<Source>(dataset)), std::move(indices)) {}
-
-  Subset(std::shared_ptr<D> dataset, std::vector<int64_t> indices)
-      : dataset_(std::move(dataset)), indices_(std::move(indices)) {
+      : dataset_(detail::hold(std::forward<Source>(dataset))), indices_(std::move(indices)) {
     detail::check_indices(indices_, static_cast<int64_t>(dataset_->size()));
   }
 
@@ -73,7 +105,7 @@ class Subset {
 };
 
 template <Dataset D>
-Subset(D&&, std::vector<int64_t>) -> Subset<std::remove_reference_t<D>>;
+Subset(D&&, std::vector<int64_t>) -> Subset<detail::Held<D>>;
 
 namespace detail {
 
@@ -81,7 +113,7 @@ template <size_t N, class D>
 auto subsets(D&& dataset, const std::vector<std::vector<int64_t>>& parts) {
   const auto held = hold(std::forward<D>(dataset));
   return [&]<size_t... I>(std::index_sequence<I...>) {
-    return std::array{Subset<std::remove_reference_t<D>>(held, parts[I])...};
+    return std::array{Subset<detail::Held<D>>(held, parts[I])...};
   }(std::make_index_sequence<N>());
 }
 
@@ -92,7 +124,8 @@ auto subsets(D&& dataset, const std::vector<std::vector<int64_t>>& parts) {
 template <Dataset D, size_t N>
 auto random_split(D&& dataset, const Scalar (&shares)[N],
                   Generator generator = Generator(current_generator().next())) {
-  const auto parts = detail::split_indices(static_cast<int64_t>(dataset.size()), shares, generator);
+  const auto parts = detail::split_indices(static_cast<int64_t>(detail::unwrap(dataset).size()),
+                                           shares, generator);
   return detail::subsets<N>(std::forward<D>(dataset), parts);
 }
 
@@ -102,7 +135,7 @@ auto random_split(D&& dataset, const std::vector<T>& shares,
                   Generator generator = Generator(current_generator().next())) {
   const auto held = detail::hold(std::forward<D>(dataset));
   const std::vector<Scalar> numbers(shares.begin(), shares.end());
-  std::vector<Subset<std::remove_reference_t<D>>> parts;
+  std::vector<Subset<detail::Held<D>>> parts;
   for (auto& indices :
        detail::split_indices(static_cast<int64_t>(held->size()), numbers, generator)) {
     parts.emplace_back(held, std::move(indices));
@@ -114,8 +147,8 @@ auto random_split(D&& dataset, const std::vector<T>& shares,
 template <Dataset D, size_t N>
 auto stratified_split(D&& dataset, const std::vector<int64_t>& labels, const double (&fractions)[N],
                       Generator generator = Generator(current_generator().next())) {
-  const auto parts = detail::stratified_indices(static_cast<int64_t>(dataset.size()), labels,
-                                                fractions, generator);
+  const auto parts = detail::stratified_indices(
+      static_cast<int64_t>(detail::unwrap(dataset).size()), labels, fractions, generator);
   return detail::subsets<N>(std::forward<D>(dataset), parts);
 }
 

@@ -66,8 +66,9 @@ struct EpochDraws {
 class Loop {
  public:
   virtual ~Loop() = default;
-  /// Null at the end.
-  virtual AnyBatch next() = 0;
+  virtual void* batch() = 0;
+  virtual bool has_ended() = 0;
+  virtual void advance() = 0;
 };
 
 /// A loader's settings, and how far it has come.
@@ -77,46 +78,55 @@ class Epochs : public std::enable_shared_from_this<Epochs> {
   Epochs(DataLoaderOptions options, bool has_size);
 
   const DataLoaderOptions& options() const { return options_; }
-  int64_t finished() const { return epoch_ + (was_left() ? 1 : 0); }
-  int64_t batches_given() const { return was_left() ? 0 : batches_given_; }
+  int64_t finished() const { return place_.epoch; }
+  int64_t batches_given() const { return place_.batches_given; }
   /// How many batches the epoch has that is running, or that comes next.
   int64_t batches(int64_t size) const;
   /// This shard's samples for each batch of the epoch that is beginning.
   std::vector<std::vector<Pick>> plan(int64_t size);
 
-  /// `open(draws)` gives a function from batch numbers, which it is asked for in order from 0, to
-  /// jobs.
-  std::unique_ptr<Loop> begin(
-      const std::function<std::function<Job(int64_t)>(const EpochDraws&)>& open);
-
+  /// Gives a function from batch numbers, which it is asked for in order from 0, to jobs.
+  using Open = std::function<std::function<Job(int64_t)>(const EpochDraws&)>;
+  std::unique_ptr<Loop> begin(Open open);
   void end_epoch();
 
-  TensorDict state_dict(int64_t size);
+  TensorDict state_dict(int64_t size) const;
   void load_state_dict(const TensorDict& state, int64_t size);
 
  private:
   friend class CountedLoop;
 
-  bool was_left() const { return current_loop_ != 0 && current_loop_ == last_left_; }
-  EpochDraws draws(int64_t epoch) const { return {generator_.fork(epoch)}; }
-  std::vector<Indices> whole_batches(int64_t size, int64_t epoch) const;
-  TensorDict place(int64_t size) const;
-  void move_to(int64_t epoch, int64_t batches_given);
+  struct Place {
+    int64_t epoch = 0;
+    int64_t batches_given = 0;
+    /// How often the epoch has been peeked at. Each peek shows another order, as in PyTorch.
+    int64_t peeks = 0;
+    /// Which of those orders is being given.
+    int64_t order = 0;
+    /// Of the indices that a sampler gave for it, or 0.
+    int64_t digest = 0;
+  };
+
+  static EpochDraws draws(const Generator& generator, const Place& place);
+  std::vector<Indices> whole_batches(int64_t size, const EpochDraws& draws) const;
+  /// Ends the current loop, if there is one.
+  void leave();
+  void move_to(Place place);
 
   DataLoaderOptions options_;
+  bool has_size_;
   Generator generator_;
-  int64_t epoch_ = 0;
-  int64_t batches_given_ = 0;
-  /// The loop that is in this epoch, or 0 if none has begun it.
+  Place place_;
+  /// The loop that is in this epoch, or 0.
   int64_t current_loop_ = 0;
-  /// The newest loop that has been destroyed. If that is the current one, it was left early.
-  int64_t last_left_ = 0;
+  /// Where that loop began, until it is compared with the end or advanced: so far it is a peek.
+  std::optional<Place> before_peek_;
   int64_t loops_ = 0;
   /// The newest loop that `end_epoch` has cut short.
   int64_t last_cut_ = 0;
   /// How many batches the current loop has in all.
   std::optional<int64_t> planned_;
-  bool saved_after_leaving_ = false;
+  bool has_given_ = false;
 };
 
 }  // namespace detail

@@ -21,7 +21,8 @@ auto first_sample(D& dataset) {
 /// For `DataLoaderOptions::lengths` and the samplers: the first dim of each sample, or of the first
 /// member of a pair or tuple. It loads every sample.
 template <Dataset D>
-std::vector<int64_t> lengths_of(D&& dataset) {
+std::vector<int64_t> lengths_of(D&& given) {
+  auto& dataset = detail::unwrap(given);
   std::vector<int64_t> lengths;
   for (size_t i = 0; i < static_cast<size_t>(dataset.size()); ++i) {
     if constexpr (std::convertible_to<decltype(dataset[i]), Tensor>) {
@@ -33,7 +34,8 @@ std::vector<int64_t> lengths_of(D&& dataset) {
   return lengths;
 }
 
-/// An input range of batches. Each loop over it is the next epoch.
+/// An input range of batches. Each loop over it is the next epoch, even after a `break`.
+/// `*loader.begin()` only peeks, and uses up nothing.
 ///
 /// The batches are the same for any number of workers: a sample's random draws depend only on the
 /// seed, the epoch, its index and how often that has come before. An exception reaches the loop at
@@ -42,7 +44,7 @@ template <class D, class Collate = StackCollate>
   requires Dataset<D> || Streaming<D>
 class DataLoader {
  public:
-  using Sample = decltype(detail::first_sample(std::declval<D&>()));
+  using Sample = decltype(detail::first_sample(std::declval<detail::Held<D>&>()));
   using Batch = std::invoke_result_t<Collate&, std::vector<Sample>>;
 
   explicit DataLoader(D&& dataset, const DataLoaderOptions& options = {}, Collate collate_fn = {})
@@ -58,23 +60,23 @@ class DataLoader {
     using value_type = Batch;
     using difference_type = std::ptrdiff_t;
 
-    explicit Iterator(std::unique_ptr<detail::Loop> loop) : loop_(std::move(loop)) { ++*this; }
-    Batch& operator*() const { return *static_cast<Batch*>(batch_.get()); }
-    bool operator==(std::default_sentinel_t /*end*/) const { return !batch_; }
+    explicit Iterator(std::unique_ptr<detail::Loop> loop) : loop_(std::move(loop)) {}
+    Batch& operator*() const { return *static_cast<Batch*>(loop_->batch()); }
+    bool operator==(std::default_sentinel_t /*end*/) const { return loop_->has_ended(); }
     void operator++(int) { ++*this; }
     Iterator& operator++() {
-      batch_.reset();
-      batch_ = loop_->next();
+      loop_->advance();
       return *this;
     }
 
    private:
     std::unique_ptr<detail::Loop> loop_;
-    detail::AnyBatch batch_;
   };
 
   Iterator begin() {
-    return Iterator(epochs_->begin([&](const detail::EpochDraws& draws) { return jobs(draws); }));
+    return Iterator(
+        epochs_->begin([self = std::shared_ptr<DataLoader>(new DataLoader(*this))](
+                           const detail::EpochDraws& draws) { return self->jobs(draws); }));
   }
   std::default_sentinel_t end() const { return {}; }
 
@@ -88,15 +90,18 @@ class DataLoader {
   int64_t epoch() const { return epochs_->finished(); }
   /// How many batches of that epoch it has given.
   int64_t batches_given() const { return epochs_->batches_given(); }
-  /// Gives up the rest of an epoch that has begun, so that a state taken from now on resumes with
-  /// the next. A loop that is still running gets no more batches. Between epochs it does nothing.
+  /// Gives up the rest of an epoch that has begun. A loop that is still running gets no more
+  /// batches. Between epochs it does nothing.
   void end_epoch() { epochs_->end_epoch(); }
 
-  /// After a load, the next loop gives the rest of the epoch in which the state was taken.
+  /// After a load, the loader gives the batches that it would have given when the state was taken.
   TensorDict state_dict() const { return epochs_->state_dict(samples()); }
   void load_state_dict(const TensorDict& state) { epochs_->load_state_dict(state, samples()); }
 
  private:
+  /// A loop keeps a copy, so that it may outlive the loader. Copies share their place.
+  DataLoader(const DataLoader&) = default;
+
   int64_t samples() const {
     if constexpr (Dataset<D>) return static_cast<int64_t>(dataset_->size());
     return -1;
@@ -147,7 +152,7 @@ class DataLoader {
     };
   }
 
-  std::shared_ptr<std::remove_reference_t<D>> dataset_;
+  std::shared_ptr<detail::Held<D>> dataset_;
   std::shared_ptr<Collate> collate_;
   std::shared_ptr<detail::Epochs> epochs_;
 };

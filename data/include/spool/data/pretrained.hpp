@@ -24,7 +24,8 @@ class Pretrained {
   /// @name Fill a model that was made from `config`
   /// The folder's classifier is used only if it is of that kind and has the model's labels. What
   /// the model keeps new is in `missing_keys`, and what it did not use in `unexpected_keys`, under
-  /// transformers' names. A part of the encoder that is missing is an Error.
+  /// transformers' names. A part of the encoder that is missing is an Error. As after
+  /// `from_pretrained`, the model is left in `eval()` mode: call `train()` to tune it.
   /// @{
   IncompatibleKeys load(nn::BertModel& model) const;
   IncompatibleKeys load(nn::BertForSequenceClassification& model) const;

@@ -42,7 +42,10 @@ class ProgressBar {
     options_.initial = 0;  // those steps belong to the first loop
     if constexpr (requires { std::ssize(range); }) total_ = std::ssize(range);
     if constexpr (requires { range.batches_given(); }) initial_ = range.batches_given();
-    return Counted<std::remove_reference_t<Range>>{detail::hold(std::forward<Range>(range)), this};
+    using Kept = std::conditional_t<std::is_lvalue_reference_v<Range>,
+                                    std::reference_wrapper<std::remove_reference_t<Range>>, Range>;
+    return Counted<std::remove_reference_t<Range>>{detail::hold(Kept(std::forward<Range>(range))),
+                                                   this};
   }
   void update(int64_t steps = 1);
 

@@ -13,9 +13,11 @@
 
 namespace spool::data {
 
-/// Any range that is not a Dataset. Each `begin()` must start it again.
+/// Any range that is not a Dataset. Each `begin()` starts it again, and a loader refuses one that
+/// has nothing to give the second time.
 template <class R>
-concept Streaming = !Dataset<R> && requires(R& range) { std::begin(range) != std::end(range); };
+concept Streaming =
+    !Dataset<R> && requires(detail::Held<R>& range) { std::begin(range) != std::end(range); };
 
 /// Gives the next sample at each call, and nothing at the end.
 template <class T>
@@ -56,7 +58,7 @@ class Stream {
 namespace detail {
 
 template <class R>
-using StreamedBy = std::remove_cvref_t<decltype(*std::begin(std::declval<R&>()))>;
+using StreamedBy = std::remove_cvref_t<decltype(*std::begin(std::declval<Held<R>&>()))>;
 
 /// It touches the range only when asked for a sample, so an error belongs to the sample that has
 /// it.
@@ -76,7 +78,8 @@ Source<StreamedBy<R>> source_of(const std::shared_ptr<R>& range) {
 
 }  // namespace detail
 
-/// The lines of a UTF-8 file, empty ones too, as LineReader reads them.
+/// The lines of a UTF-8 file, empty ones too, as LineReader reads them. A second loop over a pipe
+/// throws.
 Stream<std::string> stream_lines(const std::filesystem::path& path);
 
 /// `f` of each sample, as it is read.

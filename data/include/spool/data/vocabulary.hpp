@@ -50,9 +50,10 @@ class Vocabulary {
   Tensor encode(const std::vector<std::string>& tokens) const;
   std::vector<std::string> decode(const Tensor& ids) const;
 
-  /// The tokens as a JSON array, for a model's metadata.
+  /// For a model's metadata: an array of the tokens, or if there is an unknown token, an object
+  /// that names it too.
   std::string to_json() const;
-  /// The inverse, given the options that the vocabulary was made with.
+  /// The inverse. `options` can give a plain array an unknown token, which must be its first.
   static Vocabulary from_json(std::string_view json, const VocabularyOptions& options = {});
 
  private:

@@ -14,8 +14,8 @@ struct Conv1dOptions {
   int64_t dilation = 1;
   int64_t groups = 1;
   bool bias = true;
-  /// The layout of a bare 3-dim tensor. A batch's own layout wins.
-  bool batch_first = false;
+  /// The layout of a bare 3-dim tensor, which is refused unless this is given.
+  std::optional<bool> batch_first{};
 };
 
 /// What a causal Conv1d carries. carried.hpp describes such states.
@@ -33,17 +33,18 @@ struct ConvState {
 
 /// A convolution along time, with the channels in the last dim. Each sequence is padded on its own,
 /// and gets its own output length: 0 if it is empty, or too short for the kernel.
-class Conv1d : public SequenceLayer {
+class Conv1d : public detail::SlidingLayer {
  public:
   Conv1d(int64_t in_channels, int64_t out_channels, int64_t kernel_size,
          const Conv1dOptions& options = {});
   void visit(Visitor& v) override;
   PackedSequence forward(const PackedSequence& x) const override;
 
-  using SequenceLayer::operator();
+  using SlidingLayer::operator();
   /// Continues each sequence. It needs `Padding::Causal`.
   template <Input X>
   Continued<X, ConvState> operator()(const X& chunk, const ConvState& state) const {
+    require_layout(chunk);
     const auto [output, next] = run(to_packed(chunk, time_options()), state);
     return {like(chunk, output, time_options()), next};
   }

@@ -104,12 +104,13 @@ class Identity : public TokenLayer {
   Tensor forward(const Tensor& x) const override { return x; }
 };
 
+namespace detail {
+
 /// On a batch, `dim` must count from the end and lie within a token.
-class Softmax : public TokenLayer {
+class AlongDim : public TokenLayer {
  public:
-  Softmax() = default;
-  explicit Softmax(int64_t dim) : dim_(dim) {}
-  Tensor forward(const Tensor& x) const override { return softmax(x, dim_); }
+  AlongDim() = default;
+  explicit AlongDim(int64_t dim) : dim_(dim) {}
 
  protected:
   int64_t mixed_dims() const override;
@@ -119,9 +120,18 @@ class Softmax : public TokenLayer {
   int64_t dim_ = -1;
 };
 
-class LogSoftmax : public Softmax {
+}  // namespace detail
+
+/// `Softmax(dim)`, where `dim` is -1 unless given. On a batch it must count from the end.
+class Softmax : public detail::AlongDim {
  public:
-  using Softmax::Softmax;
+  using AlongDim::AlongDim;
+  Tensor forward(const Tensor& x) const override { return softmax(x, dim()); }
+};
+
+class LogSoftmax : public detail::AlongDim {
+ public:
+  using AlongDim::AlongDim;
   Tensor forward(const Tensor& x) const override { return log_softmax(x, dim()); }
 };
 

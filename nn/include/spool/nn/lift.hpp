@@ -1,6 +1,7 @@
 #pragma once
 
 #include <concepts>
+#include <optional>
 #include <variant>
 
 #include "spool/nn/batch.hpp"
@@ -94,5 +95,31 @@ class SequenceLayer : public Module {
  private:
   TimeOptions options_;
 };
+
+namespace detail {
+
+/// A convolution or a pool. PyTorch's take the batch first, and its recurrent layers the steps, so
+/// no default layout would be safe for a bare 3-dim tensor.
+class SlidingLayer : public SequenceLayer {
+ public:
+  template <Input X>
+  X operator()(const X& input) const {
+    require_layout(input);
+    return SequenceLayer::operator()(input);
+  }
+
+ protected:
+  SlidingLayer(const char* name, std::optional<bool> batch_first)
+      : SequenceLayer({batch_first.value_or(false)}),
+        name_(name),
+        has_layout_(batch_first.has_value()) {}
+  void require_layout(const AnyInput& input) const;
+
+ private:
+  const char* name_;
+  bool has_layout_;
+};
+
+}  // namespace detail
 
 }  // namespace spool::nn

@@ -15,9 +15,7 @@ namespace spool::nn {
 
 class Module;
 namespace detail {
-struct Evaluation;
-/// Counts the modules made.
-uint64_t next_module_number();
+struct Members;
 }  // namespace detail
 
 /// What a module names its members to. An undefined tensor or an empty optional is passed over.
@@ -25,7 +23,7 @@ class Visitor {
  public:
   /// A child module.
   void operator()(std::string_view name, Module& child);
-  /// A parameter.
+  /// A parameter: it requires a gradient, or was frozen with `requires_grad_(false)`.
   void operator()(std::string_view name, Tensor& parameter);
   /// A tensor that is saved and loaded, but not trained.
   void buffer(std::string_view name, Tensor& tensor);
@@ -45,17 +43,20 @@ class Visitor {
 
  private:
   friend class Module;
+  friend struct detail::Members;
   using OnTensor =
       std::function<void(const std::string& name, const Tensor& tensor, bool is_buffer)>;
   Visitor(OnTensor on_tensor, std::optional<bool> training)
       : on_tensor_(std::move(on_tensor)), training_(training) {}
 
+  void reach(std::string_view name, const Tensor& tensor, bool is_buffer);
+
   OnTensor on_tensor_;
   /// The mode to put each module in, if any.
   std::optional<bool> training_;
   std::string prefix_;
-  /// The highest number of any module visited.
-  uint64_t newest_ = 0;
+  /// Whether what it reaches counts as named by a `visit`.
+  bool claims_ = true;
 };
 
 struct LoadOptions {
@@ -66,9 +67,9 @@ struct LoadOptions {
 /// A model, or part of one. Children are plain members, named once in `visit`.
 class Module {
  public:
-  Module() = default;
-  Module(Module&&) = default;
-  Module& operator=(Module&&) = default;
+  Module();
+  Module(Module&& other) noexcept;
+  Module& operator=(Module&& other) noexcept;
   Module(const Module&) = delete;
   Module& operator=(const Module&) = delete;
   virtual ~Module() = default;
@@ -83,7 +84,8 @@ class Module {
 
   /// Parameters and buffers under PyTorch's names. It shares their elements: `clone` keeps a copy.
   TensorDict state_dict() const;
-  /// Checks every name and shape, and only then writes in place, so optimizers stay valid.
+  /// Checks every name and shape, and only then writes in place, so optimizers stay valid. One
+  /// of their names is enough for tied weights, and two must agree.
   IncompatibleKeys load_state_dict(const TensorDict& state, const LoadOptions& options = {});
 
   /// Converts the float parameters and buffers in place. Ties and optimizers stay valid.
@@ -97,18 +99,19 @@ class Module {
   bool is_training() const { return training_; }
 
  protected:
-  /// Whether no `visit` has named this module, though it seems to belong to one under `eval()`.
-  bool missed_by_eval() const;
+  /// For a layer with no weights, by which `step()` could notice that it was forgotten. Throws
+  /// under `NoGrad` if no `visit` has ever reached it, since `eval()` cannot have.
+  void require_visited(const char* layer) const;
 
  private:
   friend class Visitor;
+  friend struct detail::Members;
   void for_each_tensor(const Visitor::OnTensor& f) const;
 
   bool training_ = true;
   bool visited_ = false;
-  uint64_t number_ = detail::next_module_number();
-  /// Set by this module's own `eval()`, until it next trains.
-  std::shared_ptr<const detail::Evaluation> evaluation_;
+  /// Its thread's list of living modules points here.
+  std::shared_ptr<Module*> self_;
 };
 
 /// A vector of modules that is itself one, with children named "0", "1", ….
@@ -119,6 +122,21 @@ class ModuleList : public Module, public std::vector<Member> {
     for (size_t i = 0; i < this->size(); ++i) v(std::to_string(i), (*this)[i]);
   }
 };
+
+namespace detail {
+
+struct Members {
+  using Tie = std::vector<std::string>;
+
+  /// The names of each tensor that has several.
+  static std::vector<Tie> ties(const Module& module);
+  /// `state` with a tensor for every name of each tie that it has one for. Throws if two differ.
+  static TensorDict agreed(const std::vector<Tie>& ties, TensorDict state);
+  /// Visits those of this thread's modules that hold `parameter`.
+  static void visit_holders_of(const Tensor& parameter);
+};
+
+}  // namespace detail
 
 /// A line on each trainable leaf that `loss` depends on and `model.parameters()` misses: the sign
 /// of a member that `visit` forgot, which no optimizer would train. Call it before `backward()`.

@@ -112,8 +112,9 @@ class Recurrent : public Module {
   };
   Run run(const AnyInput& input, const State& state) const;
   bool batch_first() const { return options_.batch_first; }
-  /// For a layer that overrides `run_layer`, so that it is noticed if a move slices that off.
-  void mark_own_cell() { needs_own_cell_ = true; }
+  // Only a whole layer can be moved, since this part alone has no cell.
+  Recurrent(Recurrent&&) noexcept = default;
+  Recurrent& operator=(Recurrent&&) noexcept = default;
 
  private:
   virtual spool::detail::RecurrentOutputs run_layer(
@@ -123,7 +124,6 @@ class Recurrent : public Module {
   int64_t input_size_;
   int64_t hidden_size_;
   LSTMOptions options_;
-  bool needs_own_cell_ = false;
 };
 
 extern template class Recurrent<Tensor>;
@@ -148,21 +148,31 @@ struct CellsResult {
   X cells;
 };
 
-class LSTM : public Recurrent<LSTMState> {
+/// What LSTM and LayerNormLSTM share. To hold either one, use a pointer to this.
+class LSTMBase : public Recurrent<LSTMState> {
  public:
-  LSTM(int64_t input_size, int64_t hidden_size, const LSTMOptions& options = {});
-
   template <Input X>
   CellsResult<X> with_cells(const X& input, const LSTMState& state = {}) const {
     const Run result = run(input, state);
     return {like(input, result.output, {batch_first()}), result.state,
             like(input, result.output.with_data(result.cells), {batch_first()})};
   }
+
+ protected:
+  LSTMBase(int64_t input_size, int64_t hidden_size, const LSTMOptions& options);
+  LSTMBase(LSTMBase&&) noexcept = default;
+  LSTMBase& operator=(LSTMBase&&) noexcept = default;
+};
+
+class LSTM : public LSTMBase {
+ public:
+  LSTM(int64_t input_size, int64_t hidden_size, const LSTMOptions& options = {})
+      : LSTMBase(input_size, hidden_size, options) {}
 };
 
 /// An LSTM that normalises both products before it adds the biases, and `c` on its way to `h` (Ba,
 /// Kiros and Hinton, 2016). It is a compiled cell of simple ops, about half as fast as LSTM.
-class LayerNormLSTM : public LSTM {
+class LayerNormLSTM : public LSTMBase {
  public:
   LayerNormLSTM(int64_t input_size, int64_t hidden_size, const LSTMOptions& options = {});
   void visit(Visitor& v) override;

@@ -18,12 +18,12 @@ struct MaxPool1dOptions {
   int64_t dilation = 1;
   /// Keeps a last window that runs past the end.
   bool ceil_mode = false;
-  /// The layout of a bare 3-dim tensor. A batch's own layout wins.
-  bool batch_first = false;
+  /// The layout of a bare 3-dim tensor, which is refused unless this is given.
+  std::optional<bool> batch_first{};
 };
 
 /// Each channel's maximum over each window. The first of equal maxima gets the gradient.
-class MaxPool1d : public SequenceLayer {
+class MaxPool1d : public detail::SlidingLayer {
  public:
   explicit MaxPool1d(int64_t kernel_size, const MaxPool1dOptions& options = {});
   PackedSequence forward(const PackedSequence& x) const override;
@@ -42,12 +42,12 @@ struct AvgPool1dOptions {
   bool ceil_mode = false;
   /// Whether the zeros of `padding` count in a mean.
   bool count_include_pad = true;
-  /// The layout of a bare 3-dim tensor. A batch's own layout wins.
-  bool batch_first = false;
+  /// The layout of a bare 3-dim tensor, which is refused unless this is given.
+  std::optional<bool> batch_first{};
 };
 
 /// Each channel's mean over each window.
-class AvgPool1d : public SequenceLayer {
+class AvgPool1d : public detail::SlidingLayer {
  public:
   explicit AvgPool1d(int64_t kernel_size, const AvgPool1dOptions& options = {});
   PackedSequence forward(const PackedSequence& x) const override;
@@ -66,12 +66,12 @@ struct ConvTranspose1dOptions {
   int64_t groups = 1;
   bool bias = true;
   int64_t dilation = 1;
-  /// The layout of a bare 3-dim tensor. A batch's own layout wins.
-  bool batch_first = false;
+  /// The layout of a bare 3-dim tensor, which is refused unless this is given.
+  std::optional<bool> batch_first{};
 };
 
 /// The transpose of Conv1d: each token adds to a window of outputs, `stride` on from the last.
-class ConvTranspose1d : public SequenceLayer {
+class ConvTranspose1d : public detail::SlidingLayer {
  public:
   ConvTranspose1d(int64_t in_channels, int64_t out_channels, int64_t kernel_size,
                   const ConvTranspose1dOptions& options = {});

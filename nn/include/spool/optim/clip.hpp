@@ -12,7 +12,7 @@ struct ClipOptions {
 };
 
 /// Scales the gradients so that their joint Euclidean norm is at most `max_norm`. Returns the norm
-/// that they had.
+/// that they had. If that is not finite, neither are they, and `step()` refuses them.
 double clip_grad_norm_(const std::vector<Tensor>& parameters, double max_norm,
                        const ClipOptions& options = {});
 

@@ -15,6 +15,10 @@ class Peers;
 
 namespace spool::optim {
 
+namespace detail {
+class Schedule;
+}
+
 /// Parameters in groups, each with its own settings, and the state kept for each parameter.
 class Optimizer {
  public:
@@ -23,7 +27,9 @@ class Optimizer {
   Optimizer& operator=(Optimizer&& other) noexcept;
   virtual ~Optimizer() = default;
 
-  /// Updates each parameter that has a gradient.
+  /// Updates each parameter that has a gradient. It throws, before any changes, if a gradient is
+  /// not finite or is only this rank's, or if backward also reached a layer that nothing would
+  /// train.
   void step();
   /// Unsets each parameter's gradient.
   void zero_grad();
@@ -34,13 +40,15 @@ class Optimizer {
   void set_lr(double lr);
   void set_lr(size_t group, double lr);
 
-  /// Each group's learning rate, and each parameter's name, step count and state, whose elements
-  /// it shares. The other options are not state: they come from the constructor.
+  /// Each group's learning rate and settings, and each parameter's name, step count and state,
+  /// whose elements it shares. A gradient that no step has used yet is state too.
   TensorDict state_dict() const;
-  /// State goes to the parameter of the same name, which `Module::parameters()` gave it. Parameters
-  /// that names do not tell apart go by their order.
+  /// Throws if the settings or the names differ. State goes to the parameter of the same name,
+  /// which `Module::parameters()` gave it. Parameters that names do not tell apart go by their
+  /// order.
   void load_state_dict(const TensorDict& state);
-  /// The same with no copy: later steps write to the tensors of `state`.
+  /// The same with no copy: later steps write to the tensors of `state`. It also unsets the
+  /// gradients that `state` does not have.
   void adopt_state_dict(const TensorDict& state);
 
  protected:
@@ -64,19 +72,21 @@ class Optimizer {
   /// alone; or the rows that a sparse embedding read.
   enum class Takes : uint8_t { Whole, Elements, Rows };
 
-  /// `state_names` names the tensors to keep for each parameter.
+  /// `state_names` names the tensors to keep for each parameter. `settings` are the options that a
+  /// saved state must agree with.
   void add_group(const std::vector<Tensor>& parameters, double lr,
                  std::vector<std::string> state_names, std::function<void(const Update&)> update,
-                 Takes takes = Takes::Whole);
+                 Takes takes = Takes::Whole, std::map<std::string, std::string> settings = {});
 
  private:
-  friend class LRScheduler;
-  friend class ReduceLROnPlateau;
+  friend class detail::Schedule;
 
   struct Slot {
     Tensor parameter;
     std::string name;
     int64_t steps = 0;
+    /// Tells whether the gradient has changed since the last step.
+    uint64_t used_gradient = 0;
     std::vector<Tensor> state{};
     /// Set while only this rank's share of `state` is up to date.
     mutable const Peers* peers = nullptr;
@@ -89,17 +99,20 @@ class Optimizer {
     std::vector<std::string> state_names;
     std::function<void(const Update&)> update;
     Takes takes;
+    std::map<std::string, std::string> settings;
   };
 
   /// For a schedule: where this optimizer is, wherever it moves.
   std::shared_ptr<Optimizer*> track();
-  std::vector<std::string> parameter_names() const;
+  TensorDict state_but_gradients() const;
   void load(const TensorDict& state, bool adopt);
 
   std::vector<Group> groups_;
   std::list<std::weak_ptr<Optimizer*>> trackers_;
   /// Whether a schedule began by taking the rates to 0, and has yet to raise them.
   bool warming_up_ = false;
+  /// The rates that a load gave, until the next step.
+  std::vector<double> loaded_rates_;
 };
 
 }  // namespace spool::optim

@@ -9,28 +9,65 @@
 
 namespace spool::optim {
 
-/// Any schedule that is a function of the number of steps taken.
-class LRScheduler {
+namespace detail {
+
+/// What all schedules share. Each one's state has the optimizer's rates, so that the parts of a run
+/// may be made and loaded in any order.
+class Schedule {
  public:
-  /// `rate(base, steps)` is the learning rate after `steps` calls of `step()`.
-  LRScheduler(Optimizer& optimizer, std::function<double(double base, int64_t steps)> rate);
+  /// Each group's learning rate now.
+  std::vector<double> get_last_lr() const;
+
+ protected:
+  using Settings = std::map<std::string, std::string>;
+
+  Schedule(Optimizer& optimizer, Settings settings);
+  Schedule(Schedule&&) = default;
+  Schedule& operator=(Schedule&&) = default;
+  ~Schedule() = default;
+
+  Optimizer& optimizer() const { return **optimizer_; }
+  /// Says whether this schedule holds rates that are not 0 at 0 for now.
+  void set_warming_up(bool on) const { optimizer().warming_up_ = on; }
+  /// Throws if there is no rate to scale. After the optimizer's load, `require_rates` does so,
+  /// unless this schedule is loaded too.
+  void refuse_zero_rates();
+  void require_rates() const;
+
+  /// `own` with the rates and the settings.
+  TensorDict with_shared_state(TensorDict own) const;
+  /// Checks `given` against `own`, and sets the rates. An older state has none: then they are those
+  /// that the optimizer has loaded, or else `fallback`.
+  void load_shared_state(const TensorDict& own, TensorDict given, const char* fallback);
+
+ private:
+  std::shared_ptr<Optimizer*> optimizer_;
+  Settings settings_;
+  bool stalled_ = false;
+};
+
+}  // namespace detail
+
+/// Any schedule that is a function of the number of steps taken.
+class LRScheduler : public detail::Schedule {
+ public:
+  /// `rate(base, steps)` is the learning rate after `steps` calls of `step()`. `settings` are the
+  /// options that a saved state must agree with.
+  LRScheduler(Optimizer& optimizer, std::function<double(double base, int64_t steps)> rate,
+              Settings settings = {});
   LRScheduler(LRScheduler&&) = default;
   LRScheduler& operator=(LRScheduler&&) = default;
   virtual ~LRScheduler() = default;
 
   void step();
-  /// Each group's learning rate now.
-  std::vector<double> get_last_lr() const;
 
   TensorDict state_dict() const;
-  /// Also sets the optimizer's rates, unless something else has set them since this schedule did.
+  /// Also sets the optimizer's rates to what they were when the state was taken.
   void load_state_dict(const TensorDict& state);
 
  private:
   void apply();
-  Optimizer& optimizer() const { return **optimizer_; }
 
-  std::shared_ptr<Optimizer*> optimizer_;
   std::function<double(double, int64_t)> rate_;
   std::vector<double> base_rates_;
   std::vector<double> last_rates_;
@@ -94,21 +131,17 @@ struct ReduceLROnPlateauOptions {
 };
 
 /// Multiplies the rate by `factor` once a metric has not improved for more than `patience` steps.
-class ReduceLROnPlateau {
+class ReduceLROnPlateau : public detail::Schedule {
  public:
   explicit ReduceLROnPlateau(Optimizer& optimizer, const ReduceLROnPlateauOptions& options = {});
 
   void step(double metric);
-  std::vector<double> get_last_lr() const;
 
-  /// The rates themselves are the optimizer's state.
   TensorDict state_dict() const;
+  /// Also sets the optimizer's rates to what they were when the state was taken.
   void load_state_dict(const TensorDict& state);
 
  private:
-  Optimizer& optimizer() const { return **optimizer_; }
-
-  std::shared_ptr<Optimizer*> optimizer_;
   ReduceLROnPlateauOptions options_;
   double best_;
   int64_t bad_steps_ = 0;

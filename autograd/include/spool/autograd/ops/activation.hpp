@@ -41,6 +41,7 @@ Tensor softmax(const Tensor& x, int64_t dim);
 Tensor log_softmax(const Tensor& x, int64_t dim);
 
 /// While `training`, zeroes each element with probability `p` and scales the rest by `1 / (1 - p)`.
+/// The result never shares memory with `x`.
 Tensor dropout(const Tensor& x, double p = 0.5, bool training = true);
 
 }  // namespace spool

@@ -28,9 +28,9 @@ inline Tensor operator/(const Operand& a, const Operand& b) { return div(a, b); 
 inline Tensor operator-(const Tensor& x) { return neg(x); }
 
 /// @name Compound assignment
-/// Where the op is recorded, `a += b` is `a = a + b`. It is that under `NoGrad` too, if `a` was
-/// computed there from something trainable. Otherwise it is `a.add_(b)`, with a warning if it looks
-/// like part of a forward pass.
+/// These write, as in PyTorch, so a view's base sees the change. They throw if another variable
+/// holds the very same tensor, except for a trainable leaf or a module's tensor under `NoGrad`. A
+/// write that needs a gradient is recorded if nothing else can see `a`, and is refused otherwise.
 /// @{
 Tensor& operator+=(Tensor& a, const Operand& b);
 Tensor& operator-=(Tensor& a, const Operand& b);

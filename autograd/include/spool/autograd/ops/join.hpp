@@ -12,8 +12,14 @@ namespace spool {
 
 /// Joins along an existing dim.
 Tensor cat(const std::vector<Tensor>& tensors, int64_t dim = 0);
+inline Tensor cat(std::initializer_list<detail::Borrowed> tensors, int64_t dim = 0) {
+  return cat(std::vector<Tensor>(tensors.begin(), tensors.end()), dim);
+}
 /// Joins along a new dim.
 Tensor stack(const std::vector<Tensor>& tensors, int64_t dim = 0);
+inline Tensor stack(std::initializer_list<detail::Borrowed> tensors, int64_t dim = 0) {
+  return stack(std::vector<Tensor>(tensors.begin(), tensors.end()), dim);
+}
 
 /// All of `x`, `repeats[d]` times along each dim. Extra counts come first, and add dims.
 Tensor repeat(const Tensor& x, const Dims& repeats);

@@ -43,6 +43,23 @@ struct TopkOptions {
 ValuesAndIndices topk(const Tensor& x, int64_t k, int64_t dim = -1,
                       const TopkOptions& options = {});
 
+/// @name A float or a bool is no dim
+/// For a bound use `maximum` or `minimum`. Options go in braces after the dim.
+/// @{
+template <detail::NotADim T>
+void max(const Tensor& x, T dim, const ReduceOptions& options = {}) = delete;
+template <detail::NotADim T>
+void min(const Tensor& x, T dim, const ReduceOptions& options = {}) = delete;
+template <detail::NotADim T>
+void argmax(const Tensor& x, T dim, const ReduceOptions& options = {}) = delete;
+template <detail::NotADim T>
+void argmin(const Tensor& x, T dim, const ReduceOptions& options = {}) = delete;
+template <detail::NotADim T>
+void sort(const Tensor& x, T dim, const SortOptions& options = {}) = delete;
+template <detail::NotADim T>
+void topk(const Tensor& x, int64_t k, T dim, const TopkOptions& options = {}) = delete;
+/// @}
+
 struct MultinomialOptions {
   bool replacement = false;
 };

@@ -19,5 +19,8 @@ Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias = {});
 /// operand takes a diagonal. Without `->`, the result has the letters that appear once, in ASCII
 /// order.
 Tensor einsum(std::string_view equation, const std::vector<Tensor>& operands);
+inline Tensor einsum(std::string_view equation, std::initializer_list<detail::Borrowed> operands) {
+  return einsum(equation, std::vector<Tensor>(operands.begin(), operands.end()));
+}
 
 }  // namespace spool

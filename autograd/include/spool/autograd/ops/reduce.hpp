@@ -27,8 +27,9 @@ struct NormOptions {
   double p = 2;
   bool keepdim = false;
 };
-/// The vector norm over `dims`. Its gradient at 0 is 0.
-Tensor norm(const Tensor& x, const DimList& dims = {}, const NormOptions& options = {});
+/// The vector norm over `dims`, which go in braces: PyTorch reads a bare number there as `p`. Its
+/// gradient at 0 is 0.
+Tensor norm(const Tensor& x, const Dims& dims = {}, const NormOptions& options = {});
 
 struct NormalizeOptions {
   double p = 2;

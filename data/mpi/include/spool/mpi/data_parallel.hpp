@@ -13,7 +13,9 @@ struct DataParallelOptions {
   bool split_updates = false;
 };
 
-/// Keeps every rank's copy of a model the same, by giving them all the same gradients.
+/// Keeps every rank's copy of a model the same, by giving them all the same gradients. While it
+/// lives, `step()` refuses the gradients of a pass through the model if they differ between the
+/// ranks.
 class DataParallel {
  public:
   /// Gives each rank the root's weights. It borrows both.
@@ -33,6 +35,8 @@ class DataParallel {
   const World* world_;
   const nn::Module* model_;
   std::vector<Tensor> parameters_;
+  /// Keeps the parameters marked as replicated, for as long as any copy of this lives.
+  std::shared_ptr<void> replicated_;
   DataParallelOptions options_;
   /// Parameters are numbered through all the job's models, so that ranks can tell them apart.
   int64_t first_number_;

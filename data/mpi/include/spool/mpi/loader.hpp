@@ -29,10 +29,11 @@ auto data_loader(const World& world, D&& dataset, const data::DataLoaderOptions&
         using Share = std::optional<typename Alone::Batch>;
         return samples.empty() ? Share() : Share(collate_fn(std::move(samples)));
       };
+  auto& held = data::detail::unwrap(dataset);
   int64_t samples = -1;
-  if constexpr (data::Dataset<D>) samples = static_cast<int64_t>(dataset.size());
+  if constexpr (data::Dataset<D>) samples = static_cast<int64_t>(held.size());
   data::Indices indices;
-  if constexpr (requires { indices = dataset.indices(); }) indices = dataset.indices();
+  if constexpr (requires { indices = held.indices(); }) indices = held.indices();
   return data::DataLoader(std::forward<D>(dataset),
                           detail::sharded(world, options, samples, indices),
                           std::move(collate_share));
