@@ -102,6 +102,19 @@ TEST_CASE("a residual update works whatever the layer saved, in every mode") {
   }
 }
 
+TEST_CASE("a residual update may name its tensor several times, and keeps retain_grad") {
+  const nn::MultiheadAttention attention(4, 2);
+  const Tensor x = leaf({3, 4}, 0, f32);
+  Tensor h = x * 1;
+  h.retain_grad();
+  h += attention(h, h, h);
+  h *= cat({h, h})[0];
+  const Tensor once = x + attention(x);
+  CHECK_CLOSE(h, once * once[0]);
+  sum(h).backward();
+  CHECK_CLOSE(h.grad(), ones({3, 4}));
+}
+
 TEST_CASE("compound assignment does not stop batched") {
   const nn::Linear layer(2, 2);
   in_both_modes([&] {

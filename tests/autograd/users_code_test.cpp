@@ -65,6 +65,18 @@ TEST_CASE("a hook's writes change only its own tensor's gradient") {
   }
 }
 
+TEST_CASE("a hook's write is recorded under create_graph") {
+  const Tensor x = tensor(2.0).requires_grad_();
+  const Tensor h = x * 1;
+  h.register_hook([](Tensor g) {
+    g *= 0.25;
+    return Tensor{};
+  });
+  const Tensor slope = grad(h * h, x, {.create_graph = true})[0];
+  CHECK(slope.item() == 1);
+  CHECK(grad(slope, x)[0].item() == 0.125);  // the hook acts in this pass too
+}
+
 TEST_CASE("a derivative may write to its gradient, and use its result again") {
   const std::vector<Derivative> reversals{
       [](const Backward& b) -> Gradients { return {b.grad().mul_(-1)}; },
@@ -136,7 +148,8 @@ TEST_CASE("a Primitive that would lose a gradient is refused") {
                                  [&](const Tensor& x) { return x * w.item(); },
                                  [&](const Tensor& x) { return x * w.values<float>()[0]; },
                                  [&](const Tensor& x) { return x * w.to_vector<double>()[0]; },
-                                 [&](const Tensor& x) { return x.clone().mul_(w); }};
+                                 [&](const Tensor& x) { return x.clone().mul_(w); },
+                                 [&](const Tensor& /*x*/) { return w; }};
   for (const Tensor& x : {tensor(1.0), tensor(1.0).requires_grad_()}) {
     for (const Hook& stray : strays)
       CHECK_REFUSED("not among the Primitive's inputs", apply(x, stray));
@@ -169,6 +182,12 @@ TEST_CASE("a derivative that the tape cannot follow refuses create_graph") {
   CHECK(slope(raw, false).item() == 2);
   CHECK_REFUSED("neither an input nor an output", slope(intermediate, true));
   CHECK_REFUSED("reads a tensor's elements", slope(raw, true));
+
+  Primitive op("square", {x});
+  const Tensor y = op.record(
+      x * x, [twice = 2 * x](const Backward& b) -> Gradients { return {b.grad() * twice}; });
+  CHECK_REFUSED("made on the way", grad(y, x, {.create_graph = true}));
+  CHECK(grad(y, x)[0].item() == 4);
 }
 
 TEST_CASE("checkpoint notices results that have only moved") {

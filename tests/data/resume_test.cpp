@@ -209,6 +209,21 @@ TEST_CASE("schedules may be made after their optimizer is loaded") {
   CHECK_REFUSED("learning rate is 0", optim::StepLR(optimizer, 2).step());
 }
 
+TEST_CASE("a schedule that was not loaded with its optimizer refuses to go on") {
+  const Tensors w{ones({1}).requires_grad_()};
+  optim::SGD optimizer(w, {.lr = 1});
+  const TensorDict warm = optimizer.state_dict();
+  optim::LinearLR warm_up(optimizer, {.start_factor = 0.1, .total_iters = 2});
+  const TensorDict start = optimizer.state_dict();
+  optimizer.load_state_dict(warm);
+  CHECK_REFUSED("load it with the optimizer", warm_up.step());
+  optimizer.load_state_dict(start);
+  CHECK_NOTHROW(warm_up.step());
+
+  optim::LinearLR(optimizer, {.start_factor = 0}).get_last_lr();
+  CHECK_REFUSED("learning rate is 0", optim::StepLR(optimizer, 2));
+}
+
 TEST_CASE("a save between micro-batches keeps the gradient so far") {
   const TemporaryFolder folder;
   const auto run = [&](bool resumes) {
@@ -255,9 +270,13 @@ TEST_CASE("a state that was saved under other settings is refused") {
   CHECK_REFUSED("shuffle was true",
                 plain.load_state_dict(data::DataLoader(samples, {.shuffle = true}).state_dict()));
   data::DataLoader drawn(samples, {.sampler = data::RandomSampler{}});
+  CHECK_REFUSED("was RandomSampler",
+                data::DataLoader(samples, {.sampler = data::SequentialSampler{}})
+                    .load_state_dict(drawn.state_dict()));
   const auto running = drawn.begin();
-  CHECK_REFUSED("other batches", data::DataLoader(samples, {.sampler = data::SequentialSampler{}})
-                                     .load_state_dict(drawn.state_dict()));
+  CHECK_REFUSED("other batches",
+                data::DataLoader(samples, {.sampler = data::RandomSampler{.num_samples = 4}})
+                    .load_state_dict(drawn.state_dict()));
 }
 
 TEST_CASE("a part that the file lacks is refused, and one that was saved empty is not") {
@@ -296,6 +315,13 @@ TEST_CASE("a break ends the epoch for a saved state too, unless the run is being
   };
   CHECK(after_break(false) == Ints{1, 2, 3});
   CHECK(after_break(true) == Ints{3});
+
+  data::DataLoader loader(Ints{1, 2, 3});
+  const auto interrupted = [&] {
+    for (const Tensor& batch : loader) require(batch.item() < 2, "stop");
+  };
+  CHECK_REFUSED("stop", interrupted());
+  CHECK(one_epoch(loader) == Ints{3});
 }
 
 TEST_CASE("a peek uses up nothing, and each shows another batch") {
@@ -315,6 +341,7 @@ TEST_CASE("a peek uses up nothing, and each shows another batch") {
 TEST_CASE("a stream that can be read once is refused at its second epoch") {
   std::istringstream numbers("1 2");
   data::DataLoader once(std::views::istream<int64_t>(numbers));
+  CHECK((*once.begin()).item() == 1);
   CHECK(one_epoch(once) == Ints{1, 2});
   CHECK_REFUSED("only once", one_epoch(once));
 
@@ -323,6 +350,7 @@ TEST_CASE("a stream that can be read once is refused at its second epoch") {
   const std::jthread writer([&] { std::ofstream(folder / "pipe") << "a\nbb\n"; });
   data::DataLoader piped(data::map(data::stream_lines(folder / "pipe"),
                                    [](const std::string& line) { return line.size(); }));
+  CHECK((*piped.begin()).item() == 1);
   CHECK(one_epoch(piped) == Ints{1, 2});
   CHECK_REFUSED("only once", one_epoch(piped));
 }

@@ -39,6 +39,7 @@ TEST_CASE("step refuses when a layer was left out of visit") {
   optim::SGD optimizer(model.parameters());
   const TensorDict before = clone(model.state_dict());
   model(ones({4, 2})).backward();
+  sum(model.head.weight).backward();
   CHECK_REFUSED("which no optimizer holds and no visit names", optimizer.step());
   CHECK(equal(model.head.bias, before.at("head.bias")));
 
@@ -51,7 +52,9 @@ TEST_CASE("step refuses when a layer was left out of visit") {
 }
 
 TEST_CASE("a head alone, two optimizers and a frozen table all train") {
-  const Classifier whole;
+  Classifier whole;
+  Classifier other;
+  std::swap(whole, other);
   optim::SGD head_only(whole.head.parameters());
   whole(ones({4, 2})).backward();
   CHECK_NOTHROW(head_only.step());
@@ -77,6 +80,10 @@ TEST_CASE("a Dropout that no visit reached is refused under NoGrad") {
   CHECK_REFUSED("visit and call eval(), or call train()", forgetful(ones({4, 2})));
   CHECK_REFUSED("BatchNorm1d: it is in training",
                 nn::BatchNorm1d(2, {.affine = false})(ones({4, 2})));
+  nn::TransformerEncoderLayer frozen(2, 1, {.dim_feedforward = 2});
+  frozen.requires_grad_(false);
+  CHECK_REFUSED("no visit has ever", frozen(ones({4, 2})));
+  CHECK_REFUSED("no visit has ever", nn::GRU(2, 2, {.recurrent_dropout = 0.5})(ones({4, 2})));
   CHECK(equal(right(ones({4, 2})), right(ones({4, 2}))));
   CHECK_NOTHROW(nn::Dropout(0)(ones({2})));
 

@@ -24,8 +24,8 @@ bool is_trainable_or_frozen(const Tensor& tensor);
 /// @{
 void mark_as_unclaimed(const Tensor& weight);
 void claim(const Tensor& tensor);
-/// The name and shape of an unclaimed weight that the last pass to reach `leaf` also reached, or
-/// "".
+/// The name and shape of an unclaimed weight that was reached by a pass which added to the gradient
+/// of `leaf`, or "".
 std::string unclaimed_beside(const Tensor& leaf);
 /// @}
 

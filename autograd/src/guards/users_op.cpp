@@ -23,8 +23,15 @@ bool UsersOp::is_intermediate(const Tensor& tensor) const {
 }
 
 void UsersOp::check_operands(std::span<const Borrowed> operands) const {
-  if (in_derivative) return;
   for (const Tensor& x : operands) {
+    if (in_derivative) {
+      require(!x.defined() || !impl(x).storage->intermediate,
+              "{}: under create_graph the derivative reads a tensor that the forward pass made on "
+              "the way, and that so has no history. Compute it again from the saved inputs, or "
+              "return b.through(twin)",
+              name);
+      continue;
+    }
     if (!x.defined() || !x.requires_grad() || !is_intermediate(x)) continue;
     require(impl(x).history.entry->position > start,  // a tape of the op's own is its affair
             "{}: the forward pass reads a tensor of shape {} that requires a gradient, but is not "
@@ -39,6 +46,19 @@ void UsersOp::check_read(const Tensor& tensor) const {
           "{}: under create_graph the derivative reads a tensor's elements, which the tape cannot "
           "record. Write it with ops, return b.through(twin), or detach() what is a constant",
           name);
+}
+
+void UsersOp::note_made(std::span<const Tensor> results) const {
+  for (const Tensor& x : results) {
+    if (!in_derivative && x.defined() && is_floating(x.dtype()) && !has_other_views(impl(x)))
+      impl(x).storage->intermediate = true;
+  }
+}
+
+void UsersOp::check_output(const Tensor& output) const {
+  check_operands(std::array<Borrowed, 1>{output});
+  if (output.defined() && impl(output).storage->intermediate)
+    impl(output).storage->intermediate = false;
 }
 
 void UsersOp::refuse_unrecorded() const {
@@ -69,14 +89,15 @@ Derivative UsersOp::guarded(Derivative derivative) {
 
 LentGradients::LentGradients(std::span<Tensor> gradients) {
   for (Tensor& gradient : gradients) {
-    if (!gradient.defined() || gradient.requires_grad()) continue;  // that refuses every write
-    gradient = raw::own(std::move(gradient));
-    impl(lent_.emplace_back(gradient)).is_state = true;
+    if (!gradient.defined()) continue;
+    const bool recorded = modes.grad_enabled && gradient.requires_grad();
+    gradient = recorded ? gradient.clone() : raw::own(std::move(gradient));
+    impl(lent_.emplace_back(gradient)).is_lent = true;
   }
 }
 
 LentGradients::~LentGradients() {
-  for (const Tensor& gradient : lent_) TensorImpl::pointer(gradient)->is_state = false;
+  for (const Tensor& gradient : lent_) TensorImpl::pointer(gradient)->is_lent = false;
 }
 
 void take_back(Tensor& gradient) {

@@ -16,6 +16,9 @@ struct detail::UsersOp {
   void check_read(const Tensor& tensor) const;
   /// Whether this is a float, and not one of the inputs.
   bool is_intermediate(const Tensor& tensor) const;
+  /// Marks what an op inside the forward pass gave, in case the derivative captures it.
+  void note_made(std::span<const Tensor> results) const;
+  void check_output(const Tensor& output) const;
   /// Throws, unless an exception is what kept the op from being recorded.
   void refuse_unrecorded() const;
 

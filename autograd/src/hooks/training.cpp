@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 
 #include "hooks/leaf.hpp"
@@ -52,24 +53,30 @@ void note_reached(const Stretch& stretch) {
     if (!unclaimed) unclaimed = std::make_shared<std::vector<std::weak_ptr<Entry>>>();
     unclaimed->emplace_back(entry);
   }
+  const auto same_layers = [&](const auto& earlier) {
+    return std::ranges::equal(*earlier, *unclaimed,
+                              [](const auto& a, const auto& b) { return a.lock() == b.lock(); });
+  };
   for (Attachments* leaf : leaves) {
     const std::scoped_lock lock(leaf->mutex);
     ++leaf->gradient_version;
-    leaf->reached_with = unclaimed;
+    if (!leaf->grad.defined() && leaf->row_shares.empty()) leaf->reached_with.clear();
+    if (unclaimed && !std::ranges::any_of(leaf->reached_with, same_layers))
+      leaf->reached_with.push_back(unclaimed);
     if (ranks != nullptr) leaf->unsummed_over = ranks;
   }
 }
 
 std::string unclaimed_beside(const Tensor& leaf) {
-  const auto others = with_leaf(leaf, [](Attachments& own) { return own.reached_with; });
-  if (!others) return "";
-  for (const std::weak_ptr<Entry>& other : *others) {
-    const std::shared_ptr<Entry> entry = other.lock();
-    if (!entry) continue;
-    const Output& weight = entry->outputs[0];
-    const std::scoped_lock lock(weight.attachments->mutex);
-    if (weight.attachments->unclaimed)
-      return fmt::format("{} {}", weight.attachments->name, weight.shape);
+  for (const auto& pass : with_leaf(leaf, [](Attachments& own) { return own.reached_with; })) {
+    for (const std::weak_ptr<Entry>& other : *pass) {
+      const std::shared_ptr<Entry> entry = other.lock();
+      if (!entry) continue;
+      const Output& weight = entry->outputs[0];
+      const std::scoped_lock lock(weight.attachments->mutex);
+      if (weight.attachments->unclaimed)
+        return fmt::format("{} {}", weight.attachments->name, weight.shape);
+    }
   }
   return "";
 }

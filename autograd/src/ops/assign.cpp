@@ -59,6 +59,13 @@ Tensor with_history_of(const Tensor& old, Tensor elements) {
   return op.record(std::move(elements), [](const Backward& b) -> Gradients { return {b.grad()}; });
 }
 
+bool retains_grad(const Tensor& x) {
+  const Edge& edge = peek(x).history;
+  if (!edge.entry || edge.entry->is_leaf) return false;
+  const auto& attachments = edge.entry->outputs[edge.output].attachments;
+  return attachments && attachments->keeps_grad;
+}
+
 /// If no other variable or view can see `a`, a new tensor in its place is as good as a write. That
 /// can be recorded or put off, and leaves alone what the tape has saved.
 Tensor& replace(const Arithmetic& rule, Tensor& a, const Operand& b) {
@@ -67,19 +74,27 @@ Tensor& replace(const Arithmetic& rule, Tensor& a, const Operand& b) {
     await_turn(rule.compound, storage.get());  // in case the samples of `batched` share `a`
   Tensor result = rule.out_of_place(a, b).to(a.dtype());
   if (a.requires_grad() && !is_grad_enabled()) result = with_history_of(a, std::move(result));
-  return a = std::move(result);
+  if (retains_grad(a) && result.requires_grad()) result.retain_grad();
+  if (!peek(a).is_lent) return a = std::move(result);
+  TensorImpl& lent = impl(a);  // the engine's handle must see the change too
+  lent.storage = impl(result).storage;
+  lent.data = impl(result).data;
+  lent.strides = impl(result).strides;
+  lent.contiguous = impl(result).contiguous;
+  set_history(a, impl(result).history);
+  return a;
 }
 
 Tensor& assign(const Arithmetic& rule, Tensor& a, const Operand& b) {
   const TensorImpl& t = peek(a);
   const bool is_weight = t.requires_grad && t.promise == nullptr && a.is_leaf();
-  if (!is_weight && !(t.is_state && !is_grad_enabled())) {
-    require(handle_count(a) == 1,
+  const bool recorded = wants_gradient(a) || wants_gradient(b);
+  if (!is_weight && !(t.is_state && !is_grad_enabled()) && !(t.is_lent && !recorded)) {
+    require(handle_count(a) == 1 || t.is_lent,
             "{0}: another variable or a temporary holds the very same tensor, so this could mean "
             "two things. Write "
             "a = a {1} b to leave the other alone, or a.{2}(b) to change both",
             rule.compound, rule.compound[0], rule.method);
-    const bool recorded = wants_gradient(a) || wants_gradient(b);
     if (has_other_views(t)) {
       require(!recorded,
               "{0}: the tape cannot record a write to elements that another tensor shares, such as "

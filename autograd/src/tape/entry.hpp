@@ -58,7 +58,7 @@ struct Attachments {
   /// What an optimizer checks before it steps: see hooks/training.cpp.
   uint64_t gradient_version = 0;
   bool unclaimed = false;
-  std::shared_ptr<const std::vector<std::weak_ptr<Entry>>> reached_with;
+  std::vector<std::shared_ptr<const std::vector<std::weak_ptr<Entry>>>> reached_with;
   int replicas = 0;
   const Peers* unsummed_over = nullptr;
 };

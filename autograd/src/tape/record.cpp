@@ -104,6 +104,7 @@ std::vector<Tensor> Primitive::record_all(std::vector<Tensor> outputs, Derivativ
 }
 
 void Primitive::attach(Tensor& output) {
+  if (users_op_) users_op_->check_output(output);
   if (!output.defined()) {
     if (entry_) entry_->outputs.emplace_back(Dims{}, DType::Bool, false);
     return;
@@ -136,6 +137,7 @@ void Primitive::finish(std::span<const Tensor> outputs, Derivative&& derivative)
     entry_->position = next_position();
     entry_.reset();
   }
+  if (outside_.users_op != nullptr) outside_.users_op->note_made(outputs);
   if (outside_.observers != nullptr)
     detail::Observers::forward(outside_.observers, {name_, observed_inputs_, outputs});
   modes = outside_;

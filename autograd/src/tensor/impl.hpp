@@ -78,6 +78,8 @@ struct detail::TensorImpl {
   bool is_kept = false;
   /// Whether all who hold it expect to see each other's writes, as with a module's tensors.
   bool is_state = false;
+  /// The same for a gradient, while a hook or a user's derivative has it.
+  bool is_lent = false;
   Promise* promise = nullptr;
   int64_t ticket = -1;
   std::shared_ptr<Storage> storage;

@@ -31,6 +31,8 @@ class Storage {
   std::atomic<uint64_t> version = 0;
   /// How many of the tensors on these elements are the tape's own.
   std::atomic<int32_t> kept = 0;
+  /// Whether a user's Primitive made these on the way to its outputs.
+  bool intermediate = false;
   /// Set while the callback of `Tensor::write` runs, when the elements may change at any moment.
   bool being_written = false;
   /// Whether work that was put off has ever meant to read these elements.

@@ -13,6 +13,20 @@ namespace spool::data::detail {
 
 namespace {
 
+std::string kind_of(const Sampler& sampler) {
+  if (const auto* random = sampler.target<RandomSampler>())
+    return random->replacement ? "RandomSampler with replacement" : "RandomSampler";
+  if (sampler.target<SequentialSampler>() != nullptr) return "SequentialSampler";
+  if (sampler.target<WeightedRandomSampler>() != nullptr) return "WeightedRandomSampler";
+  return sampler ? "a function" : "not set";
+}
+
+std::string kind_of(const BatchSampler& sampler) {
+  if (sampler.target<BucketBatchSampler>() != nullptr) return "BucketBatchSampler";
+  if (sampler.target<TokenBudgetBatchSampler>() != nullptr) return "TokenBudgetBatchSampler";
+  return sampler ? "a function" : "not set";
+}
+
 int64_t digest_of(const std::vector<Indices>& batches) {
   Generator mixed;
   for (const Indices& batch : batches) {
@@ -24,35 +38,36 @@ int64_t digest_of(const std::vector<Indices>& batches) {
 
 }  // namespace
 
+struct Batches {
+  Batches(std::function<Job()> take_job, int64_t workers, int64_t depth)
+      : rest(std::move(take_job), workers, depth), first(rest.next()) {}
+
+  Prefetcher rest;
+  AnyBatch first;
+};
+
 /// Keeps its loader's count, until a newer loop takes over. An error ends it.
 class CountedLoop final : public Loop {
  public:
   CountedLoop(std::shared_ptr<Epochs> epochs, Epochs::Open open)
       : epochs_(std::move(epochs)), open_(std::move(open)), number_(epochs_->current_loop_) {}
   ~CountedLoop() override {
-    if (is_current()) epochs_->leave();
+    // An error of the loader's own has ended the epoch. Any other has only interrupted it.
+    if (is_current()) epochs_->leave(!ended_ && std::uncaught_exceptions() > exceptions_);
   }
 
   /// Fetches the first batch, which alone is no more than a peek.
   void start() {
     const Epochs::Place before = epochs_->place_;
-    // A resumed epoch passes over the jobs that were done, which for a stream reads up to its
-    // place.
-    auto take_job = [job_for = open_(Epochs::draws(epochs_->generator_, before)),
-                     skipped = before.batches_given, number = int64_t{0}]() mutable {
-      while (number < skipped) {
-        require(
-            job_for(number++) != nullptr,
-            "DataLoader: its state is from after batch {}, but the epoch now has fewer; give it "
-            "the data that it had",
-            skipped);
-      }
-      return job_for(number++);
-    };
-    const DataLoaderOptions& o = epochs_->options_;
-    batches_.emplace(std::move(take_job), o.num_workers, o.num_workers * o.prefetch_factor);
-    ended_ = false;
-    advance();
+    const bool reuses = !epochs_->has_size_ && before.order == 0;
+    batches_ = reuses ? std::exchange(epochs_->peeked_, {}) : nullptr;
+    if (!batches_) {
+      const DataLoaderOptions& o = epochs_->options_;
+      batches_ = std::make_shared<Batches>(jobs_from(before), o.num_workers,
+                                           o.num_workers * o.prefetch_factor);
+    }
+    take(batches_->first);
+    if (batch_ && reuses) epochs_->peeked_ = batches_;
     if (batch_) epochs_->before_peek_ = before;
     if (!batch_ && before.batches_given > 0) resumed_at_end_ = before;
     require(
@@ -70,6 +85,7 @@ class CountedLoop final : public Loop {
     }
     const std::optional<Epochs::Place> before = epochs_->before_peek_;
     if (is_current() && before && before->batches_given == 0 && before->order != before->peeks) {
+      epochs_->before_peek_.reset();
       epochs_->place_ = *before;
       epochs_->place_.order = before->peeks;
       batches_.reset();
@@ -88,26 +104,50 @@ class CountedLoop final : public Loop {
     stop_peeking();
     batch_.reset();
     if (std::exchange(ended_, true) || number_ == epochs_->last_cut_ || !batches_) return;
-    batch_ = batches_->next();
+    batches_->first.reset();
+    take(batches_->rest.next());
+  }
+
+ private:
+  /// A resumed epoch passes over the jobs that were done, which for a stream reads up to its place.
+  std::function<Job()> jobs_from(const Epochs::Place& place) const {
+    return [job_for = open_(Epochs::draws(epochs_->generator_, place)),
+            skipped = place.batches_given, number = int64_t{0}]() mutable {
+      while (number < skipped) {
+        require(
+            job_for(number++) != nullptr,
+            "DataLoader: its state is from after batch {}, but the epoch now has fewer; give it "
+            "the data that it had",
+            skipped);
+      }
+      return job_for(number++);
+    };
+  }
+
+  void take(AnyBatch batch) {
+    batch_ = std::move(batch);
     ended_ = !batch_;
     if (!is_current()) return;
     ++epochs_->place_.batches_given;
     if (ended_) epochs_->move_to({.epoch = epochs_->place_.epoch + 1});
   }
 
- private:
   void stop_peeking() {
     resumed_at_end_.reset();
-    if (is_current()) epochs_->before_peek_.reset();
+    if (!is_current()) return;
+    epochs_->before_peek_.reset();
+    epochs_->peeked_.reset();
   }
+
   bool is_current() const { return epochs_->current_loop_ == number_; }
 
   std::shared_ptr<Epochs> epochs_;
   Epochs::Open open_;
   int64_t number_;
-  bool ended_ = false;
+  bool ended_ = true;
   std::optional<Epochs::Place> resumed_at_end_;
-  std::optional<Prefetcher> batches_;
+  int exceptions_ = std::uncaught_exceptions();
+  std::shared_ptr<Batches> batches_;
   AnyBatch batch_;
 };
 
@@ -187,18 +227,21 @@ void Epochs::move_to(Place place) {
   place_ = place;
   current_loop_ = 0;
   before_peek_.reset();
+  peeked_.reset();
   planned_.reset();
 }
 
-void Epochs::leave() {
+void Epochs::leave(bool interrupted) {
   if (current_loop_ == 0) return;
   if (before_peek_) {
     const Place before = *before_peek_;
+    const std::shared_ptr<Batches> stream = peeked_;
     move_to(before.batches_given > 0 ? before
                                      : Place{.epoch = before.epoch, .peeks = before.peeks + 1});
+    peeked_ = stream;
   } else {
     // A run that is being stopped has not given up its epoch.
-    move_to(is_stop_requested() ? place_ : Place{.epoch = place_.epoch + 1});
+    move_to(interrupted || is_stop_requested() ? place_ : Place{.epoch = place_.epoch + 1});
   }
 }
 
@@ -208,7 +251,7 @@ void Epochs::end_epoch() {
 }
 
 std::unique_ptr<Loop> Epochs::begin(Open open) {
-  leave();
+  leave(false);
   current_loop_ = ++loops_;
   auto loop = std::make_unique<CountedLoop>(shared_from_this(), std::move(open));
   loop->start();
@@ -218,8 +261,8 @@ std::unique_ptr<Loop> Epochs::begin(Open open) {
 TensorDict Epochs::state_dict(int64_t size) const {
   const DataLoaderOptions& o = options_;
   const Settings settings{setting("shuffle", o.shuffle), setting("drop_last", o.drop_last),
-                          setting("sampler", o.sampler ? "set" : "not set"),
-                          setting("batch_sampler", o.batch_sampler ? "set" : "not set")};
+                          setting("sampler", kind_of(o.sampler)),
+                          setting("batch_sampler", kind_of(o.batch_sampler))};
   return {{"generator", generator_.state_dict().at("state")},
           {"epoch", tensor(place_.epoch)},
           {"batches_given", tensor(place_.batches_given)},

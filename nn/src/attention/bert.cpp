@@ -56,7 +56,8 @@ void BertModel::visit(Visitor& v) {
 
 PackedSequence BertModel::run(const PackedSequence& tokens) const {
   const Tensor rows = norm(positions(tokens).data());
-  return encoder(tokens.with_data(dropped(rows, config.hidden_dropout_prob, is_training())));
+  return encoder(
+      tokens.with_data(dropped(rows, dropout_now("BertModel", config.hidden_dropout_prob))));
 }
 
 BertForTokenClassification::BertForTokenClassification(const BertConfig& config)

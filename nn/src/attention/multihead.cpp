@@ -128,7 +128,7 @@ AttentionResult<Tensor> MultiheadAttention::attend(const char* op,
       rotate(q, queries), rotate(k, keys), v, mask, as_grid(options.bias, batch, heads_),
       options.keep};
   const AttentionPlan plan = plan_of(op, queries.side, keys.side, 1 / std::sqrt(q.size(2)),
-                                     options.is_causal, dropout_now(), options_.window);
+                                     options.is_causal, weights_dropout(), options_.window);
   if (!with_weights) return {out_proj(flatten(attention_rows(inputs, plan), 1)), {}};
   const auto [output, weights] = composed::attention_rows(inputs, plan);
   const Tensor grid = padded_weights(weights, plan, q);
@@ -159,8 +159,8 @@ Tensor MultiheadAttention::extend(const char* op, const Tensor& rows, const Sequ
   const Offsets offsets = offsets_after(past.get());
   const auto [q, k, v] = project({rows, rows, rows});
   past = appended(op, past.get(), chunk.side, rotate(k, chunk, offsets), v, options_.window);
-  AttentionPlan plan =
-      plan_of(op, chunk.side, {}, 1 / std::sqrt(q.size(2)), true, dropout_now(), options_.window);
+  AttentionPlan plan = plan_of(op, chunk.side, {}, 1 / std::sqrt(q.size(2)), true,
+                               weights_dropout(), options_.window);
   plan.queries_last = true;
   const Tensor grid = as_grid(bias, chunk.packed.size(), heads_);
   return out_proj(flatten(attention_rows(rotate(q, chunk, offsets), *past, grid, plan), 1));
@@ -202,7 +202,7 @@ Tensor MultiheadAttention::attend(const char* op, const Tensor& rows, const Sequ
   require_state_of(op, std::ssize(memory.side.lengths), queries.packed.size());
   const Tensor q = project({rows})[0];
   const AttentionPlan plan =
-      plan_of(op, queries.side, {}, 1 / std::sqrt(q.size(2)), false, dropout_now(), {});
+      plan_of(op, queries.side, {}, 1 / std::sqrt(q.size(2)), false, weights_dropout(), {});
   return out_proj(flatten(attention_rows(q, memory, {}, plan), 1));
 }
 

@@ -63,8 +63,8 @@ void TransformerLayer::visit(Visitor& v) {
 
 Tensor TransformerLayer::residual(const Tensor& x, const LayerNorm& norm,
                                   const std::function<Tensor(const Tensor&)>& block) const {
-  const Tensor total =
-      x + dropped(block(options_.norm_first ? norm(x) : x), options_.dropout, is_training());
+  const Tensor total = x + dropped(block(options_.norm_first ? norm(x) : x),
+                                   dropout_now("a Transformer layer", options_.dropout));
   return options_.norm_first ? total : norm(total);
 }
 
@@ -73,7 +73,8 @@ Tensor TransformerLayer::feed_forward(const Tensor& x, const LayerNorm& norm) co
     const Tensor wide = gate ? activate(options_.activation, (*gate)(rows)) * linear1(rows)
                              : activate(options_.activation, linear1(rows));
     return linear2(
-        dropped(wide, options_.activation_dropout.value_or(options_.dropout), is_training()));
+        dropped(wide, dropout_now("a Transformer layer",
+                                  options_.activation_dropout.value_or(options_.dropout))));
   });
 }
 

@@ -52,10 +52,7 @@ Tensor Embedding::forward(const Tensor& ids) const {
 
 Dropout::Dropout(double p) : p_(p) { require_probability("Dropout", "p", p); }
 
-Tensor Dropout::forward(const Tensor& x) const {
-  if (p_ > 0) require_visited("Dropout");
-  return dropout(x, p_, is_training());
-}
+Tensor Dropout::forward(const Tensor& x) const { return dropout(x, dropout_now("Dropout", p_)); }
 
 int64_t detail::AlongDim::mixed_dims() const {
   require(dim_ < 0, "Softmax: on a batch, dim must count from the end, such as -1; got {}", dim_);

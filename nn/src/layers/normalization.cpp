@@ -99,7 +99,9 @@ Tensor BatchNorm1d::forward(const Tensor& x) const {
   if (!is_training() && running_mean.defined())
     return (x - running_mean) * (rsqrt(running_var + options_.eps) * gain) + shift;
 
-  if (!weight.defined() && running_mean.defined()) require_visited("BatchNorm1d");
+  // `step()` notices one that was forgotten, if it has weights to train.
+  if (running_mean.defined() && !(weight.defined() && weight.requires_grad()))
+    require_visited("BatchNorm1d");
   const Tensor rows = reshape(x, {-1, features_});
   const int64_t count = rows.size(0);
   require(count != 1,

@@ -17,9 +17,7 @@ inline Tensor parameter(const char* name, const Tensor& values) {
 Tensor uniform_parameter(const char* name, const Dims& shape, int64_t fan);
 
 /// `dropout` inside a layer, where nothing will write to the result, so that it need not be a copy.
-inline Tensor dropped(const Tensor& x, double p, bool training) {
-  return training && p > 0 ? dropout(x, p) : x;
-}
+inline Tensor dropped(const Tensor& x, double p) { return p > 0 ? dropout(x, p) : x; }
 
 /// Returns the size.
 int64_t require_positive(const char* layer, const char* name, int64_t size);

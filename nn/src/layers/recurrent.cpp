@@ -120,8 +120,8 @@ typename Recurrent<State>::Run Recurrent<State>::run(const AnyInput& input,
 
   Tensor c_steps;
   for (size_t i = 0; i < weights.size(); ++i) {
-    if (i > 0) x = dropped(x, options_.dropout, is_training());
-    const Tensor mask = is_training() && options_.recurrent_dropout > 0
+    if (i > 0) x = dropped(x, dropout_now(name, options_.dropout));
+    const Tensor mask = dropout_now(name, options_.recurrent_dropout) > 0
                             ? dropout_mask({layout.directions, packing.size(), output_size},
                                            options_.recurrent_dropout, x.dtype())
                             : Tensor{};

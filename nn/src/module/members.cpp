@@ -12,6 +12,16 @@ namespace {
 /// Those that this thread made.
 thread_local std::vector<std::weak_ptr<Module*>> living_modules;
 
+std::shared_ptr<Module*> enlisted(Module* module) {
+  if (living_modules.size() == living_modules.capacity()) {
+    std::erase_if(living_modules, [](const auto& living) { return living.expired(); });
+    living_modules.reserve(2 * living_modules.size());
+  }
+  auto self = std::make_shared<Module*>(module);
+  living_modules.emplace_back(self);
+  return self;
+}
+
 bool agree(const Tensor& a, const Tensor& b) {
   // A wrong shape has an error of its own.
   return a.shape() != b.shape() || all((a == b) | (isnan(a) & isnan(b))).item<bool>();
@@ -19,18 +29,13 @@ bool agree(const Tensor& a, const Tensor& b) {
 
 }  // namespace
 
-Module::Module() : self_(std::make_shared<Module*>(this)) {
-  if (living_modules.size() == living_modules.capacity()) {
-    std::erase_if(living_modules, [](const auto& module) { return module.expired(); });
-    living_modules.reserve(2 * living_modules.size());
-  }
-  living_modules.emplace_back(self_);
-}
+Module::Module() : self_(enlisted(this)) {}
 
-Module::Module(Module&& other) noexcept : Module() { *this = std::move(other); }
+Module::Module(Module&& other) noexcept { *this = std::move(other); }
 
 Module& Module::operator=(Module&& other) noexcept {
   if (this == &other) return *this;
+  if (!self_) self_ = enlisted(this);
   training_ = other.training_;
   visited_ = other.visited_;
   other.self_.reset();  // what is left of it may not bear a visit

@@ -37,6 +37,12 @@ void Module::for_each_tensor(const Visitor::OnTensor& f) const {
 
 void Module::train(bool on) { Visitor(nullptr, on)("", *this); }
 
+double Module::dropout_now(const char* layer, double p) const {
+  if (!training_ || p == 0) return 0;
+  require_visited(layer);
+  return p;
+}
+
 void Module::require_visited(const char* layer) const {
   require(is_grad_enabled() || std::atomic_ref(const_cast<bool&>(visited_)).load(),
           "{}: it is in training mode under NoGrad, and no visit has ever reached it. Name it in "
@@ -105,9 +111,13 @@ void Module::to(DType dtype) {
 }
 
 void Module::requires_grad_(bool on) {
-  for_each_tensor([&](const std::string& /*name*/, const Tensor& tensor, bool is_buffer) {
-    if (!is_buffer) tensor.requires_grad_(on);
-  });
+  Visitor visitor(
+      [&](const std::string& /*name*/, const Tensor& tensor, bool is_buffer) {
+        if (!is_buffer) tensor.requires_grad_(on);
+      },
+      std::nullopt);
+  visitor.claims_ = false;  // a frozen layer still has a mode, which `eval()` must reach
+  visitor("", *this);
 }
 
 void Module::zero_grad() {

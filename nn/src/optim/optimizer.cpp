@@ -24,20 +24,25 @@ Optimizer::Optimizer(Optimizer&& other) noexcept { *this = std::move(other); }
 Optimizer& Optimizer::operator=(Optimizer&& other) noexcept {
   if (this == &other) return *this;
   groups_ = std::move(other.groups_);
-  warming_up_ = other.warming_up_;
   loaded_rates_ = std::move(other.loaded_rates_);
-  for (const auto& tracker : other.trackers_) {
-    if (const auto place = tracker.lock()) *place = this;
+  for (const auto& weak : other.links_) {
+    if (const auto link = weak.lock()) link->optimizer = this;
   }
-  trackers_.splice(trackers_.end(), other.trackers_);
+  links_.splice(links_.end(), other.links_);
   return *this;
 }
 
-std::shared_ptr<Optimizer*> Optimizer::track() {
-  trackers_.remove_if([](const auto& tracker) { return tracker.expired(); });
-  auto place = std::make_shared<Optimizer*>(this);
-  trackers_.emplace_back(place);
-  return place;
+std::shared_ptr<Optimizer::Link> Optimizer::link() {
+  links_.remove_if([](const auto& link) { return link.expired(); });
+  auto made = std::make_shared<Link>(Link{this});
+  links_.emplace_back(made);
+  return made;
+}
+
+std::vector<double> Optimizer::rates() const {
+  std::vector<double> rates;
+  for (const Group& group : groups_) rates.push_back(group.lr);
+  return rates;
 }
 
 void Optimizer::add_group(const std::vector<Tensor>& parameters, double lr,

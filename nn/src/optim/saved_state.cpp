@@ -170,10 +170,8 @@ void Optimizer::load(const TensorDict& state, bool adopt) {
   }
   const TensorDict expected = loaded.state_but_gradients();
   check_state_dict("optimizer", expected, under_settings_of("optimizer", expected, given));
-  for (size_t g = 0; g < group_count(); ++g) {
+  for (size_t g = 0; g < group_count(); ++g)
     loaded.set_lr(g, given.at(fmt::format("groups.{}.lr", g)).item());
-    loaded.loaded_rates_.push_back(loaded.lr(g));
-  }
 
   for (size_t index = 0; const auto& [slot, group] : slots) {
     const Tensor& parameter = slot->parameter;
@@ -188,8 +186,14 @@ void Optimizer::load(const TensorDict& state, bool adopt) {
       parameter.set_grad(gradient.values);
     }
   }
+  loaded_rates_ = loaded.rates();
+  for (const auto& weak : links_) {
+    const auto link = weak.lock();
+    if (!link) continue;
+    if (!link->displaced) link->displaced = rates();
+    if (link->displaced == loaded_rates_) link->displaced.reset();
+  }
   groups_ = std::move(loaded.groups_);
-  loaded_rates_ = std::move(loaded.loaded_rates_);
 }
 
 }  // namespace spool::optim

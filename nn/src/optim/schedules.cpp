@@ -20,12 +20,6 @@ int64_t positive(const char* name, int64_t steps) {
   return steps;
 }
 
-std::vector<double> rates_of(const Optimizer& optimizer) {
-  std::vector<double> rates(optimizer.group_count());
-  for (size_t group = 0; group < rates.size(); ++group) rates[group] = optimizer.lr(group);
-  return rates;
-}
-
 bool all_zero(const std::vector<double>& rates) {
   return std::all_of(rates.begin(), rates.end(), [](double rate) { return rate == 0; });
 }
@@ -44,12 +38,16 @@ auto cosine(int64_t total, const CosineAnnealingLROptions& o) {
 }  // namespace
 
 detail::Schedule::Schedule(Optimizer& optimizer, Settings settings)
-    : optimizer_(optimizer.track()), settings_(std::move(settings)) {}
+    : link_(optimizer.link()), settings_(std::move(settings)) {}
 
-std::vector<double> detail::Schedule::get_last_lr() const { return rates_of(optimizer()); }
+std::vector<double> detail::Schedule::get_last_lr() const { return optimizer().rates(); }
 
 void detail::Schedule::refuse_zero_rates() {
-  stalled_ = all_zero(get_last_lr()) && !optimizer().warming_up_;
+  stalled_ =
+      all_zero(get_last_lr()) && std::ranges::none_of(optimizer().links_, [](const auto& weak) {
+        const auto link = weak.lock();
+        return link && link->warming_up;
+      });
   if (optimizer().loaded_rates_.empty()) require_rates();
 }
 
@@ -57,6 +55,15 @@ void detail::Schedule::require_rates() const {
   require(!stalled_,
           "schedule: the optimizer's learning rate is 0, perhaps where an earlier schedule left "
           "it, so a new one has nothing to scale; call set_lr before you make it");
+}
+
+void detail::Schedule::require_in_step() const {
+  require(link_->loaded || !link_->displaced,
+          "schedule: its optimizer has loaded another learning rate, but the schedule is still at "
+          "its old place, and would scale that rate again. Save and load it with the optimizer, or "
+          "to start a new one from that rate, make it after the load");
+  link_->loaded = false;
+  link_->displaced.reset();
 }
 
 TensorDict detail::Schedule::with_shared_state(TensorDict own) const {
@@ -74,6 +81,7 @@ void detail::Schedule::load_shared_state(const TensorDict& own, TensorDict given
   for (size_t group = 0; const double rate : given.at("rates").to_vector<double>())
     optimizer().set_lr(group++, rate);
   stalled_ = false;
+  link_->loaded = true;
 }
 
 LRScheduler::LRScheduler(Optimizer& optimizer, std::function<double(double, int64_t)> rate,
@@ -89,6 +97,7 @@ LRScheduler::LRScheduler(Optimizer& optimizer, std::function<double(double, int6
 
 void LRScheduler::step() {
   require_rates();
+  require_in_step();
   ++steps_;
   apply();
   if (!all_zero(last_rates_)) set_warming_up(false);
@@ -106,7 +115,7 @@ void LRScheduler::apply() {
     }
     optimizer().set_lr(group, rate_(base_rates_[group], steps_));
   }
-  last_rates_ = rates_of(optimizer());
+  last_rates_ = get_last_lr();
 }
 
 TensorDict LRScheduler::state_dict() const {

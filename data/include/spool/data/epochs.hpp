@@ -71,6 +71,8 @@ class Loop {
   virtual void advance() = 0;
 };
 
+struct Batches;
+
 /// A loader's settings, and how far it has come.
 class Epochs : public std::enable_shared_from_this<Epochs> {
  public:
@@ -110,7 +112,7 @@ class Epochs : public std::enable_shared_from_this<Epochs> {
   static EpochDraws draws(const Generator& generator, const Place& place);
   std::vector<Indices> whole_batches(int64_t size, const EpochDraws& draws) const;
   /// Ends the current loop, if there is one.
-  void leave();
+  void leave(bool interrupted);
   void move_to(Place place);
 
   DataLoaderOptions options_;
@@ -127,6 +129,8 @@ class Epochs : public std::enable_shared_from_this<Epochs> {
   /// How many batches the current loop has in all.
   std::optional<int64_t> planned_;
   bool has_given_ = false;
+  /// A stream that was peeked at, which the next loop goes on with: it may not start again.
+  std::shared_ptr<Batches> peeked_;
 };
 
 }  // namespace detail

@@ -98,8 +98,9 @@ class MultiheadAttention : public Module {
                      const MultiheadAttentionOptions& options = {});
   void visit(Visitor& v) override;
 
-  template <Input X>
-  X operator()(const X& query, const AnyInput& key, const AnyInput& value,
+  // An AnyInput made by the caller would hold `h` until the end of `h += attention(h, h, h)`.
+  template <Input X, std::convertible_to<AnyInput> K, std::convertible_to<AnyInput> V>
+  X operator()(const X& query, const K& key, const V& value,
                const AttentionOptions& options = {}) const {
     return like(query, run(query, key, value, options, false).output, {options_.batch_first});
   }
@@ -125,8 +126,8 @@ class MultiheadAttention : public Module {
   }
 
   /// This holds every weight, so its memory grows with the square of the length.
-  template <Input X>
-  AttentionResult<X> with_weights(const X& query, const AnyInput& key, const AnyInput& value,
+  template <Input X, std::convertible_to<AnyInput> K, std::convertible_to<AnyInput> V>
+  AttentionResult<X> with_weights(const X& query, const K& key, const V& value,
                                   const AttentionOptions& options = {}) const {
     const auto [output, weights] = run(query, key, value, options, true);
     return {like(query, output, {options_.batch_first}), weights};
@@ -171,7 +172,7 @@ class MultiheadAttention : public Module {
   std::array<Tensor, 3> project(const std::array<Tensor, 3>& rows) const;
   Tensor rotate(const Tensor& heads, const detail::Sequences& sequences,
                 const Offsets& offsets = {}) const;
-  double dropout_now() const { return is_training() ? options_.dropout : 0; }
+  double weights_dropout() const { return dropout_now("MultiheadAttention", options_.dropout); }
 
   int64_t heads_;
   /// The projected features of queries, keys and values.

@@ -55,7 +55,7 @@ class Visitor {
   /// The mode to put each module in, if any.
   std::optional<bool> training_;
   std::string prefix_;
-  /// Whether what it reaches counts as named by a `visit`.
+  /// Whether the modules and the tensors that it reaches count as named by a `visit`.
   bool claims_ = true;
 };
 
@@ -99,8 +99,9 @@ class Module {
   bool is_training() const { return training_; }
 
  protected:
-  /// For a layer with no weights, by which `step()` could notice that it was forgotten. Throws
-  /// under `NoGrad` if no `visit` has ever reached it, since `eval()` cannot have.
+  /// `p` in training, and else 0. If that is above 0, it calls `require_visited`.
+  double dropout_now(const char* layer, double p) const;
+  /// Throws under `NoGrad` if no `visit` has ever reached this layer, since `eval()` cannot have.
   void require_visited(const char* layer) const;
 
  private:

@@ -3,6 +3,7 @@
 #include <functional>
 #include <list>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -102,15 +103,25 @@ class Optimizer {
     std::map<std::string, std::string> settings;
   };
 
-  /// For a schedule: where this optimizer is, wherever it moves.
-  std::shared_ptr<Optimizer*> track();
+  /// What a schedule and its optimizer know of each other.
+  struct Link {
+    /// Wherever it moves.
+    Optimizer* optimizer;
+    /// Whether the schedule began by taking the rates to 0, and has yet to raise them.
+    bool warming_up = false;
+    /// Whether the schedule has been loaded since its last step.
+    bool loaded = false;
+    /// The rates that the schedule knows, if a load of the optimizer has replaced them.
+    std::optional<std::vector<double>> displaced{};
+  };
+
+  std::shared_ptr<Link> link();
+  std::vector<double> rates() const;
   TensorDict state_but_gradients() const;
   void load(const TensorDict& state, bool adopt);
 
   std::vector<Group> groups_;
-  std::list<std::weak_ptr<Optimizer*>> trackers_;
-  /// Whether a schedule began by taking the rates to 0, and has yet to raise them.
-  bool warming_up_ = false;
+  std::list<std::weak_ptr<Link>> links_;
   /// The rates that a load gave, until the next step.
   std::vector<double> loaded_rates_;
 };

@@ -26,13 +26,15 @@ class Schedule {
   Schedule& operator=(Schedule&&) = default;
   ~Schedule() = default;
 
-  Optimizer& optimizer() const { return **optimizer_; }
+  Optimizer& optimizer() const { return *link_->optimizer; }
   /// Says whether this schedule holds rates that are not 0 at 0 for now.
-  void set_warming_up(bool on) const { optimizer().warming_up_ = on; }
+  void set_warming_up(bool on) const { link_->warming_up = on; }
   /// Throws if there is no rate to scale. After the optimizer's load, `require_rates` does so,
   /// unless this schedule is loaded too.
   void refuse_zero_rates();
   void require_rates() const;
+  /// Throws if the optimizer has loaded other rates, and this schedule was left behind.
+  void require_in_step() const;
 
   /// `own` with the rates and the settings.
   TensorDict with_shared_state(TensorDict own) const;
@@ -41,7 +43,7 @@ class Schedule {
   void load_shared_state(const TensorDict& own, TensorDict given, const char* fallback);
 
  private:
-  std::shared_ptr<Optimizer*> optimizer_;
+  std::shared_ptr<Optimizer::Link> link_;
   Settings settings_;
   bool stalled_ = false;
 };
