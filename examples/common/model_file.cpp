@@ -83,7 +83,7 @@ void ModelFile::load_into(nn::Module& model) const {
   try {
     check_state_dict("module", model.state_dict(), file_.tensors);
   } catch (const Error& error) {
-    damaged(error.what());
+    fail("{} is damaged: {}", path_, detail::Lines{error.what()});
   }
   model.load_state_dict(file_.tensors);
   model.eval();

@@ -221,7 +221,7 @@ TEST_CASE("a schedule that was not loaded with its optimizer refuses to go on") 
   CHECK_NOTHROW(warm_up.step());
 
   optim::LinearLR(optimizer, {.start_factor = 0}).get_last_lr();
-  CHECK_REFUSED("learning rate is 0", optim::StepLR(optimizer, 2));
+  CHECK_REFUSED("learning rate is 0", optim::StepLR(optimizer, 2).step());
 }
 
 TEST_CASE("a save between micro-batches keeps the gradient so far") {

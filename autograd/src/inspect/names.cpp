@@ -21,7 +21,7 @@ std::string Names::of(const Entry& entry) const {
   if (entry.is_leaf) {
     Attachments& attachments = *entry.outputs[0].attachments;
     const std::scoped_lock lock(attachments.mutex);
-    if (!attachments.name.empty()) return attachments.name;
+    if (!attachments.name.empty()) return detail::printable(attachments.name);
   }
   // A twin may make a leaf of its own, which no tape has numbered.
   if (!numbers_.contains(&entry)) return outer_ != nullptr ? outer_->of(entry) : "leaf";

@@ -42,7 +42,8 @@ std::string differences_between(Settings saved, Settings now) {
   for (const auto& [key, value] : now) {
     const std::string& before = saved.try_emplace(key, "not set").first->second;
     if (before != value)
-      differences += fmt::format("\n  {} was {}, and is now {}", key, before, value);
+      differences +=
+          "\n  " + detail::printable(fmt::format("{} was {}, and is now {}", key, before, value));
   }
   return differences;
 }
@@ -54,7 +55,7 @@ TensorDict under_settings_of(std::string_view owner, const TensorDict& own, Tens
     require(differences.empty(),
             "load_state_dict: the {} was saved under other settings. Go back to those, or if you "
             "mean to change them, erase \"settings\" from the state{}",
-            owner, differences);
+            owner, detail::Lines{differences});
   }
   given["settings"] = own.at("settings");
   return given;

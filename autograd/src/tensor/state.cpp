@@ -26,14 +26,16 @@ IncompatibleKeys check_state_dict(std::string_view owner, const TensorDict& own,
 
   std::string problems;
   const auto report = [&](const char* kind, const std::vector<std::string>& names) {
-    if (!names.empty()) problems += fmt::format("\n  {}: {}", kind, fmt::join(names, ", "));
+    if (!names.empty())
+      problems += fmt::format("\n  {}: {}", kind,
+                              detail::printable(fmt::to_string(fmt::join(names, ", "))));
   };
   if (strict) report("missing", keys.missing_keys);
   if (strict) report("unexpected", keys.unexpected_keys);
   report("misshapen", misshapen);
   require(problems.empty(),
           "load_state_dict: the state does not fit the {}, and nothing was loaded{}", owner,
-          problems);
+          detail::Lines{problems});
   return keys;
 }
 

@@ -2,10 +2,12 @@
 
 #include <fmt/core.h>
 
+#include <cstdio>
 #include <memory>
 #include <set>
 
 #include "kernels/fork.hpp"
+#include "spool/autograd/error.hpp"
 
 namespace spool {
 namespace {
@@ -39,7 +41,9 @@ void warn_once(const std::string& message) {
   const std::shared_ptr<const WarningHandler> handler = warnings().handler;
   lock.unlock();
   try {
-    *handler ? (*handler)(message) : fmt::print(stderr, "spool: warning: {}\n", message);
+    *handler
+        ? (*handler)(message)
+        : void(std::fprintf(stderr, "spool: warning: %s\n", detail::printable(message).c_str()));
   } catch (...) {
     const std::scoped_lock forgetting(kernels::process_mutex());
     warnings().given.erase(message);

@@ -42,7 +42,7 @@ void require_same_settings(const std::string& file, const Metadata& saved, const
   const std::string differences = differences_between(saved, given);
   require(differences.empty(),
           "{} is a checkpoint of another run; go back to its settings, or use another file{}", file,
-          differences);
+          spool::detail::Lines{differences});
 }
 
 void require_checkpoint(const std::string& file, Metadata metadata) {
@@ -170,7 +170,7 @@ void load_checkpoint(const std::filesystem::path& path, const std::vector<Part>&
       loads[i].begin();
     } catch (const std::exception& error) {
       for (size_t begun = 0; begun <= i; ++begun) loads[begun].undo();
-      fail("{}, in its part \"{}\": {}", name, all[i].name, error.what());
+      fail("{}, in its part \"{}\": {}", name, all[i].name, spool::detail::Lines{error.what()});
     }
   }
   bool weights_changed = false;

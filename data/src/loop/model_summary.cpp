@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "spool/autograd.hpp"
+#include "spool/data/text.hpp"
 
 namespace spool::data {
 namespace {
@@ -17,7 +18,8 @@ struct SummaryRow {
 /// A row for each parameter, under one for each module on the way to it.
 std::vector<SummaryRow> summary_rows(const nn::Module& model) {
   std::vector<SummaryRow> rows;
-  for (const auto& [name, parameter] : model.named_parameters()) {
+  for (const auto& [given, parameter] : model.named_parameters()) {
+    const std::string name = printable(given);
     std::string indent;
     for (size_t start = 0, end = 0; end < name.size(); start = end + 1, indent += "  ") {
       end = std::min(name.find('.', start), name.size());

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "spool/autograd/error.hpp"
+#include "spool/data/text.hpp"
 
 namespace spool::data {
 namespace {
@@ -38,8 +39,8 @@ std::string fit_to_terminal(std::string line, std::FILE* file) {
 
 }  // namespace
 
-ProgressBar::ProgressBar(std::string label, const ProgressBarOptions& options)
-    : label_(std::move(label)),
+ProgressBar::ProgressBar(const std::string& label, const ProgressBarOptions& options)
+    : label_(printable(label)),
       options_(options),
       redraws_(!options.plain && options.file != nullptr && isatty(fileno(options.file)) != 0),
       exceptions_(std::uncaught_exceptions()) {
@@ -83,7 +84,7 @@ void ProgressBar::average(const std::string& name, double value) {
 
 void ProgressBar::finish(const std::optional<std::string>& summary) {
   if (std::exchange(finished_, true)) return;
-  print(fmt::format("{}{}  {:.1f} s\n", label_, summary ? "  " + *summary : values(),
+  print(fmt::format("{}{}  {:.1f} s\n", label_, summary ? "  " + printable(*summary) : values(),
                     seconds_since(start_)));
 }
 
@@ -99,7 +100,7 @@ std::string ProgressBar::values() const {
     text += value != 0 && std::abs(value) < 1e-3 ? fmt::format("  {} {:.2e}", name, value)
                                                  : fmt::format("  {} {:.4f}", name, value);
   }
-  return text;
+  return printable(text);
 }
 
 std::string ProgressBar::status() const {

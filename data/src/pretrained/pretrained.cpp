@@ -82,19 +82,6 @@ std::string standard_name(std::string name, const std::string& prefix) {
   return name.ends_with(".beta") ? name.substr(0, name.size() - 4) + "bias" : name;
 }
 
-/// A folder of new files inside their destination. It goes away, whether or not they were moved in.
-struct Staging {
-  explicit Staging(const fs::path& folder) : path(folder / ".spool-new") {
-    fs::create_directories(path);
-  }
-  Staging(const Staging&) = delete;
-  ~Staging() {
-    std::error_code ignored;
-    fs::remove_all(path, ignored);
-  }
-  fs::path path;
-};
-
 }  // namespace
 
 Pretrained::Pretrained(const fs::path& folder) : Pretrained(folder, read_config(folder)) {}
@@ -138,22 +125,15 @@ void Pretrained::save(const fs::path& folder, const TensorDict& own, const nn::B
                       Head kind) const {
   std::map<std::string, std::string> files = files_;
   files["config.json"] = with_head(files["config.json"], of_model, kind);
-  try {
-    for (const char* name : settings_files)
-      require(!fs::is_directory(folder / name), "cannot write {}: it is a folder",
-              (folder / name).string());
-    const Staging staging(folder);
-    for (const auto& [name, bytes] : files) write_file(staging.path / name, {bytes});
-    save_safetensors(staging.path / "model.safetensors", own, {{"format", "pt"}});
-    fs::rename(staging.path / "model.safetensors", folder / "model.safetensors");
-    for (const auto& [name, bytes] : files) fs::rename(staging.path / name, folder / name);
-    for (const char* name : settings_files) {
-      if (!files.contains(name)) fs::remove(folder / name);  // another tokenizer's
-    }
-  } catch (const fs::filesystem_error& error) {
-    fail("cannot write the folder {}: {}", folder.string(), error.code().message());
-  }
+  std::vector<std::string> names(settings_files.begin(), settings_files.end());
+  names.emplace_back("model.safetensors");
+  write_folder(folder, names, [&](const fs::path& draft) {
+    for (const auto& [name, bytes] : files) write_file(draft / name, {bytes});
+    save_safetensors(draft / "model.safetensors", own, {{"format", "pt"}});
+  });
 }
+
+int64_t Pretrained::max_length() const { return config.max_position_embeddings; }
 
 IncompatibleKeys Pretrained::load(nn::BertModel& model) const {
   IncompatibleKeys keys = load(views_of(model), model.config, Head::None);

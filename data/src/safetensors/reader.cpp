@@ -59,6 +59,7 @@ void SafetensorsReader::read_header() {
 }
 
 void SafetensorsReader::verify(const std::string& checksum) {
+  has_checksum_ = true;
   std::string buffer(size_t{1} << 18, '\0');
   for (StoredTensor& stored : header_.tensors) {
     for (int64_t at = stored.begin; at < stored.end; at += std::ssize(buffer)) {

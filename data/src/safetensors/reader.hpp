@@ -12,6 +12,8 @@ class SafetensorsReader {
 
   /// Its metadata is without the checksum.
   const Header& header() const { return header_; }
+  bool has_checksum() const { return has_checksum_; }
+
   Tensor read(const StoredTensor& stored) const;
   /// Overwrites a tensor of the same shape.
   void read_into(const StoredTensor& stored, const Tensor& target) const;
@@ -27,6 +29,7 @@ class SafetensorsReader {
   std::string name_;
   Header header_;
   int64_t tensors_start_ = 0;
+  bool has_checksum_ = false;
 };
 
 }  // namespace spool::data

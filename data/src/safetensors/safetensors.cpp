@@ -46,4 +46,10 @@ Safetensors load_safetensors(const std::filesystem::path& path) {
   return load_safetensors(input, path.string());
 }
 
+SafetensorsInfo safetensors_info(const std::filesystem::path& path) {
+  std::ifstream input = open_file(path);
+  const SafetensorsReader reader(input, path.string());
+  return {reader.header().metadata, reader.has_checksum()};
+}
+
 }  // namespace spool::data

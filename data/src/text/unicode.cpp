@@ -104,6 +104,8 @@ std::string collapse_spaces(std::string_view text) {
   return result;
 }
 
+std::string printable(std::string_view text) { return spool::detail::printable(text); }
+
 std::vector<std::string> characters(std::string_view text) {
   std::vector<std::string> result;
   require(for_each_character(

@@ -2,6 +2,8 @@
 
 #include <filesystem>
 #include <fstream>
+#include <functional>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -17,5 +19,15 @@ void write_file(const std::filesystem::path& path, const std::vector<std::string
 /// Throws now if `write_file` could not create this file, so that a long run does not find out
 /// last.
 void require_writable(const std::filesystem::path& path);
+
+/// Replaces a set of files in a folder, all at once. `fill` writes the new ones into the draft
+/// folder that it is given. Those of `names` that it does not write are removed, and other files
+/// stay.
+void write_folder(const std::filesystem::path& folder, const std::vector<std::string>& names,
+                  const std::function<void(const std::filesystem::path& draft)>& fill);
+
+/// Throws now if `write_folder` could not do so.
+void require_writable_folder(const std::filesystem::path& folder,
+                             const std::vector<std::string>& names);
 
 }  // namespace spool::data

@@ -40,6 +40,9 @@ class Pretrained {
   void save(const std::filesystem::path& folder, const nn::BertForTokenClassification& model) const;
   /// @}
 
+  /// The most pieces that a text may have.
+  int64_t max_length() const;
+
   /// Its `labels` are those of the folder's head.
   nn::BertConfig config;
   Head head = Head::None;

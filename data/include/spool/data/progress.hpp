@@ -27,7 +27,7 @@ struct ProgressBarOptions {
 /// A line that is redrawn on a terminal. Anywhere else it is printed now and then, as plain text.
 class ProgressBar {
  public:
-  explicit ProgressBar(std::string label, const ProgressBarOptions& options = {});
+  explicit ProgressBar(const std::string& label, const ProgressBarOptions& options = {});
   ProgressBar(const ProgressBar&) = delete;
   ProgressBar& operator=(const ProgressBar&) = delete;
   /// Finishes, or only clears the bar if an exception is passing.

@@ -31,4 +31,12 @@ Safetensors load_safetensors(const std::filesystem::path& path);
 /// The same from a stream that can seek. `name` is what errors call it.
 Safetensors load_safetensors(std::istream& input, const std::string& name);
 
+/// What a file's header says, with no tensor kept. It checks the file as a load does.
+struct SafetensorsInfo {
+  Metadata metadata;
+  /// Whether it has spool's checksum, which other programs drop or make wrong when they save.
+  bool has_checksum;
+};
+SafetensorsInfo safetensors_info(const std::filesystem::path& path);
+
 }  // namespace spool::data

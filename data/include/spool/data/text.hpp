@@ -66,6 +66,10 @@ std::string fold_case(std::string_view text);
 std::string trim(std::string_view text);
 /// Trimmed, and with each run of white space inside as one plain space.
 std::string collapse_spaces(std::string_view text);
+/// Any bytes as one line that is safe for a terminal. Control characters other than a tab, marks
+/// that reorder text, and bytes that are not UTF-8 become escapes such as `\x1b`.
+std::string printable(std::string_view text);
+
 /// Each code point as a string.
 std::vector<std::string> characters(std::string_view text);
 
