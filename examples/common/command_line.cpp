@@ -8,7 +8,9 @@
 #include <charconv>
 #include <csignal>
 #include <cstdio>
+#include <spool/autograd/error.hpp>
 #include <spool/autograd/runtime.hpp>
+#include <spool/data/text.hpp>
 
 #include "common/outputs.hpp"
 
@@ -30,7 +32,7 @@ void add_number(CLI::App& app, const std::string& name, T& value, T low, T high,
   };
   app.add_option_function<std::string>(name, parse, help)
       ->type_name("N")
-      ->default_str(fmt::format("{}", value));
+      ->default_str(value >= low ? fmt::format("{}", value) : "");
 }
 
 const CLI::Validator not_empty(
@@ -127,6 +129,12 @@ int Program::run(int argc, char** argv) {
   try {
     // The next file to be opened would take its place, and get all that is printed.
     if (fcntl(STDOUT_FILENO, F_GETFD) < 0) throw std::runtime_error("standard output is closed");
+    for (const int stream : {STDIN_FILENO, STDERR_FILENO}) {
+      if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_WRONLY);
+    }
+    app_->failure_message([](const CLI::App* /*app*/, const CLI::Error& error) {
+      return spool::data::printable(error.what()) + "\nRun with --help for more information.\n";
+    });
     try {
       app_->parse(argc, argv);
     } catch (const CLI::ParseError& error) {
@@ -136,7 +144,12 @@ int Program::run(int argc, char** argv) {
     return 0;
   } catch (const std::exception& error) {
     std::fflush(stdout);
-    fmt::print(stderr, "{}: {}\n", app_->get_name(), error.what());
+    // spool's own errors are safe for a terminal already, and may have several lines.
+    const std::string message = dynamic_cast<const spool::Error*>(&error) != nullptr ? error.what()
+                                : dynamic_cast<const std::bad_alloc*>(&error) != nullptr
+                                    ? "out of memory"
+                                    : spool::data::printable(error.what());
+    std::fprintf(stderr, "%s: %s\n", app_->get_name().c_str(), message.c_str());
     return dynamic_cast<const Interrupted*>(&error) != nullptr ? 130 : 1;
   }
 }

@@ -14,7 +14,8 @@ class App;
 namespace examples {
 
 /// One command's options. They wrap CLI11, which is so slow to compile that only one file sees it.
-/// Each option's present value is its default, and names without dashes are positional.
+/// Each option's present value is its default, or if it is too low, stands for none, and names
+/// without dashes are positional.
 class Command {
  public:
   explicit Command(CLI::App& app) : app_(&app) {}

@@ -4,15 +4,15 @@
 #include <spool/data/files.hpp>
 #include <spool/data/table.hpp>
 
+#include "common/outputs.hpp"
+
 namespace examples {
 
 using namespace spool;
 
 void LabelledTable::add_to(Command command) {
-  command
-      .text(fmt::format("--{}-column", nouns_[0]), columns_[0],
-            fmt::format("A table's column of {}s", nouns_[0]))
-      .text("--label-column", columns_[1], fmt::format("A table's column of {}s", nouns_[1]))
+  command.text(nouns().text_option, columns_[0], fmt::format("A table's column of {}s", nouns_[0]))
+      .text(nouns().label_option, columns_[1], fmt::format("A table's column of {}s", nouns_[1]))
       .flag("--no-header", no_header_,
             "The table has no header. Its columns are numbers from 1, by default 1 and 2")
       .flag("--no-quotes", no_quotes_, "A quote in the table is an ordinary character");
@@ -30,7 +30,8 @@ void LabelledTable::read(const std::string& path,
                           {.header = !no_header_,
                            .quotes = !no_quotes_,
                            .no_header_option = "--no-header",
-                           .no_quotes_option = "--no-quotes"});
+                           .no_quotes_option = "--no-quotes",
+                           .column_options = {nouns().text_option, nouns().label_option}});
   int64_t rows = 0;
   int64_t blank = 0;
   for (; const auto fields = table.next(); ++rows) {
@@ -44,8 +45,7 @@ void LabelledTable::read(const std::string& path,
     take(row);
   }
   if (blank > 0)
-    fmt::print(stderr, "{}: skipped {} of {} rows, whose {} is blank\n", path, blank, rows,
-               nouns_[0]);
+    note(fmt::format("{}: skipped {} of {} rows, whose {} is blank", path, blank, rows, nouns_[0]));
 }
 
 }  // namespace examples

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "common/command_line.hpp"
+#include "common/labels.hpp"
 
 namespace examples {
 
@@ -13,7 +13,7 @@ struct LabelledRow {
   std::string place;
 };
 
-/// How a program reads a CSV or TSV file with a text and its label on each row.
+/// How a program reads a CSV, TSV or JSON Lines file with a text and its label on each row.
 class LabelledTable {
  public:
   /// These are the columns' default names. The first also names its option, as in --name-column.
@@ -21,6 +21,9 @@ class LabelledTable {
       : nouns_{text, label}, columns_{text, label} {}
 
   void add_to(Command command);
+  LabelNouns nouns() const {
+    return {nouns_[0], nouns_[1], "--" + nouns_[0] + "-column", "--label-column"};
+  }
   /// Rows with a blank text are skipped, and counted on standard error. A blank label is an error.
   void read(const std::string& path, const std::function<void(const LabelledRow&)>& take) const;
 

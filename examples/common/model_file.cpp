@@ -7,12 +7,16 @@ namespace examples {
 
 using namespace spool;
 
-void save_model(const std::string& path, const ModelFormat& format, const nn::Module& model,
-                data::Metadata settings) {
+void require_finite(const nn::Module& model) {
   for (const auto& [name, weight] : model.state_dict()) {
     require(all(isfinite(weight)).item<bool>(),
             "training diverged: {} is not finite, so nothing was saved; try a lower --lr", name);
   }
+}
+
+void save_model(const std::string& path, const ModelFormat& format, const nn::Module& model,
+                data::Metadata settings) {
+  require_finite(model);
   settings["format"] = format.name;
   settings["format_version"] = std::to_string(format.version);
   data::save_safetensors(path, model.state_dict(), settings);

@@ -11,6 +11,9 @@ struct ModelFormat {
   int64_t version;
 };
 
+/// Throws if training has left a weight that is not finite.
+void require_finite(const spool::nn::Module& model);
+
 /// Saves the weights, with the format's name and version added to `settings`.
 void save_model(const std::string& path, const ModelFormat& format, const spool::nn::Module& model,
                 spool::data::Metadata settings);

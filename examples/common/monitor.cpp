@@ -9,6 +9,11 @@ namespace examples {
 
 using namespace spool;
 
+void require_not_diverged(double norm) {
+  require(std::isfinite(norm), "training diverged: the gradients' norm is {}; try a lower --lr",
+          norm);
+}
+
 Monitor::Monitor(TrainingOptions options, data::Metadata settings, std::vector<data::Part> parts,
                  int64_t steps_per_epoch, const Team& team)
     : options_(std::move(options)),
@@ -18,14 +23,14 @@ Monitor::Monitor(TrainingOptions options, data::Metadata settings, std::vector<d
       team_(team) {
   settings_.merge(options_.settings());
   parts_.emplace_back("history", history_);
-  if (!options_.checkpoint.empty()) {
-    stop_.emplace();
-    if (team_.any(team_.leads() && std::filesystem::exists(options_.checkpoint))) resume();
-  }
+  parts_.emplace_back("events", events_).required = false;
+  if (!options_.checkpoint.empty()) stop_.emplace();
+  if (options_.resumes) resume();
   if (!team_.leads()) return;
   // Both are written anew from the history, so a resumed run may ask for them for the first time.
   if (!options_.tensorboard.empty())
-    board_.emplace(options_.tensorboard, data::SummaryWriterOptions{.replace = true});
+    board_.emplace(options_.tensorboard,
+                   data::SummaryWriterOptions{.began = events_.at("began").item()});
   if (!options_.log.empty()) log_.emplace(options_.log).truncate();
   for (size_t epoch = 0; epoch < history_.epochs.size(); ++epoch) log(epoch);
 }
@@ -102,8 +107,8 @@ void Monitor::write_report(const std::string& title, const nn::ConfusionMatrix& 
 void Monitor::resume() {
   team_.load(options_.checkpoint, parts_, settings_);
   if (!team_.leads()) return;
-  fmt::print("resuming from {} after {} epochs and {} steps\n", options_.checkpoint,
-             history_.epochs.size(), history_.steps);
+  fmt::print("resuming from {} after {} epochs and {} steps\n",
+             data::printable(options_.checkpoint), history_.epochs.size(), history_.steps);
 }
 
 void Monitor::save() {

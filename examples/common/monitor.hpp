@@ -7,6 +7,9 @@
 
 namespace examples {
 
+/// Throws, with advice for the command line, unless the gradients' norm is finite.
+void require_not_diverged(double norm);
+
 /// The bookkeeping around a training loop: progress, the logs, checkpoints, Ctrl-C and the report.
 class Monitor {
  public:
@@ -49,6 +52,12 @@ class Monitor {
   int64_t steps_per_epoch_;
   const Team& team_;
   History history_;
+  /// When the run began, by which it knows its own events.
+  spool::TensorDict events_{
+      {"began", spool::tensor(std::chrono::duration<double>(
+                                  std::chrono::system_clock::now().time_since_epoch())
+                                  .count(),
+                              spool::DType::Float64)}};
   std::optional<spool::data::StopSignal> stop_;
   /// These are the leader's only.
   std::optional<spool::data::ProgressBar> progress_;

@@ -1,9 +1,13 @@
 #include "common/outputs.hpp"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <cerrno>
 #include <cstdio>
 #include <spool/autograd/error.hpp>
 #include <spool/data/files.hpp>
+#include <spool/data/text.hpp>
 
 namespace examples {
 
@@ -21,6 +25,8 @@ fs::path destination(const fs::path& path) {
   return error ? reached : real;
 }
 
+namespace {
+
 void require_separate(std::vector<std::string> inputs, const std::vector<std::string>& outputs) {
   std::erase(inputs, "");
   for (const std::string& output : outputs) {
@@ -37,9 +43,66 @@ void require_separate(std::vector<std::string> inputs, const std::vector<std::st
   }
 }
 
-void require_writable(const std::vector<std::string>& outputs) {
-  for (const std::string& output : outputs) {
-    if (!output.empty()) data::require_writable(output);
+/// Such a log is appended to. The stream must append too, or the two would write over each other.
+bool joins_standard_stream(const std::string& log) {
+  bool joins = false;
+  for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) {
+    std::error_code error;
+    if (!fs::equivalent(log, fmt::format("/dev/fd/{}", stream), error)) continue;
+    fcntl(stream, F_SETFL, fcntl(stream, F_GETFL) | O_APPEND);
+    joins = true;
+  }
+  return joins;
+}
+
+void require_writable(const Output& output) {
+  if (output.purpose == Purpose::ModelFolder) {
+    data::require_writable_folder(output.path, model_folder_files());
+  } else if (output.purpose == Purpose::Log) {  // it is written in place, and may be a pipe
+    std::error_code missing;
+    require((fs::status(output.path, missing).permissions() & fs::perms::owner_write) !=
+                fs::perms::none,
+            "cannot write {}: it is read-only", output.path);
+  } else if (output.purpose != Purpose::Events) {
+    data::require_writable(output.path);
+  }
+}
+
+}  // namespace
+
+void claim_outputs(const std::vector<std::string>& inputs, const std::vector<Output>& outputs,
+                   bool overwrite) {
+  std::vector<std::string> files;
+  for (const auto& [option, path, purpose] : outputs) {
+    if (purpose != Purpose::ModelFolder) files.push_back(path);
+    if (purpose != Purpose::ModelFolder || path.empty()) continue;
+    for (const std::string& name : model_folder_files())
+      files.push_back(fmt::format("{}/{}", path, name));
+  }
+  require_separate(inputs, files);
+  for (const auto& [option, path, purpose] : outputs) {
+    if (path.empty() || (purpose == Purpose::Log && joins_standard_stream(path))) continue;
+    require(
+        overwrite || may_replace(path, purpose),
+        "{} is not {} that spool wrote, or is a damaged one, and would be lost. Give {} another "
+        "path, or add --overwrite",
+        path, noun_for(purpose), option);
+  }
+  for (const Output& output : outputs) {
+    if (!output.path.empty()) require_writable(output);
+  }
+}
+
+void note(std::string_view text) { std::fputs((data::printable(text) + "\n").c_str(), stderr); }
+
+void reading(const std::string& path, const std::function<void()>& read) {
+  try {
+    read();
+  } catch (const std::bad_alloc&) {
+    fail("cannot read {}: out of memory", path);
+  } catch (const Error& error) {
+    if (std::string_view(error.what()).find("out of memory") == std::string_view::npos) throw;
+    fail("cannot read {}: {}", path, error.what());
   }
 }
 

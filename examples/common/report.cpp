@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <spool/autograd.hpp>
+#include <spool/data/text.hpp>
 
 namespace examples {
 
@@ -36,7 +37,7 @@ th[scope=row] { text-align: left }
 
 std::string escaped(std::string_view text) {
   std::string html;
-  for (const char c : text)
+  for (const char c : data::printable(text))
     html += std::string_view("&<>\"'").find(c) == std::string_view::npos ? std::string(1, c)
                                                                          : fmt::format("&#{};", +c);
   return html;
@@ -61,6 +62,9 @@ std::string chart(const char* caption, const std::vector<double>& values, double
   }
   std::string points;
   for (size_t i = 0; i < values.size(); ++i) {
+    if (!std::isfinite(values[i])) continue;
+    const bool follows = i > 0 && std::isfinite(values[i - 1]);
+    if (!follows && !points.empty()) points += R"("/><polyline points=")";
     points += fmt::format("{:.1f},{:.1f} ", x(i), y(values[i]));
     if (i % (values.size() / 16 + 1) != 0) continue;
     marks += fmt::format(
@@ -114,7 +118,9 @@ std::string class_table(const nn::ConfusionMatrix& scores, const std::vector<std
 /// A chart whose axis ends on a round number.
 std::string fitted_chart(const char* caption, const std::vector<double>& values) {
   double highest = 1e-9;
-  for (const double value : values) highest = std::max(highest, value);
+  for (const double value : values) {
+    if (std::isfinite(value)) highest = std::clamp(value, highest, 1e300);
+  }
   const double tick = std::pow(10, std::floor(std::log10(highest / 4)));
   return chart(caption, values, 4 * tick * std::ceil(highest / 4 / tick));
 }
@@ -147,7 +153,8 @@ std::string report_page(const std::string& title, const std::vector<EpochRecord>
 std::string report_page(const std::string& title, const std::vector<EpochRecord>& epochs) {
   std::vector<double> perplexities;
   for (const EpochRecord& epoch : epochs) perplexities.push_back(epoch.perplexity.value_or(NAN));
-  if (perplexities.empty() || std::isnan(perplexities.back())) return opening(title, epochs, "");
+  if (std::ranges::all_of(perplexities, [](double value) { return std::isnan(value); }))
+    return opening(title, epochs, "");
   return opening(title, epochs, fmt::format("Held-out perplexity {:.3f}.", perplexities.back())) +
          fitted_chart("Held-out perplexity", perplexities);
 }

@@ -2,24 +2,11 @@
 
 #include <spool/autograd/random.hpp>
 
-#include "common/outputs.hpp"
-
 namespace examples {
 
 using namespace spool;
 
-namespace {
-
-/// The files that are written in one piece. A log is not, and may be a pipe.
-std::vector<std::string> saved_files(const TrainingOptions& run) {
-  std::vector<std::string> files;
-  for (const std::string& name : run.out_files) files.push_back(run.out + "/" + name);
-  if (files.empty()) files.push_back(run.out);
-  files.insert(files.end(), {run.checkpoint, run.report});
-  return files;
-}
-
-}  // namespace
+constexpr const char* order_setting = "the order of numbers as labels";
 
 void TrainingOptions::add_to(Command& command) {
   command.text("--out", out, "Where to write the model")
@@ -34,32 +21,41 @@ void TrainingOptions::add_to(Command& command) {
             "The time between saves within an epoch")
       .text("--log", log, "A file for each epoch's metrics, as JSON Lines")
       .text("--tensorboard", tensorboard, "A folder for the same metrics, as TensorBoard's events")
-      .text("--report", report, "An HTML page to write, with curves and scores");
+      .text("--report", report, "An HTML page to write, with curves and scores")
+      .flag("--overwrite", overwrite, overwrite_help);
 }
 
-std::vector<std::string> TrainingOptions::outputs() const {
-  std::vector<std::string> all = saved_files(*this);
-  all.insert(all.end(), {log, tensorboard});
-  return all;
+std::vector<Output> TrainingOptions::outputs() const {
+  return {{"--out", out, out_purpose},
+          {"--checkpoint", checkpoint, Purpose::Checkpoint},
+          {"--log", log, Purpose::Log},
+          {"--report", report, Purpose::Report},
+          {"--tensorboard", tensorboard, Purpose::Events}};
 }
 
-void TrainingOptions::apply(const std::vector<std::string>& inputs, const Team& team) const {
+void TrainingOptions::apply(const std::vector<std::string>& inputs, const Team& team) {
   if (team.leads()) {
-    require_separate(inputs, outputs());
-    std::error_code error;
-    if (!out_files.empty()) std::filesystem::create_directories(out, error);
-    require(!error, "cannot make the folder {}: {}", out, error.message());
-    require_writable(saved_files(*this));
+    claim_outputs(inputs, outputs(), overwrite);
+    if (was_written_by_spool(checkpoint, Purpose::Checkpoint)) {
+      for (const auto& [key, value] : data::safetensors_info(checkpoint).metadata) {
+        if (key.starts_with("settings/")) resumed_settings[key.substr(key.find('/') + 1)] = value;
+      }
+      resumes = true;
+    }
   }
+  orders_numbers = !team.any(resumes && !resumed_settings.contains(order_setting));
+  resumes = team.any(resumes);
   set_num_threads(threads);
   manual_seed(seed);
 }
 
 data::Metadata TrainingOptions::settings() const {
-  return {{"--epochs", std::to_string(epochs)},
-          {"--batch-size", std::to_string(batch_size)},
-          {"--lr", fmt::format("{}", lr)},
-          {"--seed", std::to_string(seed)}};
+  data::Metadata all{{"--epochs", std::to_string(epochs)},
+                     {"--batch-size", std::to_string(batch_size)},
+                     {"--lr", fmt::format("{}", lr)},
+                     {"--seed", std::to_string(seed)}};
+  if (orders_numbers) all[order_setting] = "by value";
+  return all;
 }
 
 }  // namespace examples

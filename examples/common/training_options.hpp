@@ -6,6 +6,7 @@
 #include <spool/data/safetensors.hpp>
 
 #include "common/command_line.hpp"
+#include "common/outputs.hpp"
 #include "common/team.hpp"
 
 namespace examples {
@@ -23,18 +24,25 @@ struct TrainingOptions {
   std::string log{};
   std::string report{};
   std::string tensorboard{};
-  /// If `out` is a folder, the files that go in it.
-  std::vector<std::string> out_files{};
+  bool overwrite = false;
+  Purpose out_purpose = Purpose::Model;
+
+  /// @name What `apply` finds
+  /// @{
+  bool resumes = false;
+  /// The settings of the checkpoint that it resumes from. Only the leader has them.
+  spool::data::Metadata resumed_settings{};
+  /// False only in a run that began before numbers were put in order.
+  bool orders_numbers = true;
+  /// @}
 
   /// For the optimizer. A schedule refuses a rate of 0, but `--lr 0` asks for just that: no change.
   double base_rate() const { return std::max(lr, std::numeric_limits<double>::min()); }
 
   void add_to(Command& command);
-  /// One that was not asked for is empty.
-  std::vector<std::string> outputs() const;
-  /// Checks that the outputs can be written and would replace no input, makes the model's folder if
-  /// it has one, and sets the threads and seed.
-  void apply(const std::vector<std::string>& inputs, const Team& team = alone) const;
+  std::vector<Output> outputs() const;
+  /// Claims the outputs, looks at the checkpoint, and sets the threads and seed.
+  void apply(const std::vector<std::string>& inputs, const Team& team = alone);
   /// Those that a resumed run must share.
   spool::data::Metadata settings() const;
 };

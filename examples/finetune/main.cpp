@@ -15,6 +15,7 @@ int main(int argc, char** argv) {
       .text("--test", train.test, "Another, to score the model on");
   train.table.add_to(command);
   train.files.add_to(command);
+  train.labels.add_to(command);
   train.run.add_to(command);
 
   finetune::PredictOptions predict;

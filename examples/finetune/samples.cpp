@@ -1,23 +1,25 @@
 #include "finetune/samples.hpp"
 
+#include "common/outputs.hpp"
+
 namespace finetune {
 
 Tensor TextEncoder::operator()(const std::string& text) {
-  const data::Encoding pieces =
-      folder_->tokenizer.encode(text, {folder_->config.max_position_embeddings});
+  const data::Encoding pieces = folder_->tokenizer.encode(text, {folder_->max_length()});
   ++texts_;
-  if (pieces.dropped > 0) ++cut_;
+  was_last_cut_ = pieces.dropped > 0;
+  if (was_last_cut_) ++cut_;
   return tensor(pieces.ids);
 }
 
 void TextEncoder::report_cuts() const {
   if (cut_ == 0) return;
-  fmt::print(stderr, "cut {} of {} texts to the model's {} positions\n", cut_, texts_,
-             folder_->config.max_position_embeddings);
+  examples::note(fmt::format("cut {} of {} texts to the model's {} positions", cut_, texts_,
+                             folder_->max_length()));
 }
 
 std::vector<Window> windows_of(const examples::Sentence& sentence, const data::Pretrained& folder) {
-  const int64_t positions = folder.config.max_position_embeddings;
+  const int64_t positions = folder.max_length();
   const std::vector<int64_t> frame = folder.tokenizer.encode("").ids;
   std::vector<Window> windows;
   for (const data::TaggedWord& word : sentence) {

@@ -15,6 +15,7 @@ class TextEncoder {
   explicit TextEncoder(const data::Pretrained& folder) : folder_(&folder) {}
 
   Tensor operator()(const std::string& text);
+  bool was_last_cut() const { return was_last_cut_; }
   /// On standard error, if there were any.
   void report_cuts() const;
 
@@ -22,6 +23,7 @@ class TextEncoder {
   const data::Pretrained* folder_;
   int64_t texts_ = 0;
   int64_t cut_ = 0;
+  bool was_last_cut_ = false;
 };
 
 /// As many whole words of a sentence as fit the model's positions.

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "common/digest.hpp"
+#include "common/model_file.hpp"
 #include "common/monitor.hpp"
 #include "common/scores.hpp"
 #include "finetune/samples.hpp"
@@ -27,51 +28,60 @@ struct Corpus {
 
 /// Keeps the labels of the folder's head, and so that head, if they cover the training data's.
 Corpus corpus_for(const data::Pretrained& folder, data::Pretrained::Head head,
-                  const std::set<std::string>& seen) {
+                  const std::set<std::string>& seen, bool orders_numbers) {
   Corpus corpus{.train = {}, .test = {}, .labels = {}, .config = folder.config};
   const std::set<std::string> known(folder.config.labels.begin(), folder.config.labels.end());
   if (folder.head != head || known.size() != folder.config.labels.size() ||
-      !std::ranges::includes(known, seen))
+      !std::ranges::includes(known, seen)) {
     corpus.config.labels.assign(seen.begin(), seen.end());
-  const size_t count = corpus.config.labels.size();
-  require(count >= 2 && count <= examples::max_tags, "expected 2 to {} labels to train on, got {}",
-          examples::max_tags, count);
+    if (orders_numbers) examples::order_numbers(corpus.config.labels);
+  }
   corpus.labels.add_all(corpus.config.labels);
   return corpus;
 }
 
 Corpus read_texts(const TrainOptions& options, const data::Pretrained& folder) {
   TextEncoder encode(folder);
-  const auto read = [&](const std::string& path) {
-    std::vector<std::pair<Tensor, std::string>> rows;
-    if (path.empty()) return rows;
-    options.table.read(path, [&](const examples::LabelledRow& row) {
-      rows.emplace_back(encode(row.text), data::normalize(row.label));
+  examples::LabelCheck check(options.table.nouns(), options.labels);
+  using Rows = std::vector<std::pair<Tensor, std::string>>;
+  const auto read = [&](const std::string& path, bool to_train) {
+    Rows all;
+    examples::reading(path, [&] {
+      Rows rows;  // gone before an error needs memory
+      options.table.read(path, [&](const examples::LabelledRow& row) {
+        to_train ? check.add_training(row.text, row.label, row.place)
+                 : check.add_test(row.label, row.place);
+        rows.emplace_back(encode(row.text), row.label);
+      });
+      all = std::move(rows);
     });
-    require(!rows.empty(), "{} has no rows", path);
-    return rows;
+    require(!all.empty(), "{} has no rows", path);
+    return all;
   };
-  const auto train = read(options.train);
+  const Rows train = read(options.train, true);
+  const Rows test = options.test.empty() ? Rows() : read(options.test, false);
+  check.finish(options.train, options.test);
+
   std::set<std::string> seen;
-  for (const auto& [ids, label] : train) seen.insert(label);
-  Corpus corpus = corpus_for(folder, data::Pretrained::Head::Sequence, seen);
-  for (const auto& [ids, label] : train)
-    corpus.train.emplace_back(ids, tensor({corpus.labels.id(label)}));
-  for (const auto& [ids, label] : read(options.test))
-    corpus.test.emplace_back(ids, tensor({corpus.labels.add(label)}));
-  require(corpus.labels.size() <= 2 * int64_t{examples::max_tags}, "{} has too many labels",
-          options.test);
+  for (const auto& [ids, label] : train) seen.insert(check.class_of(label));
+  Corpus corpus =
+      corpus_for(folder, data::Pretrained::Head::Sequence, seen, options.run.orders_numbers);
+  for (const auto& [rows, samples] : {std::pair(&train, &corpus.train), {&test, &corpus.test}}) {
+    for (const auto& [ids, label] : *rows)
+      samples->emplace_back(ids, tensor({corpus.labels.add(check.class_of(label))}));
+  }
   encode.report_cuts();
   return corpus;
 }
 
 Corpus read_sentences(const TrainOptions& options, const data::Pretrained& folder) {
-  const std::vector<examples::Sentence> train = options.files.read(options.train);
+  const auto [train, test] = options.files.read(options.train, options.test, options.labels);
   std::set<std::string> seen;
   for (const examples::Sentence& sentence : train) {
     for (const data::TaggedWord& word : sentence) seen.insert(word.tag);
   }
-  Corpus corpus = corpus_for(folder, data::Pretrained::Head::Token, seen);
+  Corpus corpus =
+      corpus_for(folder, data::Pretrained::Head::Token, seen, options.run.orders_numbers);
   const auto encode = [&](const std::vector<examples::Sentence>& sentences,
                           std::vector<Sample>& samples) {
     for (const examples::Sentence& sentence : sentences) {
@@ -83,7 +93,7 @@ Corpus read_sentences(const TrainOptions& options, const data::Pretrained& folde
     }
   };
   encode(train, corpus.train);
-  if (!options.test.empty()) encode(options.files.read(options.test), corpus.test);
+  encode(test, corpus.test);
   return corpus;
 }
 
@@ -122,12 +132,12 @@ struct Scores {
 };
 
 template <class Model>
-Scores evaluate(Model& model, const Corpus& corpus, bool with_spans) {
+Scores evaluate(Model& model, const Corpus& corpus, bool with_spans, int64_t batch_size) {
   const NoGrad guard;
   model.eval();
   Scores scores{nn::ConfusionMatrix(corpus.labels.size())};
   for (const auto& [ids, labels] :
-       data::DataLoader(corpus.test, {.batch_size = 32}, data::PackCollate{})) {
+       data::DataLoader(corpus.test, {.batch_size = batch_size}, data::PackCollate{})) {
     const nn::PackedSequence chosen = labels.with_data(logits_of(model, ids).data().argmax(1));
     scores.labels.update(chosen, labels);
     const std::vector<Tensor> predictions = nn::unpack_sequence(chosen);
@@ -144,19 +154,27 @@ Scores evaluate(Model& model, const Corpus& corpus, bool with_spans) {
 
 std::vector<std::string> inputs_of(const TrainOptions& options) {
   std::vector<std::string> inputs{options.train, options.test};
-  for (const std::string& name : folder_files()) inputs.push_back(options.model + "/" + name);
+  for (const std::string& name : examples::model_folder_files())
+    inputs.push_back(options.model + "/" + name);
   return inputs;
+}
+
+/// MiniLM does best near 2e-4, and BERT-base, with 8 times its weights, near an eighth of that.
+double rate_for(const nn::BertConfig& config) {
+  const double width = static_cast<double>(config.hidden_size) / 384;
+  const double depth = static_cast<double>(config.num_hidden_layers) / 6;
+  return std::clamp(2e-4 / (width * width * depth), 1e-5, 2e-4);
 }
 
 template <class Model>
 void tune(const TrainOptions& options, const data::Pretrained& folder, const Corpus& corpus) {
   const examples::TrainingOptions& run = options.run;
-  run.apply(inputs_of(options));
   Model model(corpus.config);
   const auto [fresh, unused] = folder.load(model);
   model.train();
   if (!fresh.empty()) fmt::print("new: {}\n", fmt::join(fresh, ", "));
-  if (!unused.empty()) fmt::print("unused: {}\n", fmt::join(unused, ", "));
+  if (!unused.empty())
+    fmt::print("unused: {}\n", data::printable(fmt::to_string(fmt::join(unused, ", "))));
   fmt::print("{} samples with {} labels to train on, {} to test on\n", corpus.train.size(),
              corpus.config.labels.size(), corpus.test.size());
 
@@ -185,36 +203,37 @@ void tune(const TrainOptions& options, const data::Pretrained& folder, const Cor
       optimizer.zero_grad();
       const Tensor loss = nn::cross_entropy(logits_of(model, ids), labels);
       loss.backward();
-      optim::clip_grad_norm_(parameters, 1.0);
+      examples::require_not_diverged(optim::clip_grad_norm_(parameters, 1.0));
       optimizer.step();
       schedule.step();
       monitor.end_step(loss.item());
     }
-    monitor.end_epoch(scores.emplace(evaluate(model, corpus, with_spans)).labels);
+    monitor.end_epoch(scores.emplace(evaluate(model, corpus, with_spans, run.batch_size)).labels);
   }
 
+  examples::require_finite(model);
   folder.save(run.out, model);
-  const Scores last = scores ? *scores : evaluate(model, corpus, with_spans);
+  const Scores last = scores ? *scores : evaluate(model, corpus, with_spans, run.batch_size);
   monitor.write_report("Fine-tuned BERT", last.labels, corpus.labels.tokens());
   if (!corpus.test.empty()) {
     examples::print_test_scores(last.labels, options.task == "tag" ? "words" : "texts");
     if (with_spans) examples::print_test_scores(last.spans);
   }
-  fmt::print("saved {}\n", run.out);
+  fmt::print("saved {}\n", data::printable(run.out));
 }
 
 }  // namespace
 
-std::vector<std::string> folder_files() {
-  std::vector<std::string> names{"model.safetensors"};
-  for (const char* name : data::Pretrained::settings_files) names.emplace_back(name);
-  return names;
-}
-
-void train(const TrainOptions& options) {
+void train(TrainOptions& options) {
   require(!options.task.empty(), "--task is required: classify or tag");
   require(!options.run.out.empty(), "--out is required: the folder to write");
   const data::Pretrained folder(options.model);
+  examples::TrainingOptions& run = options.run;
+  run.apply(inputs_of(options));
+  if (run.lr < 0)
+    run.lr = run.resumed_settings.contains("--lr")
+                 ? std::strtod(run.resumed_settings.at("--lr").c_str(), nullptr)
+                 : rate_for(folder.config);
   if (options.task == "tag")
     return tune<nn::BertForTokenClassification>(options, folder, read_sentences(options, folder));
   tune<nn::BertForSequenceClassification>(options, folder, read_texts(options, folder));

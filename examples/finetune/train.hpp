@@ -6,9 +6,6 @@
 
 namespace finetune {
 
-/// The names of all the files that a model's folder may have.
-std::vector<std::string> folder_files();
-
 struct TrainOptions {
   std::string model;
   std::string task;
@@ -16,9 +13,12 @@ struct TrainOptions {
   std::string test;
   examples::LabelledTable table{"text", "label"};
   examples::TaggedFiles files;
-  examples::TrainingOptions run{.out = "", .epochs = 3, .lr = 2e-4, .out_files = folder_files()};
+  examples::LabelOptions labels{};
+  /// A rate below 0 stands for the one that suits the model's size.
+  examples::TrainingOptions run{
+      .out = "", .epochs = 3, .lr = -1, .out_purpose = examples::Purpose::ModelFolder};
 };
 
-void train(const TrainOptions& options);
+void train(TrainOptions& options);
 
 }  // namespace finetune

@@ -27,10 +27,11 @@ double perplexity(const mpi::World& world, LanguageModel& model, const std::vect
   return count > 0 ? std::exp(total / count) : NAN;
 }
 
-void train_across(const mpi::World& world, const TrainOptions& options) {
+void train_across(const mpi::World& world, TrainOptions& options) {
   const examples::Ranks ranks(world);
   options.run.apply({options.text}, ranks);
-  const Corpus corpus = read_corpus(options.text, options.held_out);
+  Corpus corpus;
+  examples::reading(options.text, [&] { corpus = read_corpus(options.text, options.held_out); });
   ranks.require_same({options.settings(corpus), options.run.settings()});
   LanguageModel model(corpus.alphabet.size(), options.design);
   if (world.is_root()) print_counts(corpus);
@@ -53,7 +54,7 @@ void train_across(const mpi::World& world, const TrainOptions& options) {
       nn::LossParts parts;
       if (share) parts = nn::cross_entropy_parts(model(share->first), share->second);
       const double loss = parallel.backward(parts);
-      optim::clip_grad_norm_(parameters, 1.0);
+      examples::require_not_diverged(optim::clip_grad_norm_(parameters, 1.0));
       optimizer.step();
       schedule.step();
       monitor.end_step(loss);

@@ -22,8 +22,8 @@ Prompt encode_prompt(const std::string& text, const std::string& place,
     if (alphabet.contains(character)) {
       ids.push_back(alphabet.id(character));
     } else {
-      fmt::print(stderr, "{}: the model passes over \"{}\", which it has never seen\n", place,
-                 character);
+      examples::note(fmt::format("{}: the model passes over \"{}\", which it has never seen", place,
+                                 character));
     }
   }
   return {text, tensor(ids)};
@@ -89,8 +89,9 @@ void generate(const GenerateOptions& options) {
       for (const nn::Hypothesis& continuation : found[i]) {
         std::string line = texts[i];
         for (const int64_t id : continuation.tokens) line += saved.alphabet.token(id);
-        if (options.json) line = nlohmann::json{{"prompt", texts[i]}, {"text", line}}.dump();
-        fmt::print("{}\n", line);
+        const nlohmann::json object{
+            {"prompt", texts[i]}, {"text", line}, {"truncated", continuation.truncated}};
+        fmt::print("{}\n", options.json ? object.dump() : data::printable(line));
       }
     }
     examples::flush_output();

@@ -56,12 +56,13 @@ void finish(const TrainOptions& options, const LanguageModel& model, const Corpu
   if (!corpus.held_out.empty())
     fmt::print("held-out perplexity {:.3f}  on {} lines\n", held_out_perplexity,
                corpus.held_out.size());
-  fmt::print("saved {}\n", options.run.out);
+  fmt::print("saved {}\n", data::printable(options.run.out));
 }
 
-void train(const TrainOptions& options) {
+void train(TrainOptions& options) {
   options.run.apply({options.text});
-  const Corpus corpus = read_corpus(options.text, options.held_out);
+  Corpus corpus;
+  examples::reading(options.text, [&] { corpus = read_corpus(options.text, options.held_out); });
   LanguageModel model(corpus.alphabet.size(), options.design);
   print_counts(corpus);
 
@@ -80,7 +81,7 @@ void train(const TrainOptions& options) {
       optimizer.zero_grad();
       const Tensor loss = nn::cross_entropy(model(given), wanted);
       loss.backward();
-      optim::clip_grad_norm_(parameters, 1.0);
+      examples::require_not_diverged(optim::clip_grad_norm_(parameters, 1.0));
       optimizer.step();
       schedule.step();
       monitor.end_step(loss.item());

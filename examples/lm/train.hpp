@@ -21,6 +21,6 @@ void print_counts(const Corpus& corpus);
 void finish(const TrainOptions& options, const LanguageModel& model, const Corpus& corpus,
             const examples::Monitor& monitor, double held_out_perplexity);
 
-void train(const TrainOptions& options);
+void train(TrainOptions& options);
 
 }  // namespace lm

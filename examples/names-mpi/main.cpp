@@ -7,12 +7,13 @@ namespace names {
 namespace {
 
 nn::ConfusionMatrix evaluate(const mpi::World& world, Classifier& model, const Split& split,
-                             const Tensor& handicap) {
+                             const TrainOptions& options) {
+  const Tensor handicap = options.handicap(split);
   const NoGrad guard;
   model.eval();
   nn::ConfusionMatrix scores(split.languages.size());
-  for (const auto& share :
-       mpi::data_loader(world, split.held_out, {.batch_size = 256}, data::PackCollate{})) {
+  for (const auto& share : mpi::data_loader(
+           world, split.held_out, {.batch_size = options.run.batch_size}, data::PackCollate{})) {
     if (share) scores.update(model(share->first) - handicap, share->second);
   }
   world.all_reduce(scores.counts());  // counts add up, where accuracies would not
@@ -23,7 +24,8 @@ nn::ConfusionMatrix evaluate(const mpi::World& world, Classifier& model, const S
 void train_across(const mpi::World& world, TrainOptions& options) {
   const examples::Ranks ranks(world);
   options.apply(ranks);
-  const Split split = split_corpus(read_corpus(options.data), options.data.held_out);
+  const Split split =
+      split_corpus(read_corpus(options.data), options.data.held_out, options.run.orders_numbers);
   ranks.require_same({options.settings(split), options.run.settings()});
   if (world.is_root()) print_counts(split, options.data);
 
@@ -49,14 +51,14 @@ void train_across(const mpi::World& world, TrainOptions& options) {
       // The loss stays a sum and a weight, to be divided once for all the ranks.
       const double loss = parallel.backward(
           share ? nn::cross_entropy_parts(model(share->first), share->second) : nn::LossParts{});
-      optim::clip_grad_norm_(parameters, 1.0);
+      examples::require_not_diverged(optim::clip_grad_norm_(parameters, 1.0));
       optimizer.step();
       schedule.step();
       monitor.end_step(loss);
     }
-    monitor.end_epoch(evaluate(world, model, split, options.handicap(split)));
+    monitor.end_epoch(evaluate(world, model, split, options));
   }
-  const nn::ConfusionMatrix scores = evaluate(world, model, split, options.handicap(split));
+  const nn::ConfusionMatrix scores = evaluate(world, model, split, options);
   if (world.is_root()) finish(options, model, split, monitor, scores);
 }
 

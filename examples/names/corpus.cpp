@@ -1,10 +1,13 @@
 #include "names/corpus.hpp"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <sample_names.hpp>
 #include <sstream>
 
 #include "common/digest.hpp"
+#include "common/outputs.hpp"
 #include "common/scores.hpp"
 
 namespace names {
@@ -14,16 +17,13 @@ namespace fs = std::filesystem;
 
 namespace {
 
-/// Languages that differ only in case or spacing are one, under their commonest spelling.
 class CorpusBuilder {
  public:
+  explicit CorpusBuilder(const DataOptions& source) : check_(source.table.nouns(), source.labels) {}
+
   void add(const std::string& language, std::string name, const std::string& place) {
-    const std::string spelling = data::normalize(data::collapse_spaces(language));
-    Class& found = classes_[data::fold_case(spelling)];
-    require(classes_.size() <= max_languages, "{}: there are more languages than the limit of {}",
-            place, max_languages);
-    ++found.spellings[spelling];
-    found.names.insert(std::move(name));
+    check_.add_training(name, language, place);
+    by_spelling_[language].insert(std::move(name));
   }
 
   void add_lines(const std::string& language, std::istream& input, const std::string& source) {
@@ -35,25 +35,21 @@ class CorpusBuilder {
       add(language, std::move(name), reader.place());
       any = true;
     }
-    if (!any) fmt::print(stderr, "passing over {}, which has no names\n", source);
+    if (!any) examples::note(fmt::format("passing over {}, which has no names", source));
   }
 
-  Corpus finish() {
+  Corpus finish(const std::string& source) {
+    check_.finish(source);
     Corpus corpus;
-    for (auto& [key, found] : classes_) {
-      const auto rarer = [](const auto& a, const auto& b) { return a.second < b.second; };
-      corpus[std::max_element(found.spellings.begin(), found.spellings.end(), rarer)->first] =
-          std::move(found.names);
-    }
+    for (auto& [language, names] : by_spelling_) corpus[check_.class_of(language)].merge(names);
     return corpus;
   }
 
+  size_t spellings() const { return by_spelling_.size(); }
+
  private:
-  struct Class {
-    std::map<std::string, int64_t> spellings;
-    std::set<std::string> names;
-  };
-  std::map<std::string, Class> classes_;
+  examples::LabelCheck check_;
+  Corpus by_spelling_;
 };
 
 std::string folded(const std::string& text) {
@@ -64,16 +60,42 @@ fs::path without_gz(const fs::path& file) {
   return folded(file.extension().string()) == ".gz" ? file.stem() : file;
 }
 
-bool names_a_language(const fs::path& path) {
+/// Whether it has one of these endings, before any .gz, and is neither hidden nor about the data.
+bool holds_names(const fs::path& path, const std::set<std::string>& endings) {
   const fs::path file = without_gz(path);
   const std::string stem = file.stem().string();
   const bool hidden =
       stem.starts_with('.') || stem.starts_with("~$");  // the second is Word's lock file
-  return !hidden && folded(file.extension().string()) == ".txt" &&
-         !std::set<std::string>{"readme", "license", "licence", "notes"}.contains(folded(stem));
+  const std::set<std::string> about{"readme", "license", "licence", "copying", "notes", "makefile"};
+  return !hidden && endings.contains(folded(file.extension().string())) &&
+         !about.contains(folded(stem));
+}
+
+bool names_a_language(const fs::path& path) { return holds_names(path, {".txt"}); }
+
+/// A class that was saved in another form would be dropped in silence.
+void refuse_other_lists(const fs::path& folder) {
+  using enum examples::Purpose;
+  const std::set<std::string> endings{"",       ".csv",  ".tsv",  ".tab",  ".json",
+                                      ".jsonl", ".text", ".list", ".lst",  ".dat",
+                                      ".rtf",   ".docx", ".xls",  ".xlsx", ".ods"};
+  std::set<std::string> strays;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
+    const auto is_output = [&](examples::Purpose purpose) {
+      return examples::may_replace(entry, purpose);
+    };
+    if (holds_names(entry, endings) &&
+        std::ranges::none_of(std::array{Model, Checkpoint, Log, Report}, is_output))
+      strays.insert(entry.path().filename().string());
+  }
+  require(strays.empty(),
+          "{} also holds {:.300}, which would be left out. Save each language as LANGUAGE.txt, or "
+          "move what is no language out of the folder",
+          folder.string(), fmt::to_string(fmt::join(strays, ", ")));
 }
 
 void read_folder(const DataOptions& source, CorpusBuilder& corpus) {
+  refuse_other_lists(source.path);
   for (const std::string& file : source.files()) {
     const std::string stem = without_gz(file).stem().string();
     require(data::is_utf8(stem), "{}: the file's name is not UTF-8", file);
@@ -109,31 +131,39 @@ std::string canonical(const std::string& name, const std::string& place) {
 }
 
 Corpus read_corpus(const DataOptions& source) {
-  CorpusBuilder builder;
-  if (source.path.empty()) {
-    for (const auto& [language, text] : sample_names) {
-      std::istringstream input(text);
-      builder.add_lines(language, input, language);
-    }
-  } else if (fs::is_directory(source.path)) {
-    read_folder(source, builder);
-  } else {
-    source.table.read(source.path, [&](const examples::LabelledRow& row) {
-      builder.add(row.label, canonical(row.text, row.place), row.place);
-    });
-  }
-  Corpus corpus = builder.finish();
-  require(corpus.size() >= 2,
+  Corpus corpus;
+  examples::reading(source.path, [&] {
+    CorpusBuilder builder(source);
+    if (source.path.empty()) {
+      for (const auto& [language, text] : sample_names) {
+        std::istringstream input(text);
+        builder.add_lines(language, input, language);
+      }
+    } else if (fs::is_directory(source.path)) {
+      read_folder(source, builder);
+      require(
+          builder.spellings() >= 2,
           "{} must hold at least two languages, but has {}; a folder needs a LANGUAGE.txt for each",
-          source.path, corpus.size());
+          source.path, builder.spellings());
+    } else {
+      source.table.read(source.path, [&](const examples::LabelledRow& row) {
+        builder.add(row.label, canonical(row.text, row.place), row.place);
+      });
+    }
+    corpus = builder.finish(source.path);
+  });
   return corpus;
 }
 
-Split split_corpus(const Corpus& corpus, double fraction) {
+Split split_corpus(const Corpus& corpus, double fraction, bool orders_numbers) {
+  std::vector<std::string> languages;
+  for (const auto& [language, names] : corpus) languages.push_back(language);
+  if (orders_numbers) examples::order_numbers(languages);
   Split split;
   examples::Digest digest;
   std::vector<std::pair<std::string, int64_t>> held_out;
-  for (const auto& [language, distinct] : corpus) {
+  for (const std::string& language : languages) {
+    const std::set<std::string>& distinct = corpus.at(language);
     const int64_t label = split.languages.add(language);
     const std::vector<std::string> names(distinct.begin(), distinct.end());
     digest.add("\n" + language);

@@ -10,7 +10,6 @@
 namespace names {
 
 inline constexpr size_t max_name_characters = 10'000;
-inline constexpr size_t max_languages = 1000;
 inline const spool::data::VocabularyOptions alphabet_options{.unknown = "<unknown>"};
 
 /// A name as the model sees it: trimmed, in one normal form and one case. `place` is for errors.
@@ -23,6 +22,7 @@ struct DataOptions {
   /// A folder with a LANGUAGE.txt for each class, a table, or nothing for the model-written sample.
   std::string path;
   examples::LabelledTable table{"name", "language"};
+  examples::LabelOptions labels{};
   double held_out = 0.1;
 
   std::vector<std::string> files() const;
@@ -48,6 +48,6 @@ struct Split {
 
 /// Holds out that fraction of each language at random, rounded up, but never all of one. The
 /// alphabet comes from the rest alone.
-Split split_corpus(const Corpus& corpus, double fraction);
+Split split_corpus(const Corpus& corpus, double fraction, bool orders_numbers = true);
 
 }  // namespace names

@@ -17,18 +17,14 @@ const data::Metadata first_defaults{{"--epochs", "6"},
                                     {"--dropout", "0.3"},
                                     {"--balance", "0"}};
 
-bool began_under_first_defaults(const std::string& checkpoint) {
-  return std::filesystem::exists(checkpoint) &&
-         !data::load_safetensors(checkpoint).metadata.contains("settings/--held-out");
-}
-
 }  // namespace
 
 void TrainOptions::add_to(examples::Command command) {
-  command.text(
-      "--data", data.path,
-      "A folder of LANGUAGE.txt files, or a CSV or TSV file. Default: a model-written sample");
+  command.text("--data", data.path,
+               "A folder of LANGUAGE.txt files, or a CSV, TSV or JSON Lines file. Default: a "
+               "model-written sample");
   data.table.add_to(command);
+  data.labels.add_to(command);
   command
       .real("--held-out", data.held_out, 0, 0.99,
             "The share of each language to score on, and not train on. 0 trains on everything")
@@ -52,7 +48,7 @@ void TrainOptions::add_to(examples::Command command) {
 }
 
 void TrainOptions::apply(const examples::Team& team) {
-  for (const std::string& output : run.outputs()) {
+  for (const auto& [option, output, purpose] : run.outputs()) {
     if (output.empty()) continue;
     require(!data.would_read(output) && !data.would_read(examples::destination(output)),
             "{} would be read as a language of {}; write it outside that folder", output,
@@ -60,7 +56,8 @@ void TrainOptions::apply(const examples::Team& team) {
   }
   run.apply(data.files(), team);
 
-  has_first_defaults_ = team.any(team.leads() && began_under_first_defaults(run.checkpoint));
+  has_first_defaults_ =
+      team.any(team.leads() && run.resumes && !run.resumed_settings.contains("--held-out"));
   if (!has_first_defaults_ || !command_) return;
   for (const data::Metadata& defaults : {first_defaults, first_implied_options}) {
     for (const auto& [name, value] : defaults) command_->fall_back(name, value);

@@ -36,7 +36,7 @@ void finish(const TrainOptions& options, Classifier& model, const Split& split,
   save(options.run.out, model, options.design, split);
   monitor.write_report("Name classifier", scores, split.languages.tokens());
   print_scores(split, scores);
-  fmt::print("saved {}\n", options.run.out);
+  fmt::print("saved {}\n", data::printable(options.run.out));
 }
 
 }  // namespace names

@@ -6,12 +6,13 @@
 namespace names {
 namespace {
 
-nn::ConfusionMatrix evaluate(Classifier& model, const Split& split, const Tensor& handicap) {
+nn::ConfusionMatrix evaluate(Classifier& model, const Split& split, const TrainOptions& options) {
+  const Tensor handicap = options.handicap(split);
   const NoGrad guard;
   model.eval();
   nn::ConfusionMatrix scores(split.languages.size());
-  for (const auto& [names, languages] :
-       data::DataLoader(split.held_out, {.batch_size = 256}, data::PackCollate{}))
+  for (const auto& [names, languages] : data::DataLoader(
+           split.held_out, {.batch_size = options.run.batch_size}, data::PackCollate{}))
     scores.update(model(names) - handicap, languages);
   model.train();
   return scores;
@@ -21,7 +22,8 @@ nn::ConfusionMatrix evaluate(Classifier& model, const Split& split, const Tensor
 
 void train(TrainOptions& options) {
   options.apply();
-  const Split split = split_corpus(read_corpus(options.data), options.data.held_out);
+  const Split split =
+      split_corpus(read_corpus(options.data), options.data.held_out, options.run.orders_numbers);
   print_counts(split, options.data);
 
   Classifier model(split.alphabet.size(), split.languages.size(), options.design);
@@ -45,15 +47,15 @@ void train(TrainOptions& options) {
       const Tensor loss = nn::cross_entropy(model(nn::pack_padded_sequence(names)), languages);
       // Backward replays that tape in reverse, and leaves a gradient on each parameter.
       loss.backward();
-      optim::clip_grad_norm_(parameters, 1.0);
+      examples::require_not_diverged(optim::clip_grad_norm_(parameters, 1.0));
       optimizer.step();
       schedule.step();
       monitor.end_step(loss.item());
     }
-    monitor.end_epoch(evaluate(model, split, options.handicap(split)));
+    monitor.end_epoch(evaluate(model, split, options));
   }
 
-  finish(options, model, split, monitor, evaluate(model, split, options.handicap(split)));
+  finish(options, model, split, monitor, evaluate(model, split, options));
 }
 
 }  // namespace names

@@ -27,6 +27,7 @@ int main(int argc, char** argv) {
       .choice("--encoder", train.design.encoder, tagger::encoder_names, "What reads each sentence")
       .flag("--crf", train.design.crf, "Choose each sentence's tags together, with a CRF");
   train.files.add_to(command);
+  train.labels.add_to(command);
   train.run.add_to(command);
 
   std::string model;

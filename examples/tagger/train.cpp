@@ -17,20 +17,22 @@ std::string digest_of(const std::vector<Sentence>& sentences) {
   return digest.text();
 }
 
-nn::ConfusionMatrix evaluate(Tagger& model, const std::vector<Sample>& samples, int64_t classes) {
+nn::ConfusionMatrix evaluate(Tagger& model, const std::vector<Sample>& samples, int64_t classes,
+                             int64_t batch_size) {
   model.eval();
   nn::ConfusionMatrix scores(classes);
-  for (const auto& [batch, tags] : data::DataLoader(samples, {.batch_size = 64}, collate))
+  for (const auto& [batch, tags] : data::DataLoader(samples, {.batch_size = batch_size}, collate))
     scores.update(model.predict(batch), tags);
   model.train();
   return scores;
 }
 
 data::SpanScores score_spans(Tagger& model, const std::vector<Sample>& samples,
-                             const data::Vocabulary& tags) {
+                             const data::Vocabulary& tags, int64_t batch_size) {
   model.eval();
   data::SpanScores scores;
-  for (const auto& [batch, truth] : data::DataLoader(samples, {.batch_size = 64}, collate)) {
+  for (const auto& [batch, truth] :
+       data::DataLoader(samples, {.batch_size = batch_size}, collate)) {
     const std::vector<Tensor> predictions = nn::unpack_sequence(model.predict(batch));
     const std::vector<Tensor> targets = nn::unpack_sequence(truth);
     for (size_t i = 0; i < targets.size(); ++i)
@@ -42,12 +44,16 @@ data::SpanScores score_spans(Tagger& model, const std::vector<Sample>& samples,
 
 }  // namespace
 
-void train(const TrainOptions& options) {
+void train(TrainOptions& options) {
   options.run.apply({options.train, options.test});
-  const std::vector<Sentence> sentences = options.files.read(options.train);
-  const std::vector<Sentence> held_out =
-      options.test.empty() ? std::vector<Sentence>() : options.files.read(options.test);
-  const Lexicon lexicon = Lexicon::of(sentences);
+  const auto [sentences, held_out] =
+      options.files.read(options.train, options.test, options.labels);
+  Lexicon lexicon = Lexicon::of(sentences);
+  if (std::vector<std::string> seen = lexicon.tags.tokens(); options.run.orders_numbers) {
+    examples::order_numbers(seen);
+    lexicon.tags = {};
+    lexicon.tags.add_all(seen);
+  }
   data::Vocabulary tags = lexicon.tags;  // the test file may have more
   const std::vector<Sample> samples = encode_tagged(sentences, lexicon, tags);
   const std::vector<Sample> test = encode_tagged(held_out, lexicon, tags);
@@ -75,23 +81,23 @@ void train(const TrainOptions& options) {
       optimizer.zero_grad();
       const Tensor loss = model.loss(batch, truth);
       loss.backward();
-      optim::clip_grad_norm_(parameters, 1.0);
+      examples::require_not_diverged(optim::clip_grad_norm_(parameters, 1.0));
       optimizer.step();
       schedule.step();
       monitor.end_step(loss.item());
     }
-    monitor.end_epoch(evaluate(model, test, tags.size()));
+    monitor.end_epoch(evaluate(model, test, tags.size(), options.run.batch_size));
   }
 
   save(options.run.out, model, lexicon, options.design);
-  const nn::ConfusionMatrix scores = evaluate(model, test, tags.size());
+  const nn::ConfusionMatrix scores = evaluate(model, test, tags.size(), options.run.batch_size);
   const bool spans = data::are_span_tags(tags.tokens());
   monitor.write_report(spans ? "Span tagger" : "Part-of-speech tagger", scores, tags.tokens());
   if (!test.empty()) {
     examples::print_test_scores(scores, "words");
-    if (spans) examples::print_test_scores(score_spans(model, test, tags));
+    if (spans) examples::print_test_scores(score_spans(model, test, tags, options.run.batch_size));
   }
-  fmt::print("saved {}\n", options.run.out);
+  fmt::print("saved {}\n", data::printable(options.run.out));
 }
 
 }  // namespace tagger

@@ -10,9 +10,10 @@ struct TrainOptions {
   std::string test;
   examples::TaggedFiles files;
   Design design;
+  examples::LabelOptions labels{};
   examples::TrainingOptions run{.out = "tagger.safetensors", .epochs = 12, .lr = 5e-3};
 };
 
-void train(const TrainOptions& options);
+void train(TrainOptions& options);
 
 }  // namespace tagger

@@ -8,10 +8,14 @@ int main(int argc, char** argv) {
   examples::Program program("spool-tour",
                             "Shows autograd at work, from one number to a packed LSTM.");
   tour::Exports exports;
+  bool overwrite = false;
   const auto run = [&] {
-    const std::vector<std::string> outputs{exports.dot, exports.trace, exports.html};
-    examples::require_separate({}, outputs);
-    examples::require_writable(outputs);
+    using examples::Purpose;
+    examples::claim_outputs({},
+                            {{"--dot", exports.dot, Purpose::Graph},
+                             {"--trace", exports.trace, Purpose::Trace},
+                             {"--html", exports.html, Purpose::TapePage}},
+                            overwrite);
     tour::Page page{.wanted = !exports.html.empty()};
     tour::scalars(page);
     tour::control_flow(page);
@@ -22,6 +26,7 @@ int main(int argc, char** argv) {
   program.command("", "", run)
       .text("--html", exports.html, "Write the chapters here, as a page to step through")
       .text("--dot", exports.dot, "Write the fused LSTM's tape here, for Graphviz")
-      .text("--trace", exports.trace, "Write its profile here, for Perfetto");
+      .text("--trace", exports.trace, "Write its profile here, for Perfetto")
+      .flag("--overwrite", overwrite, examples::overwrite_help);
   return program.run(argc, argv);
 }

@@ -84,6 +84,54 @@ TEST_CASE("a column file has the word first and the tag last") {
   CHECK(retag("# a\n" + row("1", "a", "SYM")) == "a/SYM |# a\n" + row("1", "a", "X"));
   CHECK(retag("1\ta\t\t\t\t\t\t\t\t") == "a/ |1\ta\t\tX\t\t\t\t\t\t");
   CHECK_REFUSED("file:2: the line has 1 fields, but the first word's has 2", retag("a O\nb\n"));
-  CHECK_REFUSED("file:1: expected 10 fields", retag("1 a DET\n2 b NOUN\n"));
   CHECK_REFUSED("file:1: expected 10 fields", retag("1 word _ NOUN _ _ _ _ _ _"));
+}
+
+TEST_CASE("column files are read as they are published") {
+  const auto seen = [](const std::string& text, const data::TaggedOptions& options = {}) {
+    std::istringstream input(text);
+    data::TaggedReader reader(input, "file", options);
+    std::string words;
+    while (const auto sentence = reader.next()) {
+      for (const auto& word : sentence->words()) words += word.form + "/" + word.tag + " ";
+    }
+    return words + std::string(reader.wordless_lines(), '!');
+  };
+  for (const char* text : {
+           "0\tOla\tB-PER\n1\tleft\tO\n",
+           "1 Ola B-PER\n\n1 left O\n",
+           "# id 1\tdomain=en\nOla _ _ B-PER\n\n# id 2 domain=en\nleft _ _ O\n",
+           "# sent_id = 1\n# text = Ola left\n1\tOla\tB-PER\t-\tme\n2\tleft\tO\t-\t-\n",
+           "#\thttp://a\t[2009]\t\n1\tOla\tB-PER\tO\n2\tleft\tO\tO\n",
+           "1\tOla\tNNP\tB-PER\n2\tleft\tVBD\tO\n",
+           "# a note\n\n# sent_id = 1\nOla\t\tB-PER\n\n# two\nleft\tO\n",
+       }) {
+    CAPTURE(text);
+    CHECK(seen(text) == "Ola/B-PER left/O ");
+  }
+  CHECK(seen("#love\tO\n#\tSYM\n\n#\tSYM\n") == "#love/O #/SYM #/SYM ");
+  CHECK(seen("# SYM\n1 CD\n") == "#/SYM 1/CD ");
+  CHECK(seen("#love\n#fun\n") == "#love/ #fun/ ");
+  CHECK(seen("1 CD O\n2 CD O\ngo VB O\n") == "1/O 2/O go/O ");
+  CHECK(seen("\tO\na\tO\n \tO\nola\tB-creative work\n") == "a/O ola/B-creative work !!");
+  CHECK(seen("B-PER x Ola\n", {.word_column = 3, .tag_column = 1}) == "Ola/B-PER ");
+  CHECK(seen("1\tdogs\tdog\tNOUN\tNNS\t_\t_\t_\t_\t_\n", {.word_column = 3, .tag_column = 5}) ==
+        "dog/NNS ");
+  CHECK_REFUSED("say which with .tag_column", seen("1\ta\tDET\tx\n2\tb\tNOUN\ty\n"));
+  CHECK_REFUSED("file:1: .tag_column is 3, but", seen("a\tO\n", {.tag_column = 3}));
+  CHECK_REFUSED("file:4: the first sentence's words were numbered",
+                seen("1 CD O\n2 CD O\n\ngo VB O\n"));
+}
+
+TEST_CASE("a sentence gives any column, and stays readable whatever its new tags") {
+  const auto first = [](const std::string& text) {
+    std::istringstream input(text);
+    return data::TaggedReader(input, "file").next().value_or(data::TaggedSentence());
+  };
+  CHECK(first("1\tdogs\tdog\tNOUN\t_\t_\t_\t_\t_\t_\n").column(3) ==
+        std::vector<std::string>{"dog"});
+  CHECK_REFUSED("file:1: there is no column 3", first("a O\n").column(3));
+  CHECK(first("a N O\nb N O\n").with_tags({"B-creative work", "O"}) ==
+        "a\tN\tB-creative work\nb N O\n");
+  CHECK(first("1 a\n2 b\n").with_tags({"X", "Y"}) == "1\ta\tX\n2\tb\tY\n");
 }

@@ -60,7 +60,7 @@ TEST_CASE("a bar's second loop inherits no total, place or average") {
 
 TEST_CASE("a JSON log keeps text as text, and goes on from its state") {
   const TemporaryFolder folder;
-  const auto path = folder.write("log", "an earlier run\n");
+  const auto path = folder.write("log", "an earlier run");
   data::JsonLog log(path);
   log.write({{"n", 1}, {"x", NAN}, {"a\"", "b\n"}, {"best", true}});
   const TensorDict saved = log.state_dict();
@@ -69,7 +69,20 @@ TEST_CASE("a JSON log keeps text as text, and goes on from its state") {
   resumed.load_state_dict(saved);
   CHECK(contents(path).ends_with("0.25}\n"));
   resumed.write({{"x", 0.5}});
-  CHECK_EQ(contents(path), "{\"n\":1,\"x\":null,\"a\\\"\":\"b\\n\",\"best\":true}\n{\"x\":0.5}\n");
+  CHECK_EQ(contents(path),
+           "an earlier run\n{\"n\":1,\"x\":null,\"a\\\"\":\"b\\n\",\"best\":true}\n{\"x\":0.5}\n");
+
+  const std::string other(200, 'x');
+  data::JsonLog elsewhere(folder.write("other", other));
+  elsewhere.load_state_dict(saved);
+  elsewhere.write({});
+  CHECK_EQ(contents(folder / "other"), other + "\n{}\n");
+
+  resumed.load_state_dict({{"version", tensor(1)}, {"bytes", tensor(15)}});
+  resumed.truncate();
+  CHECK_EQ(contents(path), "an earlier run\n");
+  data::JsonLog(path).truncate();
+  CHECK_EQ(contents(path), "");
 }
 
 TEST_CASE("events are the bytes that TensorBoard's own writer makes") {
@@ -88,9 +101,20 @@ TEST_CASE("events are the bytes that TensorBoard's own writer makes") {
 
   writer.load_state_dict(saved);
   writer.add_histogram("w", tensor({-4.0, 0.25, 0.5, 3.25, 26.0}), 300, {.walltime = 1.5});
-  CHECK_EQ(folder.files(), 2);
+  CHECK_NE(events(2).find("lost"), std::string::npos);  // another run's
   CHECK_EQ(hex(events(1)), scalar);
   CHECK_EQ(hex(events(3).substr(567)), "6db93caa");  // the record's checksum
+
+  data::SummaryWriter resumed(folder / "");
+  resumed.load_state_dict(saved);
+  resumed.add_scalar("loss", 1, 301);
+  CHECK_FALSE(std::filesystem::exists(folder / "events.out.tfevents.spool.000003"));
+  TensorDict older = saved;
+  older.erase("began");
+  older["version"] = tensor(1);
+  resumed.load_state_dict(older);
+  resumed.add_scalar("loss", 1, 301);
+  CHECK_EQ(folder.files(), 4);
   CHECK_REFUSED("NaN", writer.add_histogram("w", tensor({NAN}), 0));
   CHECK_REFUSED("no values", writer.add_histogram("w", zeros({0}), 0));
 }

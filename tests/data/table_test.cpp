@@ -90,3 +90,40 @@ TEST_CASE("a quote can be an ordinary character") {
   CHECK_REFUSED("use .quotes = false", read(text));
   CHECK_REFUSED("use .quotes = false", read("name\tlanguage\n\"a\tb\"\n"));
 }
+
+TEST_CASE("stray quotes neither swallow rows nor vanish") {
+  CHECK_REFUSED("file:3: a quote opens a field that runs over 3 lines",
+                read("name\tlanguage\na\tx\n\"b\tx\nc\tx\nd\"\tx\n"));
+  CHECK_REFUSED(".quotes = false", read("language\tname\nx\t\"b\n\nx\tc\"\n"));
+  CHECK(read("name\tlanguage\n\"b\nc\"\tx\n") == Rows{{"b\nc", "x"}});
+  CHECK(read("name,language\n\"b,\nc\",x\n") == Rows{{"b,\nc", "x"}});
+  for (const char* text :
+       {"name\tlanguage\n\"x\" or \"y\"\t\"z\" too\n", "name,language\n\"x\" or \"y\",\"z\" too\n"})
+    CHECK(read(text) == Rows{{R"("x" or "y")", R"("z" too)"}});
+}
+
+TEST_CASE("rows above the header are refused, but a title is not") {
+  CHECK_REFUSED("file:3: full rows stand above",
+                read("Abe,Japanese\nLee,Korean\nname,language\nRyan,Irish\n"));
+  CHECK_REFUSED("full rows stand above", read("Abe\tJapanese\nname\tlanguage\n"));
+  for (const std::string title :
+       {"Names, by language\n", "Exported,2024\n\n", "Names,\n", "# a,b\n"})
+    CHECK(read(title + "name,language\nRyan,Irish\n") == Rows{{"Ryan", "Irish"}});
+}
+
+TEST_CASE("JSON Lines is a table whose keys are its columns") {
+  const std::string lines =
+      "\n{\"name\": \" O\\\"Neil, \\u00e9\", \"language\": 7, \"more\": [{}]}\r\n\r\n"
+      "{ \"Language\":true,\"NAME\":null}";
+  CHECK(read(lines) == Rows{{"O\"Neil, é", "7"}, {"", "true"}});
+  CHECK(read("// a note" + lines) == read(lines));
+  CHECK_REFUSED("leave out .header = false", read(lines, {"1", "2"}, {.header = false}));
+  CHECK_REFUSED(
+      R"(file:1: there is no key "language"; the object has "kind", "name". To use another column for "language", give --label)",
+      read(R"({"name": "a", "kind": "b"})", {"name", "language"},
+           {.column_options = {"--name", "--label"}}));
+  CHECK_REFUSED("is a JSON array", read(R"({"name": "a", "language": [0, 2]})"));
+  CHECK_REFUSED("file:4: this is not a whole JSON object",
+                read("\n" + lines.substr(1, lines.find('\r')) + "\n\n{\"name\""));
+  CHECK_REFUSED("no array around them", read("[\n  {\n    \"name\": \"a\"\n"));
+}

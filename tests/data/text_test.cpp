@@ -120,3 +120,34 @@ TEST_CASE("error rates are those of jiwer 4.0.0") {
   CHECK(silence.wer() == 2);
   CHECK(silence.cer() == 3);
 }
+
+TEST_CASE("BMES and BILOU tags mark the spans that BIOES does") {
+  for (const Strings& tags :
+       {Strings{"B-A", "M-A", "E-A", "S-A", "O"}, Strings{"B-A", "I-A", "L-A", "U-A", "O"}}) {
+    CHECK(data::are_span_tags(tags));
+    data::SpanScores scores;
+    scores.update(tags, {"B-A", "I-A", "E-A", "S-A", "O"});
+    CHECK(scores.f1() == 1);
+    CHECK(scores.total().support == 2);
+  }
+  CHECK_FALSE(data::are_span_tags({"L", "U", "O"}));
+}
+
+TEST_CASE("a token gets the vector of its closest spelling") {
+  data::Vocabulary words;
+  words.add_all({"caf\u00e9", "apple", "ne\u0301", "pear"});
+  nn::Embedding embed(4, 2);
+  std::istringstream file(
+      "cafe\u0301 1 1\nApple 9 9\ncut\xC3 9 9\napple 2 2\nn\u00e9 3 3\nPEAR 4 4\nPear 9 9\n");
+  CHECK(data::load_word_vectors(file, "file", words, embed, {.fold_case = true}) == 4);
+  CHECK_CLOSE(select(embed.weight, 1, 0), tensor({1, 2, 3, 4}));
+}
+
+TEST_CASE("text that could steer a terminal is escaped, in errors and printed tapes too") {
+  CHECK(data::printable("é\t中\\ \x1b[0m\r\n\xFF\xC0\x80\u009b") ==
+        "é\t中\\ \\x1b[0m\\x0d\\n\\xff\\xc0\\x80\\u009b");
+  CHECK_REFUSED(R"("a\nb" was never added)", data::Vocabulary().id("a\nb"));
+  const Tensor odd = ones({1}).requires_grad_().named("w\xFF\n");
+  CHECK(data::is_utf8((odd * 2).tape().to_dot()));
+  CHECK(to_string((odd * 2).tape()).find(R"(w\xff\n)") != std::string::npos);
+}

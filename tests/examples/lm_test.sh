@@ -16,7 +16,7 @@ for mixer in attention lstm mingru; do
   done
 done
 
-prints '^\{"prompt":"é\\"","text":"é\\"--É"\}$' "${generate[@]}" --beams 2 --json 'é"'
+prints '^\{"prompt":"é\\"","text":"é\\"--É","truncated":false\}$' "${generate[@]}" --beams 2 --json 'é"'
 prints '^a-$' "${generate[@]}" --temperature 0 --max-length 1 a
 prints 'passes over "z"' "${generate[@]}" za
 "${generate[@]}" --beams 5 --count 3 | sort >written
@@ -24,6 +24,8 @@ same written <(sort expected)
 "${generate[@]}" --count 70 --seed 1 >drawn
 [[ $(wc -l <drawn) == 70 && $(sort -u drawn | grep -cxFf expected) == 3 ]] || fail "it drew: $(cat drawn)"
 same drawn <("${generate[@]}" --count 70 --seed 1)
+
+prints '"truncated":true' "${generate[@]}" --beams 2 --json --max-length 1 'é"'
 
 # A line is held out with all its copies. Without learning, perplexity is near the 9 choices.
 long=(spool-lm train --text lines --width 16 --epochs 2 --lr 0 --out model --checkpoint run --log log --report report)

@@ -12,7 +12,7 @@ prints '^Nakamura +Japanese' spool-names predict --model model Nakamura
 prints '^\{"name":"a\\"中","predictions":\[\{"label":"[A-Za-z]+","probability":0\.[0-9]+\}\]\}$' \
   spool-names predict --model model --json --top 1 'a"中'
 spool-names predict --model model Müller Rossi >from-arguments
-printf '\xEF\xBB\xBF Müller \r\n\r\nRossi' | spool-names predict --model model >from-input
+printf '\xEF\xBB\xBF Müller \r\nRossi' | spool-names predict --model model >from-input
 same from-arguments from-input
 
 # --precision medium changes the model only where the CPU has bfloat16.
@@ -59,7 +59,7 @@ same first second
 cp -r clean packed && gzip packed/German.txt
 prints saved train --data packed --out second
 same first second
-printf 'Irish\t"Red" Ryan\nGerman\tWeber\n' >quotes.tsv
+printf 'Irish\t"Red Ryan\nGerman\tWeber\n' >quotes.tsv
 by_number=(--data quotes.tsv --no-header --name-column 2 --label-column 1)
 refuses 'use --no-quotes' train "${by_number[@]}" --out never
 prints '^2 distinct names' train "${by_number[@]}" --no-quotes --out second

@@ -3,26 +3,15 @@
 #include <algorithm>
 
 #include "spool/autograd/error.hpp"
+#include "text/fields.hpp"
 
 namespace spool::data {
 namespace {
-
-std::vector<std::string_view> separated(std::string_view text, char separator) {
-  std::vector<std::string_view> parts;
-  for (size_t start = 0; start <= text.size(); start += parts.back().size() + 1)
-    parts.push_back(text.substr(start, text.find(separator, start) - start));
-  return parts;
-}
 
 std::vector<std::string_view> fields_of(std::string_view line, size_t columns) {
   std::vector<std::string_view> fields = separated(line, '\t');
   while (fields.size() > columns && trim(fields.back()).empty()) fields.pop_back();
   return fields;
-}
-
-bool is_number(std::string_view text) {
-  return !text.empty() &&
-         std::all_of(text.begin(), text.end(), [](char c) { return c >= '0' && c <= '9'; });
 }
 
 /// Whether this is a multiword token's "1-2" or an empty node's "1.1".
@@ -76,10 +65,15 @@ void ConlluReader::add_token(TaggedSentence& sentence, std::string_view line) co
           "{}: expected word {} of a sentence, got the ID \"{}\"; an empty line goes between "
           "sentences, and nowhere else",
           place, expected, id);
-  require(!fields[columns_.form].empty(), "{}: the word's FORM is empty", place);
-  const std::string_view upos = fields[columns_.upos];
-  sentence.add_word(lines_, fields[columns_.form], upos,
-                    {static_cast<size_t>(upos.data() - line.data()), upos.size()});
+  const size_t word =
+      chosen_column(options_.word_column, options_.word_column_option, fields.size(), place)
+          .value_or(columns_.form);
+  const size_t tag =
+      chosen_column(options_.tag_column, options_.tag_column_option, fields.size(), place)
+          .value_or(columns_.upos);
+  require(word != tag, "{}: the word and the tag cannot both be column {}", place, word + 1);
+  require(!fields[word].empty(), "{}: the word's FORM is empty", place);
+  sentence.add_word(lines_, line, fields, word, tag);
 }
 
 std::optional<TaggedSentence> ConlluReader::next() {

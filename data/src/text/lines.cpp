@@ -57,7 +57,8 @@ std::optional<LineReader::Line> LineReader::read() {
   // On any line, because joining two files puts a mark in the middle.
   line.mark = line.text.starts_with(byte_order_mark) ? byte_order_mark : "";
   line.text.erase(0, line.mark.size());
-  require(is_utf8(line.text), "{}:{}: this is not UTF-8 text; save it as UTF-8", name_, number);
+  require(options_.utf8_only ? is_utf8(line.text) : line.text.find('\0') == std::string::npos,
+          "{}:{}: this is not UTF-8 text; save it as UTF-8", name_, number);
   return line;
 }
 
@@ -78,7 +79,9 @@ std::optional<std::string> LineReader::next() {
   return std::move(last_.text);
 }
 
-std::string LineReader::place() const { return fmt::format("{}:{}", name_, number_); }
+std::string LineReader::place_after(size_t lines) const {
+  return fmt::format("{}:{}", name_, number_ + static_cast<int64_t>(lines));
+}
 
 Stream<std::string> stream_lines(const std::filesystem::path& path) {
   return Stream<std::string>([path,

@@ -1,68 +1,24 @@
 #include "spool/data/table.hpp"
 
-#include <csv.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
 #include <charconv>
+#include <map>
 #include <span>
 #include <utility>
 
 #include "spool/autograd/error.hpp"
+#include "text/fields.hpp"
+#include "text/table_parser.hpp"
 
 namespace spool::data {
-
-using Fields = std::vector<std::string>;
-
-/// libcsv, fed one line at a time.
-class TableReader::Parser {
- public:
-  Parser(char separator, bool quotes) {
-    csv_init(&csv_, 0);
-    csv_set_delim(&csv_, separator);
-    if (!quotes) csv_set_quote(&csv_, '\0');  // which no text has
-  }
-  Parser(const Parser&) = delete;
-  Parser& operator=(const Parser&) = delete;
-  ~Parser() { csv_free(&csv_); }
-
-  enum class Status : uint8_t { Complete, InsideQuotes, Malformed };
-
-  Status feed(std::string line) {
-    line += '\n';
-    // A stray quote is text, except in a field that runs on to this line, where it would merge
-    // rows.
-    csv_set_opts(&csv_, CSV_REPALL_NL | (complete_ ? 0 : CSV_STRICT));
-    complete_ = false;
-    const auto on_field = [](void* text, size_t size, void* self) {
-      Parser& parser = *static_cast<Parser*>(self);
-      csv_set_opts(&parser.csv_, CSV_REPALL_NL);
-      parser.fields_.emplace_back(size == 0 ? "" : static_cast<const char*>(text), size);
-    };
-    const auto on_row = [](int /*terminator*/, void* self) {
-      static_cast<Parser*>(self)->complete_ = true;
-    };
-    if (csv_parse(&csv_, line.data(), line.size(), on_field, on_row, this) != line.size())
-      return Status::Malformed;
-    return complete_ ? Status::Complete : Status::InsideQuotes;
-  }
-
-  Fields take() {
-    for (std::string& field : fields_) field = trim(field);
-    return std::exchange(fields_, {});
-  }
-
- private:
-  csv_parser csv_{};
-  Fields fields_;
-  bool complete_ = true;
-};
 
 namespace {
 
 Fields folded(Fields names) {
-  for (std::string& name : names) name = collapse_spaces(fold_case(name));
+  for (std::string& name : names) name = column_key(name);
   return names;
 }
 
@@ -71,31 +27,62 @@ bool is_blank(std::span<const std::string> fields) {
                      [](const std::string& field) { return field.empty(); });
 }
 
+/// A title has fewer than two fields, or is a comment, or has commas only as prose does.
+bool could_be_data(const std::string& line, const Fields& fields, char separator) {
+  const auto parts = separated(line, separator);
+  const auto is_prose = [](std::string_view part) { return part.starts_with(' '); };
+  return std::ssize(fields) - std::ranges::count(fields, "") > 1 && !line.starts_with('#') &&
+         (separator == '\t' || !std::all_of(parts.begin() + 1, parts.end(), is_prose));
+}
+
 }  // namespace
 
 TableReader::TableReader(std::istream& input, std::string name, const Fields& columns,
                          const TableOptions& options)
-    : lines_(input, name), options_(options) {
-  if (options.header) {
-    find_header(name, columns);
+    : lines_(input, name), options_(options), columns_(columns) {
+  has_keys_ = starts_as_json();
+  if (has_keys_) {
+    require(options.header, "{} is JSON Lines, whose keys name its columns; leave out {}", name,
+            options.no_header_option);
+  } else if (options.header) {
+    find_header(name);
   } else {
-    number_columns(name, columns);
+    number_columns(name);
   }
 }
 
-void TableReader::find_header(const std::string& name, const Fields& columns) {
-  const Fields names = folded(columns);
-  Fields widest;
+void TableReader::refuse_columns(const std::string& lack, const Fields& found) const {
+  std::string advice;
+  for (size_t i = 0; i < std::min(columns_.size(), options_.column_options.size()); ++i) {
+    if (std::ranges::count(found, column_key(columns_[i])) == 0)
+      advice += fmt::format(". To use another column for \"{}\", give {}", columns_[i],
+                            options_.column_options[i]);
+  }
+  if (!has_keys_)
+    advice += fmt::format(". If there is no header, use {} and number the columns from 1",
+                          options_.no_header_option);
+  const auto shown = std::span(found).first(std::min<size_t>(found.size(), 20));
+  fail("{} has \"{:.300}\"{}", lack, fmt::to_string(fmt::join(shown, "\", \"")), advice);
+}
+
+void TableReader::find_header(const std::string& name) {
+  const Fields names = folded(columns_);
+  const auto likeness = [&](const Fields& found) {
+    const auto is_found = [&](const std::string& column) {
+      return std::ranges::count(found, column) > 0;
+    };
+    return std::pair(std::ranges::count_if(names, is_found), found.size());
+  };
+  Fields likeliest;
+  std::map<char, size_t> widths_above;  // of the row just above, if it could be data
   for (int64_t above = 0; !parser_;) {
     if (above > max_title_lines || lines_.peek() == nullptr) {
-      widest.resize(std::min<size_t>(widest.size(), 20));
-      fail(
-          "{}: no header names the columns \"{}\" within the limit of {} lines above it; the "
-          "likeliest line has \"{:.300}\". If there is no header, use {} and number the columns "
-          "from 1",
-          name, fmt::format("{}", fmt::join(columns, "\" and \"")), max_title_lines,
-          fmt::format("{}", fmt::join(widest, "\", \"")), options_.no_header_option);
+      refuse_columns(fmt::format("{}: no header names the columns \"{}\" within the limit of {} "
+                                 "lines above it; the likeliest line",
+                                 name, fmt::join(columns_, "\" and \""), max_title_lines),
+                     likeliest);
     }
+    std::map<char, size_t> widths;
     size_t title_lines = 1;  // all that one quote spans, so that no header is found inside it
     size_t header_lines = 0;
     for (const char separator : {',', ';', '\t'}) {
@@ -104,12 +91,9 @@ void TableReader::find_header(const std::string& name, const Fields& columns) {
       if (lines == 0) continue;
       title_lines = std::max(title_lines, lines);
       const Fields found = folded(parser->take());
-      const auto is_found = [&](const std::string& column) {
-        return std::count(found.begin(), found.end(), column) > 0;
-      };
-      if (found.size() > widest.size()) widest = found;
-      if (found.size() <= header_.size() || !std::all_of(names.begin(), names.end(), is_found))
-        continue;
+      if (could_be_data(*lines_.peek(), found, separator)) widths[separator] = found.size();
+      if (likeness(found) > likeness(likeliest)) likeliest = found;
+      if (found.size() <= header_.size() || likeness(found).first < std::ssize(names)) continue;
       header_ = found;
       header_lines = lines;
       parser_ = std::move(parser);
@@ -119,7 +103,13 @@ void TableReader::find_header(const std::string& name, const Fields& columns) {
       lines_.next();
       if (i == 0) place_ = lines_.place();
     }
+    if (!parser_) widths_above = widths;
   }
+  require(
+      widths_above[parser_->separator()] != header_.size(),
+      "{}: full rows stand above the header, as after a sort, and would be lost. Move the header "
+      "to the top, or if they are a title, put an empty line below them",
+      place_);
   for (const std::string& column : names) {
     require(std::count(header_.begin(), header_.end(), column) == 1,
             "{}: two columns are named \"{}\"; rename one", place_, column);
@@ -127,8 +117,8 @@ void TableReader::find_header(const std::string& name, const Fields& columns) {
   }
 }
 
-void TableReader::number_columns(const std::string& name, const Fields& columns) {
-  for (const std::string& column : columns) {
+void TableReader::number_columns(const std::string& name) {
+  for (const std::string& column : columns_) {
     size_t number = 0;
     const char* const end = column.data() + column.size();
     require(std::from_chars(column.data(), end, number).ptr == end && number > 0,
@@ -188,22 +178,39 @@ size_t TableReader::try_row(Parser& parser, size_t skipped) {
 std::optional<Fields> TableReader::next_record() {
   if (lines_.peek() == nullptr) return std::nullopt;
   row_has_quote_ = lines_.peek()->find('"') != std::string::npos;
+  Fields spanned;
   for (size_t bytes = 0; lines_.peek() != nullptr;) {
-    std::string line = *lines_.next();
+    const std::string& line = spanned.emplace_back(*lines_.next());
     if (bytes == 0) place_ = lines_.place();
     bytes += line.size() + 1;
     require(bytes <= max_line_bytes + 1,
             "{}: the row is longer than the limit of {} bytes; is a quote left open? If quotes are "
             "ordinary characters, use {}",
             place_, max_line_bytes, options_.no_quotes_option);
-    const Parser::Status status = parser_->feed(std::move(line));
-    if (status == Parser::Status::Complete) return parser_->take();
+    const Parser::Status status = parser_->feed(line);
     if (status == Parser::Status::Malformed) break;
+    if (status == Parser::Status::InsideQuotes) continue;
+    Fields fields = parser_->take();
+    if (spanned.size() > 1 && parser_->separator() == '\t')
+      refuse_swallowed_rows(spanned, fields.size());
+    return fields;
   }
   fail(
       "{}: a quote is left open; put a field that starts with one in quotes, and double those "
       "inside it. If quotes are ordinary characters, use {}",
       place_, options_.no_quotes_option);
+}
+
+// Most TSV is written with no quoting, so two stray quotes can look like one long field.
+void TableReader::refuse_swallowed_rows(const Fields& lines, size_t width) const {
+  const auto is_row = [&](const std::string& line) {
+    return line.empty() || separated(line, '\t').size() >= width;
+  };
+  require(
+      width == 1 || !std::ranges::all_of(lines, is_row),
+      "{}: a quote opens a field that runs over {} lines, each of which is a full row. If quotes "
+      "are ordinary characters, use {}",
+      place_, lines.size(), options_.no_quotes_option);
 }
 
 std::string TableReader::advice(bool too_many) const {
@@ -218,6 +225,7 @@ std::string TableReader::advice(bool too_many) const {
 }
 
 std::optional<Fields> TableReader::next() {
+  if (has_keys_) return next_object();
   while (const std::optional<Fields> fields = next_record()) {
     if (is_blank(*fields)) continue;
     // Empty fields past the header's are trailing separators if every row has them, or if the last
@@ -240,7 +248,7 @@ std::optional<Fields> TableReader::next() {
         fail("{}: the row has {} fields, but the {} has {}{}", place_, fields->size(),
              options_.header ? "header" : "first", columns, advice(spills));
       row.push_back((*fields)[column]);
-      repeats_header = repeats_header && collapse_spaces(fold_case(row.back())) == header_[column];
+      repeats_header = repeats_header && column_key(row.back()) == header_[column];
     }
     if (!repeats_header || folded(*fields) != header_) return row;
   }

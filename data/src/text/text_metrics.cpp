@@ -17,19 +17,21 @@ double share(int64_t part, int64_t whole) {
 }
 
 bool is_span_tag(const std::string& tag) {
-  return tag == "O" || (tag.find_first_of("BIES") == 0 && (tag.size() == 1 || tag[1] == '-'));
+  return tag == "O" || (tag.find_first_of("BIESMLU") == 0 && (tag.size() == 1 || tag[1] == '-'));
 }
 
 /// Each span's type, by its first and last places.
 std::map<std::pair<size_t, size_t>, std::string> spans_of(const Tokens& tags) {
   for (const std::string& tag : tags) {
     require(is_span_tag(tag),
-            "SpanScores: expected O, or a tag that starts with B-, I-, E- or S-; got \"{}\"", tag);
+            "SpanScores: expected O, or a tag that starts with B-, I-, M-, E-, L-, S- or U-; got "
+            "\"{}\"",
+            tag);
   }
   const auto type = [&](size_t i) { return tags[i].size() > 2 ? tags[i].substr(2) : ""; };
   const auto continues = [&](size_t i) {
-    return i < tags.size() && tags[i - 1].find_first_of("BI") == 0 &&
-           tags[i].find_first_of("IE") == 0 && type(i) == type(i - 1);
+    return i < tags.size() && tags[i - 1].find_first_of("BIM") == 0 &&
+           tags[i].find_first_of("IMEL") == 0 && type(i) == type(i - 1);
   };
   std::map<std::pair<size_t, size_t>, std::string> spans;
   for (size_t i = 0; i < tags.size(); ++i) {
@@ -79,7 +81,11 @@ double SpanCounts::recall() const { return share(hits, support); }
 double SpanCounts::f1() const { return share(2 * hits, predicted + support); }
 
 bool are_span_tags(const Tokens& tags) {
-  return std::all_of(tags.begin(), tags.end(), is_span_tag) && !spans_of(tags).empty();
+  // L and U alone more likely stand for lower and upper case.
+  const auto marks_spans = [](const std::string& tag) {
+    return tag.size() > 1 || tag.find_first_of("BIES") == 0;
+  };
+  return std::ranges::all_of(tags, is_span_tag) && std::ranges::any_of(tags, marks_spans);
 }
 
 void SpanScores::update(const Tokens& predictions, const Tokens& target) {

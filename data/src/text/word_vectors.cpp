@@ -4,6 +4,7 @@
 #include <charconv>
 #include <cmath>
 #include <limits>
+#include <unordered_map>
 
 #include "spool/autograd/creation.hpp"
 #include "spool/autograd/grad_mode.hpp"
@@ -26,7 +27,7 @@ std::optional<T> field_as(std::string_view field) {
 class VectorLines {
  public:
   VectorLines(std::istream& input, const std::string& name, int64_t width)
-      : lines_(input, name), name_(name), width_(width) {}
+      : lines_(input, name, {.utf8_only = false}), name_(name), width_(width) {}
 
   /// The next word, which lasts until the next call.
   std::optional<std::string_view> next() {
@@ -115,17 +116,30 @@ int64_t load_word_vectors(std::istream& input, const std::string& name,
           vocabulary.size(), embedding.weight.size(0));
   const NoGrad no_grad;
   const Tensor rows = embedding.weight.clone();
-  std::vector<bool> found(vocabulary.size());
+  std::unordered_multimap<std::string, int64_t> ids;
+  for (int64_t id = 0; id < vocabulary.size(); ++id)
+    ids.emplace(normalize(vocabulary.token(id)), id);
+
+  // The closest spelling wins, and of equals the first.
+  enum Match : uint8_t { None, Folded, Normalized, Exact };
+  std::vector<Match> matches(vocabulary.size(), None);
   VectorLines lines(input, name, rows.size(1));
+  const auto offer = [&](const std::string& spelling, std::string_view word, Match match) {
+    for (auto [entry, end] = ids.equal_range(spelling); entry != end; ++entry) {
+      const int64_t id = entry->second;
+      const Match own = vocabulary.token(id) == word ? Exact : match;
+      if (own <= matches[id]) continue;
+      rows[id].copy_(lines.vector());
+      matches[id] = own;
+    }
+  };
   while (const auto word = lines.next()) {
-    const std::string token = options.fold_case ? fold_case(*word) : std::string(*word);
-    if (!vocabulary.contains(token)) continue;
-    const int64_t id = vocabulary.id(token);
-    if (!found[id]) rows[id].copy_(lines.vector());
-    found[id] = true;
+    if (!is_utf8(*word)) continue;  // word2vec cuts long words in the middle of a character
+    offer(normalize(*word), *word, Normalized);
+    if (options.fold_case) offer(fold_case(*word), *word, Folded);
   }
   embedding.weight.copy_(rows);
-  return std::count(found.begin(), found.end(), true);
+  return vocabulary.size() - std::ranges::count(matches, None);
 }
 
 int64_t load_word_vectors(const std::filesystem::path& path, const Vocabulary& vocabulary,

@@ -8,12 +8,15 @@
 
 namespace spool::data {
 
-/// A word's tag is its UPOS. Multiword ranges and empty nodes are not words.
+/// A word's tag is its UPOS, unless the options name another column. Multiword ranges and empty
+/// nodes are not words.
 class ConlluReader {
  public:
   /// Borrows `input`. `name` is what errors call it.
-  ConlluReader(std::istream& input, std::string name) : lines_(input, std::move(name)) {}
-  explicit ConlluReader(LineReader lines) : lines_(std::move(lines)) {}
+  ConlluReader(std::istream& input, std::string name, const TaggedOptions& options = {})
+      : ConlluReader(LineReader(input, std::move(name)), options) {}
+  explicit ConlluReader(LineReader lines, const TaggedOptions& options = {})
+      : lines_(std::move(lines)), options_(options) {}
 
   /// The next sentence, or nothing at the end.
   std::optional<TaggedSentence> next();
@@ -31,6 +34,7 @@ class ConlluReader {
   void add_token(TaggedSentence& sentence, std::string_view line) const;
 
   LineReader lines_;
+  TaggedOptions options_;
   Columns columns_;
 };
 

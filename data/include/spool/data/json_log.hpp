@@ -11,7 +11,8 @@
 
 namespace spool::data {
 
-/// A file of JSON Lines. As a part of a checkpoint, it goes on from the last line before the save.
+/// A file of JSON Lines, which it appends to. As a part of a checkpoint, it goes on from the last
+/// line before the save, provided that the file still has that line there.
 class JsonLog {
  public:
   /// A name with a number, a bool or a text. NaN and infinity are written as null.
@@ -25,12 +26,12 @@ class JsonLog {
     std::string json;
   };
 
-  /// What the file holds stays until the first write, so that a checkpoint can be loaded first.
   explicit JsonLog(std::filesystem::path path);
 
   /// One object, with the fields in this order. It is in the file when this returns.
   void write(const std::vector<Field>& fields);
-  /// Drops now what the next write would: an earlier run's lines, or those after the checkpoint.
+  /// After a load, drops the lines that came after the save, as the next write would. Before any
+  /// load or write, it empties the file, unless standard output or error goes there too.
   void truncate();
 
   TensorDict state_dict() const;
@@ -41,8 +42,9 @@ class JsonLog {
 
   std::filesystem::path path_;
   std::ofstream file_;
-  int64_t bytes_ = 0;
-  bool truncated_ = false;
+  /// The state to go back to at the next write.
+  TensorDict loaded_;
+  bool has_begun_ = false;
 };
 
 }  // namespace spool::data

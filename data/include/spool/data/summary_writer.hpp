@@ -13,6 +13,9 @@ namespace spool::data {
 struct SummaryWriterOptions {
   /// Whether the first event removes those that earlier writers of spool's left in the folder.
   bool replace = false;
+  /// When the run began, in seconds since 1970, which tells its files from other runs'. If set, the
+  /// first event removes those that this run has written before.
+  std::optional<double> began{};
 };
 
 struct EventOptions {
@@ -22,8 +25,8 @@ struct EventOptions {
 
 /// Writes TensorBoard's event files. Each event is in the file when its call returns.
 ///
-/// As a part of a checkpoint, it drops the events that came after the save, so that none is shown
-/// twice. That needs a folder of its own.
+/// As a part of a checkpoint, it drops its own run's events that came after the save, so that none
+/// is shown twice.
 class SummaryWriter {
  public:
   /// Creates the folder if need be.
@@ -47,11 +50,14 @@ class SummaryWriter {
 
   std::filesystem::path folder_;
   std::ofstream file_;
-  /// The run so far is the files up to this one, and so many bytes of it.
+  double began_;
+  /// The run so far is its files up to this one, and so many bytes of it.
   int64_t number_ = 0;
   int64_t bytes_ = 0;
-  /// Whether what lies past that place is still to be dropped.
-  bool drops_rest_;
+  /// Whose events past that place are still to be dropped. `ThatFile` is for a state of version 1,
+  /// which does not say when its run began.
+  enum class Drops : uint8_t { None, ThatFile, ThisRun, AllRuns };
+  Drops drops_;
 };
 
 }  // namespace spool::data

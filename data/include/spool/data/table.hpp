@@ -17,9 +17,11 @@ struct TableOptions {
   /// How errors tell the user to turn those off. A program puts its flags here.
   std::string no_header_option = ".header = false";
   std::string no_quotes_option = ".quotes = false";
+  /// The same for choosing each of the wanted columns.
+  std::vector<std::string> column_options{};
 };
 
-/// Reads some columns of a CSV or TSV file.
+/// Reads some columns of a CSV, TSV or JSON Lines file. In JSON Lines, the keys are the columns.
 ///
 /// The header is the first row that names all of them, in any case and order, and it shows whether
 /// commas, semicolons or tabs separate the fields. Empty rows and repeats of the header are
@@ -41,20 +43,29 @@ class TableReader {
  private:
   class Parser;
 
-  void find_header(const std::string& name, const std::vector<std::string>& columns);
-  void number_columns(const std::string& name, const std::vector<std::string>& columns);
+  /// Throws, and says which of `columns` the likeliest header lacks, and how to choose others.
+  [[noreturn]] void refuse_columns(const std::string& lack,
+                                   const std::vector<std::string>& found) const;
+  bool starts_as_json();
+  std::optional<std::vector<std::string>> next_object();
+  void find_header(const std::string& name);
+  void number_columns(const std::string& name);
   /// Feeds `parser` the row after `skipped` lines without taking it. Returns its number of lines,
   /// or 0 if there is none or a quote is left open.
   size_t try_row(Parser& parser, size_t skipped = 0);
   /// How many fields each of the first rows would have, apart from empty rows.
   std::vector<size_t> first_widths(char separator);
   std::optional<std::vector<std::string>> next_record();
+  void refuse_swallowed_rows(const std::vector<std::string>& lines, size_t width) const;
   /// The likely fixes for a row with the wrong number of fields.
   std::string advice(bool too_many) const;
 
   LineReader lines_;
   TableOptions options_;
   std::string place_;
+  std::vector<std::string> columns_;
+  /// Whether this is JSON Lines, which needs no parser.
+  bool has_keys_ = false;
   std::unique_ptr<Parser> parser_;
   /// Case-folded, or empty if there is none.
   std::vector<std::string> header_;

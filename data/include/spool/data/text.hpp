@@ -17,11 +17,17 @@ namespace spool::data {
 /// The longest line that readers take.
 inline constexpr size_t max_line_bytes = size_t{1} << 20;
 
+struct LineOptions {
+  /// If not, a line may hold any bytes but NUL.
+  bool utf8_only = true;
+};
+
 /// Reads lines that end in LF, CRLF or CR, or in nothing at the end, and drops a byte order mark.
 class LineReader {
  public:
   /// Borrows `input`. `name` is what errors call it.
-  LineReader(std::istream& input, std::string name) : input_(&input), name_(std::move(name)) {}
+  LineReader(std::istream& input, std::string name, const LineOptions& options = {})
+      : input_(&input), name_(std::move(name)), options_(options) {}
 
   /// The next line without its ending, or nothing at the end. A read error is an Error.
   std::optional<std::string> next();
@@ -29,7 +35,9 @@ class LineReader {
   const std::string* peek(size_t skipped = 0);
 
   /// "name:number" of the last line, for messages.
-  std::string place() const;
+  std::string place() const { return place_after(0); }
+  /// The same for the line that many further on.
+  std::string place_after(size_t lines) const;
   /// What was dropped before and after the last line, for writing it back as it was.
   std::string_view mark() const { return last_.mark; }
   std::string_view ending() const { return last_.ending; }
@@ -47,6 +55,7 @@ class LineReader {
   /// Stands before the input, if that starts as gzip does.
   std::shared_ptr<std::streambuf> inflated_;
   std::string name_;
+  LineOptions options_;
   int64_t number_ = 0;
   Line last_;
   std::deque<Line> ahead_;

@@ -24,11 +24,12 @@ struct SpanCounts {
   int64_t support = 0;
 };
 
-/// Whether each tag is `O`, or `B`, `I`, `E` or `S` with or without `-TYPE`, and not all are `O`.
+/// Whether each tag is `O`, or a letter of BIOES, BMES or BILOU with or without `-TYPE`, and some
+/// mark spans.
 bool are_span_tags(const std::vector<std::string>& tags);
 
-/// Scores spans in BIO, IOB1 or BIOES tags, as seqeval does by default, and conlleval: an `I` that
-/// continues nothing starts a span.
+/// Scores spans in BIO, IOB1, BIOES, BMES or BILOU tags, as seqeval does by default, and conlleval:
+/// an `I` that continues nothing starts a span.
 class SpanScores {
  public:
   /// One sentence's tags.

@@ -13,13 +13,14 @@ class Embedding;
 namespace spool::data {
 
 struct WordVectorsOptions {
-  /// Passes the file's words through `fold_case`, for a vocabulary that was folded.
+  /// For a vocabulary that was folded: failing those, a token takes a word that folds to it.
   bool fold_case = false;
 };
 
 /// Copies GloVe, word2vec or fastText text vectors into the rows of `vocabulary`'s tokens, and
-/// returns how many tokens it found. Other rows keep their values, as all do after an Error. Of a
-/// word that comes twice, the first vector counts.
+/// returns how many tokens it found. Other rows keep their values, as all do after an Error. A
+/// token takes the first vector of its very spelling, or else of one that is the same in normal
+/// form C.
 int64_t load_word_vectors(const std::filesystem::path& path, const Vocabulary& vocabulary,
                           nn::Embedding& embedding, const WordVectorsOptions& options = {});
 /// The same from a stream. `name` is what errors call it.
