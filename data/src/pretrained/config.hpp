@@ -10,8 +10,8 @@ inline bool is_distilbert(const nn::BertConfig& config) { return config.type_voc
 /// Also checks that the folder has weights which could be of that size.
 std::pair<nn::BertConfig, Pretrained::Head> read_config(const std::filesystem::path& folder);
 
-/// `config_json` with this head and these labels.
-std::string with_head(const std::string& config_json, const nn::BertConfig& config,
-                      Pretrained::Head head);
+/// Makes the config.json and tokenizer_config.json among `files` describe this model.
+void describe_model(std::map<std::string, std::string>& files, const nn::BertConfig& config,
+                    Pretrained::Head head, int64_t max_length);
 
 }  // namespace spool::data

@@ -1,6 +1,8 @@
 // A model's weights under transformers' names, from a folder and back.
 #include "spool/data/pretrained.hpp"
 
+#include <charconv>
+
 #include "pretrained/config.hpp"
 #include "pretrained/settings.hpp"
 #include "spool/autograd.hpp"
@@ -23,8 +25,8 @@ void name_module(TensorDict& names, const std::string& name, const nn::Module& m
 
 /// These share the model's elements.
 TensorDict views_of(const nn::BertModel& model) {
-  const bool distil = is_distilbert(model.config);
-  const std::string root = prefix_for(model.config);
+  const bool distil = !model.token_types;
+  const std::string root = prefix_for(model.current_config());
   TensorDict names;
   name_module(names, root + "embeddings.word_embeddings", model.words);
   name_module(names, root + "embeddings.position_embeddings", model.positions);
@@ -62,8 +64,7 @@ TensorDict views_of(const nn::BertForTokenClassification& model) {
 
 TensorDict views_of(const nn::BertForSequenceClassification& model) {
   TensorDict names = views_of(model.bert);
-  name_module(names, is_distilbert(model.bert.config) ? "pre_classifier" : "bert.pooler.dense",
-              model.pooler);
+  name_module(names, model.bert.token_types ? "bert.pooler.dense" : "pre_classifier", model.pooler);
   name_module(names, "classifier", model.classifier);
   return names;
 }
@@ -82,6 +83,37 @@ std::string standard_name(std::string name, const std::string& prefix) {
   return name.ends_with(".beta") ? name.substr(0, name.size() - 4) + "bias" : name;
 }
 
+/// The number of the encoder's layer that this weight is in, or -1.
+int64_t layer_of(std::string_view name) {
+  int64_t layer = -1;
+  for (const std::string_view start : {"bert.encoder.layer.", "distilbert.transformer.layer."}) {
+    if (name.starts_with(start))
+      std::from_chars(name.data() + start.size(), name.data() + name.size(), layer);
+  }
+  return layer;
+}
+
+/// Where each wanted label is among the stored ones. Empty unless they are the same labels.
+std::vector<int64_t> rows_for(const std::vector<std::string>& wanted,
+                              const std::vector<std::string>& stored) {
+  if (wanted.size() != stored.size()) return {};
+  std::multimap<std::string_view, int64_t> left;
+  for (int64_t row = 0; row < std::ssize(stored); ++row) left.emplace(stored[row], row);
+  std::vector<int64_t> rows;
+  for (const std::string& label : wanted) {
+    const auto found = left.lower_bound(label);
+    if (found == left.end() || found->first != label) return {};
+    rows.push_back(left.extract(found).mapped());
+  }
+  return rows;
+}
+
+int64_t elements_in(const TensorDict& tensors) {
+  int64_t count = 0;
+  for (const auto& [name, weight] : tensors) count += weight.numel();
+  return count;
+}
+
 }  // namespace
 
 Pretrained::Pretrained(const fs::path& folder) : Pretrained(folder, read_config(folder)) {}
@@ -90,41 +122,62 @@ Pretrained::Pretrained(const fs::path& folder, std::pair<nn::BertConfig, Head> d
     : config(std::move(described.first)),
       head(described.second),
       tokenizer(folder),
-      folder_(folder) {
+      folder_(folder),
+      stored_(config),
+      config_json_(read_settings_file(folder / "config.json")) {
   require(tokenizer.size() <= config.vocab_size,
           "{}: the tokenizer has {} ids, but the model only {}", folder_.string(), tokenizer.size(),
           config.vocab_size);
-  for (const char* name : settings_files) {
-    if (fs::exists(folder_ / name)) files_[name] = read_settings_file(folder_ / name);
-  }
 }
 
 IncompatibleKeys Pretrained::load(const TensorDict& own, const nn::BertConfig& of_model,
                                   Head kind) const {
   const fs::path path = folder_ / "model.safetensors";
-  const bool keeps_head = kind == head && of_model.labels == config.labels;
+  const std::vector<int64_t> rows =
+      kind == head ? rows_for(of_model.labels, stored_.labels) : std::vector<int64_t>{};
   TensorDict stored;
   std::vector<std::string> unused;
-  for (const auto& [stored_name, tensor] : load_safetensors(path).tensors) {
-    const std::string name = standard_name(stored_name, prefix_for(config));
-    if (own.contains(name) && (keeps_head || !name.starts_with("classifier."))) {
-      stored[name] = tensor;
-    } else if (!name.ends_with(".position_ids")) {  // which are just 0, 1, 2, …
+  for (const auto& [stored_name, weight] : load_safetensors(path).tensors) {
+    const std::string name = standard_name(stored_name, prefix_for(stored_));
+    require(
+        layer_of(name) < stored_.num_hidden_layers,
+        "{} has more layers than the {} in config.json: it has {}. Correct config.json; for fewer "
+        "layers, set num_hidden_layers in the config that the model is made from",
+        path.string(), stored_.num_hidden_layers, stored_name);
+    if (own.contains(name) && (!rows.empty() || !name.starts_with("classifier."))) {
+      require(stored.emplace(name, weight).second, "{} has {} twice, once as {}. Remove one",
+              path.string(), name, stored_name);
+    } else if (!name.ends_with(".embeddings.position_ids")) {  // which are just 0, 1, 2, …
       unused.push_back(stored_name);
     }
   }
   IncompatibleKeys keys = check_state_dict(path.string(), own, stored, false);
   for (const std::string& name : keys.missing_keys)
     require(!is_of_encoder(name), "{} has no {}", path.string(), name);
-  for (const auto& [name, tensor] : stored) own.at(name).copy_(tensor);
+  for (const auto& [name, weight] : stored)
+    own.at(name).copy_(name.starts_with("classifier.") ? index_select(weight, 0, tensor(rows))
+                                                       : weight);
   keys.unexpected_keys = std::move(unused);
   return keys;
 }
 
-void Pretrained::save(const fs::path& folder, const TensorDict& own, const nn::BertConfig& of_model,
-                      Head kind) const {
-  std::map<std::string, std::string> files = files_;
-  files["config.json"] = with_head(files["config.json"], of_model, kind);
+void Pretrained::save(const fs::path& folder, const nn::Module& model, const TensorDict& own,
+                      const nn::BertConfig& of_model, Head kind) const {
+  require(
+      elements_in(model.state_dict()) == elements_in(own),
+      "Pretrained::save: the model has weights that transformers' BERT has no place for. Save its "
+      "state_dict() with save_safetensors");
+  require(own.at("classifier.weight").size(0) == std::ssize(of_model.labels),
+          "Pretrained::save: the classifier has {} outputs, but bert.config.labels has {}. Set a "
+          "label for each",
+          own.at("classifier.weight").size(0), of_model.labels.size());
+  require(tokenizer.size() <= of_model.vocab_size,
+          "Pretrained::save: the tokenizer has {} ids, but the model's vocab_size is only {}",
+          tokenizer.size(), of_model.vocab_size);
+  std::map<std::string, std::string> files = tokenizer.files_;
+  files["config.json"] = config_json_;
+  describe_model(files, of_model, kind,
+                 std::min(of_model.max_position_embeddings, tokenizer.model_max_length_));
   std::vector<std::string> names(settings_files.begin(), settings_files.end());
   names.emplace_back("model.safetensors");
   write_folder(folder, names, [&](const fs::path& draft) {
@@ -133,7 +186,9 @@ void Pretrained::save(const fs::path& folder, const TensorDict& own, const nn::B
   });
 }
 
-int64_t Pretrained::max_length() const { return config.max_position_embeddings; }
+int64_t Pretrained::max_length() const {
+  return std::min(config.max_position_embeddings, tokenizer.model_max_length_);
+}
 
 IncompatibleKeys Pretrained::load(nn::BertModel& model) const {
   IncompatibleKeys keys = load(views_of(model), model.config, Head::None);
@@ -155,11 +210,11 @@ IncompatibleKeys Pretrained::load(nn::BertForTokenClassification& model) const {
 
 void Pretrained::save(const fs::path& folder,
                       const nn::BertForSequenceClassification& model) const {
-  save(folder, views_of(model), model.bert.config, Head::Sequence);
+  save(folder, model, views_of(model), model.bert.current_config(), Head::Sequence);
 }
 
 void Pretrained::save(const fs::path& folder, const nn::BertForTokenClassification& model) const {
-  save(folder, views_of(model), model.bert.config, Head::Token);
+  save(folder, model, views_of(model), model.bert.current_config(), Head::Token);
 }
 
 }  // namespace spool::data

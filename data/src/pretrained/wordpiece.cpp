@@ -16,6 +16,30 @@ constexpr int64_t longest_word = 100;
 
 bool starts_character(char byte) { return (static_cast<unsigned char>(byte) & 0xC0) != 0x80; }
 
+/// The longest token that `text` starts with, or `tokens.end()`.
+auto longest_at(const auto& tokens, std::string_view text) {
+  for (auto after = tokens.upper_bound(text); after != tokens.begin();
+       after = tokens.upper_bound(text)) {
+    const auto token = std::prev(after);
+    if (text.starts_with(token->first)) return token;
+    text = {text.begin(), std::ranges::mismatch(text, token->first).in1};
+  }
+  return tokens.end();
+}
+
+/// From the left, gives `found` the id of each of `tokens` in `text`, and `between` all the rest.
+void cut_at(const auto& tokens, std::string_view text, const auto& found, const auto& between) {
+  size_t start = 0;
+  for (size_t at = 0; at < text.size(); at = std::max(at + 1, start)) {
+    const auto token = longest_at(tokens, text.substr(at));
+    if (token == tokens.end()) continue;
+    between(text.substr(start, at - start));
+    found(token->second);
+    start = at + token->first.size();
+  }
+  between(text.substr(start));
+}
+
 }  // namespace
 
 // From the left, each piece is the longest that the vocabulary has. If any part has none, the whole
@@ -40,33 +64,35 @@ void WordPiece::split_word(const std::string& word, int64_t number, Encoding& pi
   pieces.word_ids.resize(pieces.ids.size(), number);
 }
 
-void WordPiece::split(std::string_view text, Encoding& pieces) const {
+int64_t WordPiece::split(std::string_view text, Encoding& pieces, int64_t enough) const {
   int64_t number = 0;
-  const auto add_plain = [&](std::string_view plain) {
-    for (const std::string& word : bert_words(plain, {lowercase_, strip_accents_, split_cjk_}))
-      split_word(word, number++, pieces);
-  };
-  size_t start = 0;
-  for (size_t at = 0; at < text.size(); at = std::max(at + 1, start)) {
-    const auto special = std::ranges::find_if(
-        specials_, [&](const auto& token) { return text.substr(at).starts_with(token.first); });
-    if (special == specials_.end()) continue;
-    add_plain(text.substr(start, at - start));
-    pieces.ids.push_back(special->second);
+  int64_t reached = INT64_MAX;
+  const auto add_token = [&](int64_t id) {
+    pieces.ids.push_back(id);
     pieces.word_ids.push_back(number++);
-    start = at + special->first.size();
-  }
-  add_plain(text.substr(start));
+  };
+  const auto add_words = [&](std::string_view plain) {
+    for (const std::string& word : bert_words(plain)) {
+      split_word(word, number++, pieces);
+      if (std::ssize(pieces.ids) >= enough)
+        reached = std::min<int64_t>(reached, std::ssize(pieces.ids));
+    }
+  };
+  cut_at(verbatim_, text, add_token, [&](std::string_view rest) {
+    cut_at(normalized_, bert_normalized(rest, {lowercase_, strip_accents_, split_cjk_}), add_token,
+           add_words);
+  });
+  return std::min<int64_t>(reached, std::ssize(pieces.ids));
 }
 
-Encoding WordPiece::framed(std::vector<Encoding> parts, const EncodeOptions& options) const {
+Encoding WordPiece::framed(std::vector<Encoding> parts, const EncodeOptions& options,
+                           size_t shorter) const {
   const int64_t room = options.max_length.value_or(INT64_MAX) - 1 - std::ssize(parts);
   require(room >= 0, "WordPiece: a max_length of {} leaves no room for [CLS] and [SEP]",
           options.max_length.value_or(0));
   // The shorter part may keep up to half of the room, and the longer gets the rest.
   std::array<int64_t, 2> kept{std::ssize(parts[0].ids),
                               parts.size() > 1 ? std::ssize(parts[1].ids) : 0};
-  const size_t shorter = kept[0] <= kept[1] ? 0 : 1;
   kept.at(shorter) = std::min(kept.at(shorter), room / 2);
   kept.at(1 - shorter) = std::min(kept.at(1 - shorter), room - kept.at(shorter));
 
@@ -93,9 +119,10 @@ Encoding WordPiece::encode(std::string_view text, const EncodeOptions& options) 
 Encoding WordPiece::encode_pair(std::string_view first, std::string_view second,
                                 const EncodeOptions& options) const {
   std::vector<Encoding> parts(2);
-  split(first, parts[0]);
-  split(second, parts[1]);
-  return framed(std::move(parts), options);
+  // transformers stops reading a part at max_length, and compares what it has read.
+  const int64_t enough = options.max_length.value_or(INT64_MAX);
+  const std::array lengths{split(first, parts[0], enough), split(second, parts[1], enough)};
+  return framed(std::move(parts), options, lengths[0] <= lengths[1] ? 0 : 1);
 }
 
 Encoding WordPiece::encode_words(const std::vector<std::string>& words,

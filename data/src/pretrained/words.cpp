@@ -60,65 +60,59 @@ Role role_of(Code code) {
   return category == UTF8PROC_CATEGORY_MN ? Role::Accent : Role::Letter;
 }
 
-class WordCutter {
- public:
-  explicit WordCutter(const WordRules& rules) : rules_(rules) {}
+/// Takes the first character off `text`.
+Code take_code(std::string_view& text) {
+  Code code = 0;
+  const utf8proc_ssize_t size = utf8proc_iterate(
+      reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text), &code);
+  require(size > 0, "WordPiece: the text is not UTF-8");
+  text.remove_prefix(size);
+  return code;
+}
 
-  void read(Code code) {
-    const Role role = role_of(code);
-    if (role == Role::Control) return;
-    if (role == Role::Space) return end_word();
-    const bool stands_alone = rules_.split_cjk && is_in(cjk, code);
-    if (stands_alone) end_word();
-    std::array<Code, 8> parts{code};
-    utf8proc_ssize_t count = 1;
-    if (rules_.strip_accents && !is_in(newer_than_tokenizers, code))
-      count =
-          utf8proc_decompose_char(code, parts.data(), parts.size(), UTF8PROC_DECOMPOSE, nullptr);
-    for (const Code part : std::span(parts.data(), count)) add(part);
-    if (stands_alone) end_word();
-  }
-
-  std::vector<std::string> finish() {
-    end_word();
-    return std::move(words_);
-  }
-
- private:
-  void add(Code code) {
-    const Role role = role_of(code);
-    if (role == Role::Accent && rules_.strip_accents) return;
-    if (role == Role::Punctuation) end_word();
-    std::array<utf8proc_uint8_t, 4> bytes{};
-    const utf8proc_ssize_t size =
-        utf8proc_encode_char(rules_.lowercase ? utf8proc_tolower(code) : code, bytes.data());
-    word_.append(bytes.begin(), bytes.begin() + size);
-    if (rules_.lowercase && code == U'İ') word_ += "\u0307";  // the one letter that lowers to two
-    if (role == Role::Punctuation) end_word();
-  }
-
-  void end_word() {
-    if (!word_.empty()) words_.push_back(std::exchange(word_, {}));
-  }
-
-  WordRules rules_;
-  std::string word_;
-  std::vector<std::string> words_;
-};
+void append_code(std::string& text, Code code) {
+  std::array<utf8proc_uint8_t, 4> bytes{};
+  const utf8proc_ssize_t size = utf8proc_encode_char(code, bytes.data());
+  text.append(bytes.begin(), bytes.begin() + size);
+}
 
 }  // namespace
 
-std::vector<std::string> bert_words(std::string_view text, const WordRules& rules) {
-  WordCutter cutter(rules);
+std::string bert_normalized(std::string_view text, const WordRules& rules) {
+  std::string clean;
   while (!text.empty()) {
-    Code code = 0;
-    const utf8proc_ssize_t size = utf8proc_iterate(
-        reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text), &code);
-    require(size > 0, "WordPiece: the text is not UTF-8");
-    cutter.read(code);
-    text.remove_prefix(size);
+    const Code code = take_code(text);
+    const Role role = role_of(code);
+    if (role == Role::Space) clean += ' ';
+    if (role == Role::Space || role == Role::Control) continue;
+    const bool stands_alone = rules.split_cjk && is_in(cjk, code);
+    if (stands_alone) clean += ' ';
+    std::array<Code, 8> parts{code};
+    utf8proc_ssize_t count = 1;
+    if (rules.strip_accents && !is_in(newer_than_tokenizers, code))
+      count =
+          utf8proc_decompose_char(code, parts.data(), parts.size(), UTF8PROC_DECOMPOSE, nullptr);
+    for (const Code part : std::span(parts.data(), count)) {
+      if (rules.strip_accents && role_of(part) == Role::Accent) continue;
+      append_code(clean, rules.lowercase ? utf8proc_tolower(part) : part);
+      if (rules.lowercase && part == U'İ') clean += "\u0307";  // the one letter that lowers to two
+    }
+    if (stands_alone) clean += ' ';
   }
-  return cutter.finish();
+  return clean;
+}
+
+std::vector<std::string> bert_words(std::string_view normalized) {
+  std::vector<std::string> words;
+  for (bool in_word = false; !normalized.empty();) {
+    const Code code = take_code(normalized);
+    const Role role = role_of(code);
+    const bool continues = std::exchange(in_word, role != Role::Space && role != Role::Punctuation);
+    if (role == Role::Space) continue;
+    if (!continues || !in_word) words.emplace_back();
+    append_code(words.back(), code);
+  }
+  return words;
 }
 
 }  // namespace spool::data

@@ -12,7 +12,10 @@ struct WordRules {
   bool split_cjk;
 };
 
-/// Cleans `text` as BERT does, and cuts it at spaces and around punctuation.
-std::vector<std::string> bert_words(std::string_view text, const WordRules& rules);
+/// `text` as BERT cleans it: without control characters, and with plain spaces.
+std::string bert_normalized(std::string_view text, const WordRules& rules);
+
+/// Cuts normalized text at spaces and around punctuation.
+std::vector<std::string> bert_words(std::string_view normalized);
 
 }  // namespace spool::data

@@ -40,7 +40,8 @@ BertModel::BertModel(const BertConfig& settings)
                .activation = config.hidden_act,
                .layer_norm_eps = config.layer_norm_eps,
                .attention_dropout = config.attention_probs_dropout_prob,
-               .activation_dropout = 0}) {
+               .activation_dropout = 0}),
+      made_with_(settings) {
   if (config.type_vocab_size > 0)
     token_types = bert_table(config.type_vocab_size, config.hidden_size);
   init::normal_(positions.weight, 0, bert_weight_std);
@@ -54,6 +55,16 @@ void BertModel::visit(Visitor& v) {
   v("encoder", encoder);
 }
 
+BertConfig BertModel::current_config() const {
+  BertConfig now = made_with_;
+  now.num_hidden_layers = std::ssize(encoder.layers);
+  now.vocab_size = words.weight.size(0);
+  now.max_position_embeddings = positions.weight.size(0);
+  now.type_vocab_size = token_types ? token_types->weight.size(0) : 0;
+  now.labels = config.labels;
+  return now;
+}
+
 PackedSequence BertModel::run(const PackedSequence& tokens) const {
   const Tensor rows = norm(positions(tokens).data());
   return encoder(
@@ -62,7 +73,7 @@ PackedSequence BertModel::run(const PackedSequence& tokens) const {
 
 BertForTokenClassification::BertForTokenClassification(const BertConfig& config)
     : bert(config),
-      dropout(config.classifier_dropout),
+      dropout(bert.token_types ? config.classifier_dropout : config.hidden_dropout_prob),
       classifier(bert_head(config.hidden_size, std::ssize(config.labels))) {}
 
 void BertForTokenClassification::visit(Visitor& v) {

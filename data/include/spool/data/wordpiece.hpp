@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -32,7 +33,8 @@ class WordPiece {
   /// setting that is not implemented is an Error.
   explicit WordPiece(const std::filesystem::path& folder);
 
-  /// Words end at spaces and punctuation. A special token in the text, such as `[MASK]`, is one.
+  /// Words end at spaces and punctuation. A special or added token in the text, such as `[MASK]`,
+  /// is one.
   Encoding encode(std::string_view text, const EncodeOptions& options = {}) const;
   Encoding encode_pair(std::string_view first, std::string_view second,
                        const EncodeOptions& options = {}) const;
@@ -46,16 +48,23 @@ class WordPiece {
   int64_t unknown_id() const { return unknown_; }
 
  private:
+  friend class Pretrained;
   friend class WordPieceReader;
+  using Tokens = std::map<std::string, int64_t, std::less<>>;
 
-  /// Appends the pieces of `text`, and the number of each one's word.
-  void split(std::string_view text, Encoding& pieces) const;
+  /// Appends the pieces of `text`, and the number of each one's word. Returns how many
+  /// there are up to the end of the first plain word that makes them `enough`.
+  int64_t split(std::string_view text, Encoding& pieces, int64_t enough = INT64_MAX) const;
   void split_word(const std::string& word, int64_t number, Encoding& pieces) const;
-  Encoding framed(std::vector<Encoding> parts, const EncodeOptions& options) const;
+  Encoding framed(std::vector<Encoding> parts, const EncodeOptions& options,
+                  size_t shorter = 1) const;
 
   std::unordered_map<std::string, int64_t> ids_;
-  /// Matched in the text as it is. The longest come first.
-  std::vector<std::pair<std::string, int64_t>> specials_;
+  /// Special and added tokens, which are found in the text as it is, or once it is normalized.
+  Tokens verbatim_, normalized_;
+  /// The bytes of the files to save, which state every setting that is used.
+  std::map<std::string, std::string> files_;
+  int64_t model_max_length_ = INT64_MAX;
   int64_t size_ = 0, unknown_ = 0, first_ = 0, separator_ = 0;
   bool lowercase_ = true, strip_accents_ = true, split_cjk_ = true;
 };

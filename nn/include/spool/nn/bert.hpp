@@ -24,6 +24,7 @@ struct BertConfig {
   int64_t type_vocab_size = 2;
   double layer_norm_eps = 1e-12;
   std::optional<int64_t> pad_token_id = 0;
+  /// DistilBERT's `seq_classif_dropout`. Its tagger has `hidden_dropout_prob` before the head.
   double classifier_dropout = 0.1;
   /// A head has an output for each.
   std::vector<std::string> labels{};
@@ -45,6 +46,10 @@ class BertModel : public Module {
     return token_types ? encode(words(ids) + (*token_types)(types)) : encode(words(ids));
   }
 
+  /// What the model computes with: the settings that it was made with, its present number of
+  /// layers and rows of embeddings, and `config.labels`.
+  BertConfig current_config() const;
+
   BertConfig config;
   Embedding words;
   std::optional<Embedding> token_types;
@@ -58,6 +63,8 @@ class BertModel : public Module {
     return map_sequences(x, [&](const PackedSequence& tokens) { return run(tokens); }, {true});
   }
   PackedSequence run(const PackedSequence& tokens) const;
+
+  BertConfig made_with_;
 };
 
 /// Logits for each token.
