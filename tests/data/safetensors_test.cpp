@@ -1,4 +1,6 @@
 #include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <spool/data.hpp>
 #include <sstream>
@@ -18,6 +20,22 @@ std::string entry(const std::string& name, const std::string& shape, const std::
                   const std::string& dtype = "F32") {
   return fmt::format(R"("{}": {{"dtype": "{}", "shape": [{}], "data_offsets": [{}]}})", name, dtype,
                      shape, offsets);
+}
+
+/// Whether `f` is refused with these words, in a process that may take only 32 MB more.
+bool refused_in_little_memory(const std::string& words, const std::function<void()>& f) {
+  const pid_t child = fork();
+  if (child == 0) {
+    rlim_t pages = 0;
+    std::ifstream("/proc/self/statm") >> pages;
+    const rlim_t bytes = pages * getpagesize() + (32 << 20);
+    const rlimit limit{bytes, bytes};
+    setrlimit(RLIMIT_AS, &limit);
+    [&]() noexcept { _exit(failure_to_refuse(f, words).empty() ? 0 : 1); }();
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  return status == 0;
 }
 
 }  // namespace
@@ -52,7 +70,7 @@ TEST_CASE("a header that does not describe the file is refused") {
                 one(entry("a", "2", "0, 8") + "," + entry("b", "1", "4, 8"), 8));
   CHECK_REFUSED("twice", one(entry("a", "1", "0, 4") + "," + entry("a", "1", "0, 4"), 4));
   CHECK_REFUSED("not a string", one(R"("__metadata__": {"a": 1})", 0));
-  CHECK_REFUSED("nested too deeply", load(std::string(100'000, '['), 0));
+  CHECK_REFUSED("nested too deeply", load(R"({"a": {"b": )" + std::string(100'000, '['), 0));
   CHECK_REFUSED("not a JSON object", load("{", 0));
   const TemporaryFolder folder;
   CHECK_REFUSED("claim a header",
@@ -97,7 +115,7 @@ TEST_CASE("a change to any byte of a saved file is refused") {
   std::ostringstream saved;
   saved << data::open_file(folder / "t").rdbuf();
   // Python's zlib.crc32 of the lines that docs/formats.md describes.
-  const size_t key = saved.str().find(R"(spool_crc32":"e9645305")");
+  const size_t key = saved.str().find(R"(spool_crc32":"95e8b2a6")");
   REQUIRE(key != std::string::npos);
   for (size_t i = 0; i < saved.str().size(); ++i) {
     if (i >= key && i < key + 11) continue;  // that makes it a file with no checksum
@@ -122,4 +140,52 @@ TEST_CASE("a narrow tensor that is read in several pieces comes whole") {
   const Tensor flags = rand({3, 50'000}) < 0.5;
   data::save_safetensors(folder / "t", {{"a", flags}});
   CHECK(equal(data::load_safetensors(folder / "t").tensors.at("a"), flags));
+}
+
+TEST_CASE("every file has the format that Hugging Face wants, and a load gives the caller's") {
+  const TemporaryFolder folder;
+  for (const data::Metadata& metadata :
+       std::vector<data::Metadata>{{}, {{"format", "pt"}}, {{"format", "own"}}}) {
+    data::save_safetensors(folder / "t", {{"a", ones({2})}}, metadata);
+    std::ostringstream saved;
+    saved << data::open_file(folder / "t").rdbuf();
+    CHECK(saved.str().find(R"("format":"pt")") != std::string::npos);
+    CHECK(data::load_safetensors(folder / "t").metadata == metadata);
+  }
+  CHECK(load(R"({"__metadata__": {"format": "own"}})", 0).metadata.at("format") == "own");
+  CHECK_REFUSED("reserves", data::save_safetensors(folder / "t", {}, {{"spool_format", "own"}}));
+}
+
+TEST_CASE("a header's unknown fields are passed over, whatever they hold") {
+  const std::string header = R"({"a": {"x": {"shape": [3], "dtype": 1}, "dtype": "F32", )"
+                             R"("shape": [2], "y": [[4]], "data_offsets": [0, 8]}})";
+  CHECK(load(header, 8).tensors.at("a").shape() == Dims{2});
+  CHECK_REFUSED("has [] in", load("{" + entry("a", "[2]", "0, 8") + "}", 8));
+  CHECK_REFUSED("not a JSON object", load("[]", 0));
+}
+
+// The sanitizers' allocators abort where malloc would fail.
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+constexpr bool malloc_can_fail = false;
+#elif defined(__has_feature)
+constexpr bool malloc_can_fail =
+    !__has_feature(address_sanitizer) && !__has_feature(thread_sanitizer);
+#else
+constexpr bool malloc_can_fail = true;
+#endif
+
+TEST_CASE("a huge header is refused by name in little memory" * doctest::skip(!malloc_can_fail)) {
+  const TemporaryFolder folder;
+  const auto refused = [&](const std::string& words, const std::string& header) {
+    const uint64_t length = header.size();
+    folder.write("huge", std::string(reinterpret_cast<const char*>(&length), 8) + header);
+    return refused_in_little_memory(words, [&] { data::load_safetensors(folder / "huge"); });
+  };
+  std::string dims = "0";
+  for (int i = 1; i < 5'000'000; ++i) dims += ",0";
+  CHECK(refused("huge: tensor \"a\" has 5000000 dims", "{" + entry("a", dims, "0, 0") + "}"));
+  // It ends badly, so it is refused even where the limit does not bind, as under emulation.
+  std::string keys = R"({"__metadata__": {)";
+  for (int i = 0; i < 1'000'000; ++i) keys += '"' + std::to_string(i) + R"(":"",)";
+  CHECK(refused("huge", keys));
 }

@@ -9,7 +9,6 @@
 namespace spool::data {
 namespace {
 
-constexpr std::string_view npy_signature = "\x93NUMPY";
 constexpr uint32_t max_npy_header_bytes = 10'000;  // NumPy's own limit
 
 /// Reads up to the elements, and takes what it read from `left`.
@@ -85,6 +84,8 @@ Tensor load_npy(std::istream& input, const std::string& name) try {
   return read_npy(read, size);
 } catch (const Error& error) {
   fail("cannot load {}: {}", name, error.what());
+} catch (const std::bad_alloc&) {
+  fail("cannot load {}: it does not fit in memory; free some, or split the array", name);
 }
 
 Tensor load_npy(const std::filesystem::path& path) {

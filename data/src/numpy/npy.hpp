@@ -5,6 +5,8 @@
 // A .npy file is a signature, a version, a length, that much of a Python dict, and the elements.
 namespace spool::data {
 
+inline constexpr std::string_view npy_signature = "\x93NUMPY";
+
 struct NpyHeader {
   const StoredType* type = nullptr;
   bool big_endian = false;

@@ -1,8 +1,10 @@
 // A .npz file is a zip archive with a NAME.npy for each array.
 #include <zip.h>
 
-#include <algorithm>
+#include <array>
+#include <cerrno>
 #include <deque>
+#include <set>
 #include <tuple>
 
 #include "numpy/npy.hpp"
@@ -29,14 +31,27 @@ void check_zip(bool succeeded, zip_t* archive) {
 
 Zip<zip_t> open_zip(const std::filesystem::path& path) {
   int code = 0;
+  errno = 0;
   Zip<zip_t> archive(zip_open(path.c_str(), ZIP_RDONLY, &code));
   if (archive) return archive;
+  if (errno == ENOMEM) throw std::bad_alloc();  // which libzip may report as a bad archive
   require(code != ZIP_ER_NOZIP, "it is cut short, or is not a zip archive; a .npy needs load_npy");
   zip_error_t error;
   zip_error_init_with_code(&error, code);
   const std::string reason = zip_error_strerror(&error);
   zip_error_fini(&error);
   throw Error(reason);
+}
+
+/// An array may lack the suffix, as in NumPy. One that has it is read, so that damage is reported.
+bool holds_array(zip_t* archive, const zip_stat_t& member) {
+  const std::string_view name = member.name;
+  if (name.starts_with("__MACOSX/")) return false;  // Finder's notes on each file
+  if (name.ends_with(npy_suffix)) return true;
+  const Zip<zip_file_t> file(zip_fopen_index(archive, member.index, 0));
+  std::string start(npy_signature.size(), '\0');
+  // So is one that cannot be told.
+  return !file || zip_fread(file.get(), start.data(), start.size()) < 0 || start == npy_signature;
 }
 
 /// By the arrays' names. Members must fit in the file side by side, which bounds what they claim.
@@ -47,10 +62,13 @@ std::map<std::string, zip_stat_t> list_members(zip_t* archive, uint64_t file_byt
     check_zip(zip_stat_index(archive, index, 0, &member) == 0, archive);
     require(member.comp_size <= file_bytes, "its members claim more bytes than it has");
     file_bytes -= member.comp_size;
+    if (!holds_array(archive, member)) continue;
     std::string name = member.name;
     if (name.ends_with(npy_suffix)) name.resize(name.size() - npy_suffix.size());
     require(members.emplace(name, member).second, "it has \"{}\" twice", name);
   }
+  require(!members.empty() || zip_get_num_entries(archive, 0) == 0,
+          "it is a zip archive with no .npy arrays in it");
   return members;
 }
 
@@ -134,14 +152,17 @@ TensorDict load_npz(const std::filesystem::path& path, const std::vector<std::st
     const auto members = list_members(archive.get(), file_bytes);
     for (const std::string& name : names)
       require(members.contains(name), "it has no array \"{}\"", name);
+    const std::set<std::string_view> wanted(names.begin(), names.end());
     TensorDict tensors;
     for (const auto& [name, member] : members) {
-      if (names.empty() || std::find(names.begin(), names.end(), name) != names.end())
+      if (names.empty() || wanted.contains(name))
         tensors.emplace(name, read_member(archive.get(), member));
     }
     return tensors;
   } catch (const Error& error) {
     fail("cannot load {}: {}", path.string(), error.what());
+  } catch (const std::bad_alloc&) {
+    fail("cannot load {}: it does not fit in memory; free some, or split the file", path.string());
   }
 }
 

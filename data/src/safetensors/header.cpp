@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
+#include <optional>
+#include <utility>
 
 namespace spool::data {
 namespace {
@@ -9,85 +11,157 @@ namespace {
 using nlohmann::json;
 
 constexpr const char* metadata_key = "__metadata__";
+constexpr const char* format_key = "format";
+constexpr const char* own_format_key = "spool_format";
 
-/// Refuses deep nesting and repeated names, which the parser would take. Its callback could see
-/// both, but makes it quadratic in the number of tensors.
-json parse_strictly(const std::string& text) {
-  size_t names = 0;
-  int64_t depth = 0;
-  bool quoted = false;
-  for (size_t i = 0; i < text.size(); ++i) {
-    if (text[i] == '"') quoted = !quoted;
-    if (text[i] == '\\') ++i;
-    if (quoted) continue;
-    if (text[i] == '{' || text[i] == '[') require(++depth <= 8, "its header is nested too deeply");
-    if (text[i] == '}' || text[i] == ']') --depth;
-    if (text[i] == ':' && depth == 1) ++names;
-  }
-  json header = json::parse(text, nullptr, false);
-  require(header.is_object(), "its header is not a JSON object");
-  require(header.size() == names, "its header names a tensor twice");
-  return header;
-}
+/// Takes the header's values as the parser meets them. A tree of them would need tens of times the
+/// text's memory, and more to be freed, which aborts once memory has run out.
+class HeaderEvents final : public json::json_sax_t {
+ public:
+  explicit HeaderEvents(Header& header) : header_(&header) {}
 
-Dims sizes_in(const std::string& name, const json& entry, const char* field) {
-  require(entry.contains(field) && entry[field].is_array(), "tensor \"{}\" has no list \"{}\"",
-          name, field);
-  Dims sizes;
-  for (const json& size : entry[field]) {
-    require(size.is_number_unsigned() && size.get<uint64_t>() <= INT64_MAX,
-            "tensor \"{}\" has {} in its \"{}\"", name, size.dump(), field);
-    sizes.push_back(size.get<int64_t>());
+  bool null() override { return take(nullptr); }
+  bool boolean(bool value) override { return take(value); }
+  bool number_integer(int64_t value) override { return take(value); }
+  bool number_unsigned(uint64_t value) override { return take(value); }
+  bool number_float(double value, const std::string& /*text*/) override { return take(value); }
+  bool string(std::string& value) override { return take(std::move(value)); }
+  bool binary(json::binary_t& /*value*/) override { return false; }
+  bool start_object(size_t /*size*/) override { return enter(json::value_t::object); }
+  bool start_array(size_t /*size*/) override { return enter(json::value_t::array); }
+  bool end_object() override { return leave(); }
+  bool end_array() override { return leave(); }
+  bool key(std::string& text) override {
+    if (depth_ == in_header)
+      name_ = std::move(text);
+    else if (depth_ == in_entry)
+      field_ = std::move(text);
+    return true;
   }
-  return sizes;
-}
+  bool parse_error(size_t /*at*/, const std::string& /*token*/,
+                   const json::exception& /*error*/) override {
+    return false;
+  }
 
-StoredTensor parse_tensor(const std::string& name, const json& entry) {
-  require(entry.is_object() && entry.contains("dtype") && entry["dtype"].is_string(),
-          "tensor \"{}\" has no \"dtype\"", name);
-  const StoredType* type = find_stored_type(entry["dtype"].get<std::string>());
-  if (type == nullptr) {
-    throw Unsupported(
-        fmt::format("tensor \"{}\" has the dtype {}, which spool does not load; "
-                    "convert it to F32, F16 or BF16",
-                    name, entry["dtype"].dump()));
-  }
-  if (entry.contains("shape") && entry["shape"].is_array() &&
-      entry["shape"].size() > Dims::capacity) {
-    throw Unsupported(
-        fmt::format("tensor \"{}\" has {} dims, and spool's have at most {}; reshape it", name,
-                    entry["shape"].size(), Dims::capacity));
-  }
-  const Dims shape = sizes_in(name, entry, "shape");
-  const Dims offsets = sizes_in(name, entry, "data_offsets");
-  require(offsets.size() == 2 && offsets[1] - offsets[0] == shape.product() * type->bytes,
-          "tensor \"{}\" is {} {}, which does not fill its offsets {}", name, type->name, shape,
-          offsets);
-  return {name, type, shape, offsets[0], offsets[1]};
-}
+ private:
+  static constexpr int in_header = 1;
+  static constexpr int in_entry = 2;
 
-Metadata parse_metadata(const json& entry) {
-  require(entry.is_object() || entry.is_null(), "its metadata is not a JSON object");
-  Metadata metadata;
-  for (const auto& [key, value] : entry.items()) {
-    require(value.is_string(), "its metadata \"{}\" is not a string", key);
-    metadata.emplace(key, value.get<std::string>());
+  /// Counts all of a list, and keeps what fits.
+  struct Sizes {
+    Dims first;
+    size_t count = 0;
+  };
+
+  bool enter(json::value_t kind) {
+    require(depth_ < 8, "its header is nested too deeply");
+    const bool goes_on = take(kind);
+    ++depth_;
+    return goes_on;
   }
-  return metadata;
-}
+
+  bool leave() {
+    if (--depth_ == in_header && name_ != metadata_key) add_tensor();
+    return true;
+  }
+
+  /// An object or an array comes here empty, before its contents.
+  bool take(json value) {
+    if (depth_ == 0) return value.is_object();
+    if (name_ == metadata_key) {
+      take_metadata(value);
+    } else if (depth_ == in_header) {
+      require(value.is_object(), "tensor \"{:.200}\" has no \"dtype\"", name_);
+      dtype_ = nullptr;
+      shape_ = offsets_ = std::nullopt;
+    } else if (field_ == "shape" || field_ == "data_offsets") {
+      take_size(field_ == "shape" ? shape_ : offsets_, value);
+    } else if (field_ == "dtype" && depth_ == in_entry) {
+      dtype_ = std::move(value);
+    }
+    return true;
+  }
+
+  void take_metadata(json& value) {
+    if (depth_ == in_header) {
+      require(value.is_object() || value.is_null(), "its metadata is not a JSON object");
+      require(!std::exchange(has_metadata_, true), "its header has metadata twice");
+    } else {
+      require(value.is_string(), "its metadata \"{:.200}\" is not a string", field_);
+      header_->metadata[field_] = std::move(value.get_ref<std::string&>());
+    }
+  }
+
+  void take_size(std::optional<Sizes>& sizes, const json& value) {
+    if (depth_ == in_entry) {
+      require(value.is_array(), "tensor \"{:.200}\" has no list \"{}\"", name_, field_);
+      sizes = Sizes{};
+      return;
+    }
+    if (!sizes || !value.is_number_unsigned() || value.get<uint64_t>() > INT64_MAX)
+      fail("tensor \"{:.200}\" has {:.200} in its \"{}\"", name_, value.dump(), field_);
+    if (++sizes->count <= Dims::capacity) sizes->first.push_back(value.get<int64_t>());
+  }
+
+  void add_tensor() {
+    require(dtype_.is_string(), "tensor \"{:.200}\" has no \"dtype\"", name_);
+    const StoredType* type = find_stored_type(dtype_.get_ref<const std::string&>());
+    if (type == nullptr) {
+      throw Unsupported(
+          fmt::format("tensor \"{:.200}\" has the dtype {:.200}, which spool does not load; "
+                      "convert it to F32, F16 or BF16",
+                      name_, dtype_.dump()));
+    }
+    require(shape_ && offsets_, "tensor \"{:.200}\" has no list \"{}\"", name_,
+            shape_ ? "data_offsets" : "shape");
+    if (shape_->count > Dims::capacity) {
+      throw Unsupported(
+          fmt::format("tensor \"{:.200}\" has {} dims, and spool's have at most {}; reshape it",
+                      name_, shape_->count, Dims::capacity));
+    }
+    const Dims& shape = shape_->first;
+    const Dims& offsets = offsets_->first;
+    require(offsets.size() == 2 && offsets[1] - offsets[0] == shape.product() * type->bytes,
+            "tensor \"{:.200}\" is {} {}, which does not fill its offsets {}", name_, type->name,
+            shape, offsets);
+    header_->tensors.push_back({name_, type, shape, offsets[0], offsets[1]});
+  }
+
+  Header* header_;
+  int depth_ = 0;
+  bool has_metadata_ = false;
+  std::string name_;
+  std::string field_;
+  json dtype_;
+  std::optional<Sizes> shape_;
+  std::optional<Sizes> offsets_;
+};
 
 }  // namespace
 
+Metadata with_hub_format(Metadata metadata) {
+  require(!metadata.contains(own_format_key), "save_safetensors: spool reserves the metadata {}",
+          own_format_key);
+  std::string& format = metadata[format_key];
+  if (format != "pt" && format != "mlx") metadata[own_format_key] = std::exchange(format, "pt");
+  return metadata;
+}
+
+void restore_own_format(Metadata& metadata) {
+  const auto own = metadata.extract(own_format_key);
+  if (!own) return;
+  metadata.erase(format_key);
+  if (!own.mapped().empty()) metadata[format_key] = own.mapped();
+}
+
 Header parse_header(const std::string& json, int64_t data_bytes) {
   Header header;
-  const nlohmann::json entries = parse_strictly(json);
-  for (const auto& [name, entry] : entries.items()) {
-    if (name == metadata_key) {
-      header.metadata = parse_metadata(entry);
-    } else {
-      header.tensors.push_back(parse_tensor(name, entry));
-    }
-  }
+  HeaderEvents events(header);
+  require(nlohmann::json::sax_parse(json, &events), "its header is not a JSON object");
+  std::ranges::sort(header.tensors, {}, &StoredTensor::name);
+  require(
+      std::ranges::adjacent_find(header.tensors, {}, &StoredTensor::name) == header.tensors.end(),
+      "its header names a tensor twice");
   std::sort(header.tensors.begin(), header.tensors.end(),
             [](const StoredTensor& a, const StoredTensor& b) {
               return std::pair(a.begin, a.end) < std::pair(b.begin, b.end);
@@ -95,7 +169,7 @@ Header parse_header(const std::string& json, int64_t data_bytes) {
   int64_t end = 0;
   for (const StoredTensor& tensor : header.tensors) {
     require(tensor.begin == end,
-            "tensor \"{}\" starts at byte {}, but the one before it ends at {}", tensor.name,
+            "tensor \"{:.200}\" starts at byte {}, but the one before it ends at {}", tensor.name,
             tensor.begin, end);
     end = tensor.end;
   }

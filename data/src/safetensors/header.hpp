@@ -25,6 +25,11 @@ struct Header {
   Metadata metadata;
 };
 
+/// Hugging Face's loaders refuse metadata whose "format" is not one of theirs. So the caller's is
+/// stored under another key, where "" means none.
+Metadata with_hub_format(Metadata metadata);
+void restore_own_format(Metadata& metadata);
+
 /// Throws unless `json` describes exactly `data_bytes` of tensors.
 Header parse_header(const std::string& json, int64_t data_bytes);
 std::string format_header(const Header& header);

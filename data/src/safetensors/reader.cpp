@@ -23,10 +23,18 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 4> lookalike
 
 }  // namespace
 
-SafetensorsReader::SafetensorsReader(std::istream& input, std::string name)
-    : input_(&input), name_(std::move(name)) {
+void fail_for_memory(const std::string& name) {
+  fail("cannot load {}: its header lists more than fits in memory; free some, or split the file",
+       name);
+}
+
+SafetensorsReader::SafetensorsReader(std::istream& input, const std::string& name) try
+    : input_(&input), name_(name) {
   read_header();
   if (const auto checksum = header_.metadata.extract(checksum_key)) verify(checksum.mapped());
+  restore_own_format(header_.metadata);
+} catch (const std::bad_alloc&) {
+  fail_for_memory(name);
 }
 
 void SafetensorsReader::read_header() {

@@ -4,13 +4,16 @@
 
 namespace spool::data {
 
+/// For a std::bad_alloc, once what was read has been freed.
+[[noreturn]] void fail_for_memory(const std::string& name);
+
 /// A safetensors file whose tensors are read one at a time. Every error names the file.
 class SafetensorsReader {
  public:
   /// Checks the header, and the checksum if there is one. It borrows the stream.
-  SafetensorsReader(std::istream& input, std::string name);
+  SafetensorsReader(std::istream& input, const std::string& name);
 
-  /// Its metadata is without the checksum.
+  /// Its metadata is as it was given to the save.
   const Header& header() const { return header_; }
   bool has_checksum() const { return has_checksum_; }
 

@@ -6,7 +6,7 @@ namespace spool::data {
 
 void save_safetensors(const std::filesystem::path& path, const TensorDict& tensors,
                       const Metadata& metadata) {
-  Header header{{}, metadata};
+  Header header{{}, with_hub_format(metadata)};
   std::vector<Tensor> contiguous;
   std::vector<std::string_view> pieces(2);
   int64_t end = 0;
@@ -33,12 +33,14 @@ void save_safetensors(const std::filesystem::path& path, const TensorDict& tenso
   write_file(path, pieces);
 }
 
-Safetensors load_safetensors(std::istream& input, const std::string& name) {
+Safetensors load_safetensors(std::istream& input, const std::string& name) try {
   const SafetensorsReader reader(input, name);
   Safetensors file{{}, reader.header().metadata};
   for (const StoredTensor& stored : reader.header().tensors)
     file.tensors.emplace(stored.name, reader.read(stored));
   return file;
+} catch (const std::bad_alloc&) {
+  fail_for_memory(name);
 }
 
 Safetensors load_safetensors(const std::filesystem::path& path) {
@@ -46,10 +48,12 @@ Safetensors load_safetensors(const std::filesystem::path& path) {
   return load_safetensors(input, path.string());
 }
 
-SafetensorsInfo safetensors_info(const std::filesystem::path& path) {
+SafetensorsInfo safetensors_info(const std::filesystem::path& path) try {
   std::ifstream input = open_file(path);
   const SafetensorsReader reader(input, path.string());
   return {reader.header().metadata, reader.has_checksum()};
+} catch (const std::bad_alloc&) {
+  fail_for_memory(path.string());
 }
 
 }  // namespace spool::data

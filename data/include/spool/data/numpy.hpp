@@ -24,7 +24,8 @@ Tensor load_npy(const std::filesystem::path& path);
 Tensor load_npy(std::istream& input, const std::string& name);
 void save_npy(const std::filesystem::path& path, const Tensor& tensor);
 
-/// The arrays called `names`, or else all of them, each as `load_npy` gives it.
+/// The arrays called `names`, or else all of them, each as `load_npy` gives it. Members that are
+/// not arrays, such as a meta.json, are passed over.
 TensorDict load_npz(const std::filesystem::path& path, const std::vector<std::string>& names = {});
 void save_npz(const std::filesystem::path& path, const TensorDict& tensors,
               const NpzOptions& options = {});

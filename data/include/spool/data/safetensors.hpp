@@ -20,7 +20,8 @@ struct Safetensors {
 inline constexpr int64_t max_safetensors_header_bytes = 100'000'000;
 
 /// Writes through `write_file`, so there is never a half-written file. It adds a checksum, as the
-/// metadata "spool_crc32".
+/// metadata "spool_crc32". The file's "format" is "pt", as Hugging Face's loaders demand; another
+/// is stored as "spool_format", and a load gives it back as "format".
 void save_safetensors(const std::filesystem::path& path, const TensorDict& tensors,
                       const Metadata& metadata = {});
 
