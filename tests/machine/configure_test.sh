@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# usage: configure_test.sh SOURCE; missing libraries, a wrong fmt, and a parent project's flags.
+# usage: configure_test.sh SOURCE; missing libraries, a wrong fmt, a parent project's flags, and downloads.
 # shellcheck source=tests/examples/common.sh
 source "$(dirname "$0")/../examples/common.sh"
 root=$1
@@ -43,3 +43,32 @@ END
 prints 'Generating done' cmake -S parent -B parent/built -DSPOOL="$root" -DCMAKE_DISABLE_FIND_PACKAGE_MPI=ON
 prints 'Linking' cmake --build parent/built --target probe
 prints '^2 1$' parent/built/probe 2.3 nan
+
+# ./run finetune, with mocks for every tool. The mock curl spoils its first $SPOILED downloads.
+mkdir -p mocks checkout/build/release/bin
+sum=$(echo whole | sha256sum)
+sed -E "s/^[0-9a-f]{64} /${sum%% *} /" "$root/run" >checkout/run
+mock() { printf '#!/usr/bin/env bash\n%s\n' "$2" >"$1" && chmod +x "$1"; }
+mock mocks/dpkg-query 'echo installed'
+mock mocks/cmake true
+mock mocks/sleep true
+mock checkout/build/release/bin/spool-finetune 'echo ran'
+mock mocks/curl "$(
+  cat <<'END'
+while [[ $1 != -o ]]; do shift; done
+echo "$3" >>fetched
+count=$(wc -l <fetched)
+if ((count > SPOILED)); then echo whole >"$2"; else printf who >"$2" && exit $((count % 2 * 18)); fi
+END
+)"
+finetune() { : >fetched && SPOILED=$1 PATH="$PWD/mocks:$PATH" bash checkout/run finetune; }
+fetched() { (($(wc -l <fetched) == $1)) || fail "it fetched: $(cat fetched)"; }
+refuses 'Three tries did not get' finetune 3
+fetched 3
+prints ran finetune 2
+fetched 6
+prints ran finetune 0
+fetched 0
+echo wrong >checkout/build/all-MiniLM-L6-v2/model.safetensors
+prints ran finetune 0
+fetched 1
