@@ -230,6 +230,36 @@ TEST_CASE("CTC's beam search equals exhaustive search if wide, and the textbook'
   }
 }
 
+TEST_CASE("a beam that no token can follow is dropped, unless its prompt has nothing else") {
+  // Row `t` is for what follows token `t`. Nothing follows 1, and only 1 follows 3.
+  const Tensor table = log(tensor(
+      {{0.0, 0.75, 0.25, 0.0}, {0.0, 0.0, 0.0, 0.0}, {0.0, 0.0, 1.0, 0.0}, {0.0, 1.0, 0.0, 0.0}},
+      f64));
+  const auto following = [](const Tensor& logits) {
+    return nn::Stepper{
+        [=](const nn::PackedSequence& x) { return index_select(logits, 0, x.data()); },
+        [](const Ints&) {}};
+  };
+  const nn::Stepper model = following(table);
+  const auto found =
+      nn::beam_search(model, packed({{0}, {2}}), {.max_new_tokens = 3, .num_return_sequences = 2});
+  check_same(found[0], {{{2, 2, 2}, std::log(0.25), std::log(0.25) / 3, true}});
+  check_same(found[1], {{{2, 2, 2}, 0, 0, true}});
+  check_same(nn::beam_search(model, tensor({0}), {.eos_token_id = 2})[0],
+             {{{}, std::log(0.25), std::log(0.25)}});
+  CHECK_REFUSED("prompt 1 are all -inf", nn::beam_search(model, packed({{0}, {3}, {2}})));
+  CHECK_REFUSED("prompt 0 are all -inf", nn::greedy_search(model, tensor({0})));
+  const Tensor broken = masked_fill(table, unsqueeze(arange(4) == 1, 1), test::nan);
+  CHECK_REFUSED("NaN", nn::beam_search(following(broken), tensor({0})));
+}
+
+TEST_CASE("a long search gives every token, though a beam ends at each step") {
+  const nn::Stepper model = always(tensor({-3.0, 0.0, -4.0}));
+  const Ints expected(3000, 1);
+  CHECK(nn::greedy_search(model, tensor({1}), {3000, end_token})[0].tokens == expected);
+  CHECK(nn::beam_search(model, tensor({1}), {3000, end_token})[0][0].tokens == expected);
+}
+
 TEST_CASE("searches refuse bad options, prompts and logits") {
   const nn::Stepper model = always(zeros({3}));
   const Tensor prompt = tensor({1});

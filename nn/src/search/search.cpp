@@ -1,6 +1,8 @@
 #include "spool/nn/search.hpp"
 
+#include <algorithm>
 #include <cmath>
+#include <map>
 #include <numeric>
 
 #include "search/beams.hpp"
@@ -38,27 +40,45 @@ class Search {
     PackedSequence tokens = checked_prompts(prompts);
     finished_.resize(tokens.size());
     if (options_.max_new_tokens == 0) return {finished_.size(), {Hypothesis{.truncated = true}}};
-    for (int64_t prompt = 0; prompt < tokens.size(); ++prompt) beams_.push_back({prompt, {}, 0});
-    while (!beams_.empty()) {
+    for (int64_t prompt = 0; prompt < tokens.size(); ++prompt)
+      beams_.push_back({prompt, no_link, 0});
+    for (int64_t length = 1; !beams_.empty(); ++length) {
       const Tensor logits = checked_logits(tokens);
-      const std::vector<int64_t> parents = advance(extensions(logits, propose(logits)));
+      const std::vector<int64_t> parents = advance(extensions(logits, propose(logits)), length);
       if (parents.empty()) break;
       std::vector<int64_t> unchanged(tokens.size());
       std::iota(unchanged.begin(), unchanged.end(), 0);
       if (parents != unchanged) model_.select(parents);
       std::vector<int64_t> newest;
-      for (const Beam& beam : beams_) newest.push_back(beam.tokens.back());
+      for (const Beam& beam : beams_) newest.push_back(links_[beam.last].token);
       tokens = PackedSequence(tensor(newest), std::vector<int64_t>(newest.size(), 1));
     }
-    return finished_;
+    return results();
   }
 
  private:
+  /// A token, and the link of the one before it. Beams share their past, so a step copies none.
+  struct Link {
+    int64_t token;
+    int64_t previous;
+  };
+  static constexpr int64_t no_link = -1;
+
   struct Beam {
     int64_t prompt;
-    std::vector<int64_t> tokens;
+    int64_t last;
     double log_prob;
   };
+
+  struct Finished {
+    int64_t last;
+    double log_prob;
+    double score;
+    bool truncated;
+  };
+
+  /// For each prompt that goes on, best first.
+  using Choices = std::map<int64_t, std::vector<Extension>>;
 
   PackedSequence checked_prompts(const AnyInput& prompts) const {
     PackedSequence tokens = to_packed(prompts);
@@ -82,19 +102,30 @@ class Search {
     const int64_t end = options_.eos_token_id.value_or(0);
     require(end >= 0 && end < logits.size(1),
             "{}: eos_token_id {} is out of range for a vocabulary of {}", op_, end, logits.size(1));
-    if (const Tensor usable = isfinite(amax(logits, 1)); !all(usable)) {
-      fail("{}: the logits for prompt {} hold NaN or +inf, or are all -inf", op_,
-           beams_[argmin(usable).item<int64_t>()].prompt);
-    }
+    require_a_way_on(amax(logits, 1).to_vector<double>());
     return logits;
   }
 
-  /// For each prompt, the likeliest of the proposed tokens, best first.
-  std::vector<std::vector<Extension>> extensions(const Tensor& logits,
-                                                 const Tensor& proposed) const {
+  /// A beam whose `highest` logit is -inf is a dead end, which is fine if its prompt has others.
+  void require_a_way_on(const std::vector<double>& highest) const {
+    bool has_live_beam = false;
+    for (size_t row = 0; row < beams_.size(); ++row) {
+      const int64_t prompt = beams_[row].prompt;
+      require(std::isfinite(highest[row]) || highest[row] < 0,
+              "{}: the logits for prompt {} hold NaN or +inf", op_, prompt);
+      has_live_beam = has_live_beam || std::isfinite(highest[row]);
+      if (row + 1 < beams_.size() && beams_[row + 1].prompt == prompt) continue;
+      require(has_live_beam || !finished_[prompt].empty(),
+              "{}: the logits for prompt {} are all -inf, so no token can follow", op_, prompt);
+      has_live_beam = false;
+    }
+  }
+
+  /// The likeliest of the proposed tokens. A dead end gives none.
+  Choices extensions(const Tensor& logits, const Tensor& proposed) const {
     const auto tokens = proposed.values<int64_t>();
     const auto log_probs = gather(log_softmax(logits, 1), 1, proposed).to_vector<double>();
-    std::vector<std::vector<Extension>> by_prompt(finished_.size());
+    Choices by_prompt;
     for (int64_t i = 0; i < proposed.numel(); ++i) {
       const int64_t row = i / proposed.size(1);
       const Extension extension{row, tokens[i], beams_[row].log_prob + log_probs[i]};
@@ -105,20 +136,19 @@ class Search {
   }
 
   /// Replaces the beams with their extensions that go on, and gives the row that each is from.
-  std::vector<int64_t> advance(const std::vector<std::vector<Extension>>& by_prompt) {
-    const int64_t length = std::ssize(beams_[0].tokens) + 1;
+  std::vector<int64_t> advance(const Choices& by_prompt, int64_t length) {
     std::vector<Beam> next;
     std::vector<int64_t> parents;
-    for (const std::vector<Extension>& choices : by_prompt) {
+    for (const auto& [prompt, choices] : by_prompt) {
       for (const auto& [row, token, log_prob] : choices) {
-        Beam beam{beams_[row].prompt, beams_[row].tokens, log_prob};
         const bool ends = token == options_.eos_token_id;
-        if (!ends) beam.tokens.push_back(token);
+        if (!ends) links_.push_back({token, beams_[row].last});
+        const Beam beam{prompt, ends ? beams_[row].last : std::ssize(links_) - 1, log_prob};
         if (ends || length == options_.max_new_tokens) {
-          offer(finished_[beam.prompt], {beam.tokens, log_prob, score(log_prob, length), !ends},
+          offer(finished_[prompt], {beam.last, log_prob, score(log_prob, length), !ends},
                 options_.num_return_sequences);
-        } else if (can_win(beam)) {
-          next.push_back(std::move(beam));
+        } else if (can_win(beam, length)) {
+          next.push_back(beam);
           parents.push_back(row);
         }
       }
@@ -132,20 +162,35 @@ class Search {
   }
 
   /// Going on never raises a log-probability, so only its length can improve a beam's score.
-  bool can_win(const Beam& beam) const {
-    const std::vector<Hypothesis>& best = finished_[beam.prompt];
+  bool can_win(const Beam& beam, int64_t length) const {
+    const std::vector<Finished>& best = finished_[beam.prompt];
     const int64_t kindest_length =
-        options_.length_penalty > 0 ? options_.max_new_tokens : std::ssize(beam.tokens) + 1;
+        options_.length_penalty > 0 ? options_.max_new_tokens : length + 1;
     return std::ssize(best) < options_.num_return_sequences ||
            score(beam.log_prob, kindest_length) > best.back().score;
+  }
+
+  std::vector<std::vector<Hypothesis>> results() const {
+    std::vector<std::vector<Hypothesis>> found(finished_.size());
+    for (size_t prompt = 0; prompt < found.size(); ++prompt) {
+      for (const Finished& best : finished_[prompt]) {
+        std::vector<int64_t> tokens;
+        for (int64_t at = best.last; at != no_link; at = links_[at].previous)
+          tokens.push_back(links_[at].token);
+        std::ranges::reverse(tokens);
+        found[prompt].push_back({std::move(tokens), best.log_prob, best.score, best.truncated});
+      }
+    }
+    return found;
   }
 
   const char* op_;
   const Stepper& model_;
   BeamSearchOptions options_;
-  /// One for each sequence of the model's state.
+  /// One for each sequence of the model's state, in the order of their prompts.
   std::vector<Beam> beams_;
-  std::vector<std::vector<Hypothesis>> finished_;
+  std::vector<Link> links_;
+  std::vector<std::vector<Finished>> finished_;
 };
 
 Tensor draw_tokens(const Tensor& logits, const SampleSearchOptions& options) {
