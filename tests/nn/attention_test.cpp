@@ -60,8 +60,7 @@ TEST_CASE("fused attention equals its twin, on any number of threads") {
         AttentionPlan plan{side({53, 0, 3, 5}, 61), side({67, 2, 0, 4}, 73), 0.4};
         if (extras) {
           t.push_back(leaf({2, 1, 70}, 4, dtype));
-          inputs = {
-              t[0], t[1], t[2], wave({4, 1, 70, 70}) > -0.5, t[3], wave({4, 1, 1, 70}, 5) > -0.8};
+          inputs = {t[0], t[1], t[2], wave({4, 1, 70, 70}) > -0.5, t[3], wave({73}, 5) > -0.8};
           plan = {plan.queries, plan.keys, 0.4, true, 0.3, Generator(5)};
         }
         CHECK_CLOSE(values_and_gradients({attention_rows(inputs, plan)}, t),
@@ -204,4 +203,19 @@ TEST_CASE("tokens that keep leaves out are as good as padding") {
   CHECK_CLOSE(nn::attention_pool(x, x, {true, keep}), nn::attention_pool(batch, batch));
   CHECK_CLOSE(nn::mse_loss(nn::pack_padded_sequence(batch), batch, {.keep = keep}), tensor(0));
   CHECK_REFUSED("laid out like the tokens", nn::sum_pool(x, {.keep = tensor({true})}));
+}
+
+TEST_CASE("keep and a mask of keys cost nothing for the padding that a batch would have") {
+  // Padded, the flags alone would take 90 GB.
+  constexpr int64_t count = 300'000;
+  Ints lengths(count + 1, 1);
+  lengths[0] = count;
+  const auto x = nn::pack_rows(unsqueeze(arange(2 * count, f64), 1), lengths);
+  const auto equal = x.map(zeros_like);
+  const Tensor keep = flatten(x.data()) != 1;
+  const Tensor mask = arange(count) != 3;
+  const Tensor y = flatten(nn::unpack_rows(scaled_dot_product_attention(
+      equal, equal, x, {.attn_mask = mask, .keep = keep, .window = 2})));
+  CHECK_CLOSE(slice(y, 0, 0, 6), tensor({0.0, 1.0, 2.0, 3.0, 4.5, 5.0}));
+  CHECK_CLOSE(slice(y, 0, count, 2 * count), arange(count, 2 * count).to(f64));
 }

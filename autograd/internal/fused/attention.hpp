@@ -59,9 +59,10 @@ struct AttentionInputs {
   Tensor key;    ///< `[keys, key heads, features]`; each head serves a run of the query's
   Tensor value;  ///< `[keys, key heads, value features]`
   /// Each is undefined, or broadcasts to `[batch, heads, query steps, key steps]` and is read in
-  /// place. A pair counts if both `mask` and `keep` are true there.
+  /// place.
   Tensor mask{};
   Tensor bias{};
+  /// Undefined, or `[keys]`. A pair counts if `mask` is true there and `keep` is true for its key.
   Tensor keep{};
 };
 

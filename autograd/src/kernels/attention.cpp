@@ -227,7 +227,7 @@ class Group {
 
   /// A query that sees no key may hold NaN, which its weights of 0 would not cancel.
   void clear_blind(const Buffer<T>& q, const Buffer<T>& w, const Tile& t) const {
-    if (!p_.mask.data.given() && !p_.keep.data.given() && window_ >= queries_) return;
+    if (!p_.mask.data.given() && !p_.keep.given() && window_ >= queries_) return;
     for (int64_t i = 0; i < t.queries.count; ++i) {
       if (std::all_of(w[i], w[i] + t.keys.count, [](T weight) { return weight == 0; }))
         std::fill_n(q[i], width_, T{0});
@@ -250,15 +250,19 @@ class Group {
         const T* bias = row_of<const T>(p_.bias, t, i);
         for (int64_t j = 0; j < keys; ++j) w[i][j] += bias[j * p_.bias.key_stride];
       }
-      for (const Grid<In>* mask : {&p_.mask, &p_.keep}) {
-        if (!mask->data.given()) continue;
-        const bool* keeps = row_of<const bool>(*mask, t, i);
-        for (int64_t j = 0; j < keys; ++j) w[i][j] = keeps[j * mask->key_stride] ? w[i][j] : hidden;
+      if (p_.mask.data.given()) {
+        const bool* shows = row_of<const bool>(p_.mask, t, i);
+        for (int64_t j = 0; j < keys; ++j)
+          w[i][j] = shows[j * p_.mask.key_stride] ? w[i][j] : hidden;
       }
       const Range seen = seen_by({t.queries.first + i, 1});
       T* const first_seen = w[i] + (seen.first - t.keys.first);
       std::fill(w[i], first_seen, hidden);
       std::fill(first_seen + seen.count, w[i] + keys, hidden);
+    }
+    for (int64_t j = 0; j < keys && p_.keep.given(); ++j) {
+      if (static_cast<const bool*>(p_.keep)[s_.key_rows[t.keys.first + j]]) continue;
+      for (int64_t i = 0; i < t.queries.count; ++i) w[i][j] = hidden;
     }
     softmax(dtype, Softmax::OrZeros, t.queries.count, keys, {w.data()}, {w.data()});
   }

@@ -54,7 +54,8 @@ struct Attention {
   int64_t value_width;
   Grid<In> mask;
   Grid<In> bias;
-  Grid<In> keep;
+  /// A flag for each row of the keys, or null.
+  In keep;
   double scale;
   bool causal;
   double dropout;

@@ -52,7 +52,9 @@ void check_shapes(const AttentionInputs& in, const AttentionPlan& plan) {
           plan.dropout);
   for (const Tensor& mask : {in.mask, in.keep})
     require(!mask.defined() || mask.dtype() == DType::Bool, "{}: a mask must be Bool", op);
-  for (const Tensor& grid : {in.mask, in.bias, in.keep}) {
+  require(!in.keep.defined() || in.keep.shape() == Dims{in.key.size(0)},
+          "{}: keep must have one flag for each key", op);
+  for (const Tensor& grid : {in.mask, in.bias}) {
     if (!grid.defined()) continue;
     require(raw::broadcasts_to(grid.shape(), grid_of(in, plan)),
             "{}: a mask or bias of shape {} does not broadcast to {}, which is "
@@ -134,7 +136,7 @@ kernels::Attention problem_of(const AttentionInputs& t, const AttentionPlan& pla
                               std::span<const kernels::Attended> sequences) {
   const auto grid = [&](const Tensor& x) { return in_place(x, in(x), grid_of(t, plan)); };
   return {sequences,       t.query.size(1), t.key.size(1), source(t.query),
-          t.value.size(2), grid(t.mask),    grid(t.bias),  grid(t.keep),
+          t.value.size(2), grid(t.mask),    grid(t.bias),  in(t.keep),
           plan.scale,      plan.is_causal,  plan.dropout,  plan.window.value_or(INT64_MAX)};
 }
 
@@ -207,6 +209,9 @@ composed::AttentionOutputs composed::attention_rows(const AttentionInputs& in,
   const std::vector<Tensor> q = by_sequence(in.query, plan.queries);
   const std::vector<Tensor> k = by_sequence(in.key, plan.keys);
   const std::vector<Tensor> v = by_sequence(in.value, plan.keys);
+  std::vector<Tensor> keep;
+  if (in.keep.defined())
+    keep = split(index_select(in.keep, 0, tensor(plan.keys.rows)), plan.keys.lengths);
 
   std::vector<Tensor> weights;
   std::vector<Tensor> outputs{zeros({in.query.size(1), 0, in.value.size(2)}, in.value.dtype())};
@@ -218,9 +223,8 @@ composed::AttentionOutputs composed::attention_rows(const AttentionInputs& in,
       const int64_t reach = std::min(*plan.window - 1, visible.numel());
       visible = triu(tril(visible, position + reach), position - reach);
     }
-    for (const Tensor& mask : {in.mask, in.keep}) {
-      if (mask.defined()) visible = visible & part_of(mask, plan, i);
-    }
+    if (in.mask.defined()) visible = visible & part_of(in.mask, plan, i);
+    if (in.keep.defined()) visible = visible & keep[i];
     // A query that sees no key may hold NaN.
     const Tensor asking = where(any(visible, -1, {.keepdim = true}), q[i], 0);
     Tensor scores = matmul(asking, transpose(k[i], 1, 2)) * plan.scale;
@@ -254,7 +258,7 @@ Tensor attention_rows(const AttentionInputs& inputs, const AttentionPlan& plan) 
                           with_dense_tokens(inputs.value),
                           inputs.mask,
                           inputs.bias,
-                          inputs.keep};
+                          inputs.keep.defined() ? raw::contiguous(inputs.keep) : Tensor{}};
   const std::array flat{t.query, t.key, t.value, t.mask, t.bias, t.keep};
   BuiltIn op("attention", flat);
   for (const Tensor& input : flat) op.save(input);

@@ -7,15 +7,18 @@
 namespace spool::nn {
 namespace {
 
-/// Each row's place in a flattened `[batch, steps]` grid.
-Tensor places_of(const SequenceRows& side) {
+/// Each row's element of `grid`, which broadcasts to `[batch, steps]`. It is not expanded, since
+/// that would take as much memory as padding.
+Tensor at_each_row(const Tensor& grid, const SequenceRows& side) {
+  const int64_t sequence_stride = grid.size(0) == 1 ? 0 : grid.size(1);
+  const int64_t step_stride = grid.size(1) == 1 ? 0 : 1;
   std::vector<int64_t> places(side.rows.size());
   auto row = side.rows.begin();
   for (int64_t i = 0; i < std::ssize(side.lengths); ++i) {
     for (int64_t step = 0; step < side.lengths[i]; ++step)
-      places[*row++] = i * side.steps + side.offsets[i] + step;
+      places[*row++] = i * sequence_stride + (side.offsets[i] + step) * step_stride;
   }
-  return tensor(places);
+  return index_select(flatten(grid), 0, tensor(places));
 }
 
 }  // namespace
@@ -31,11 +34,8 @@ Sequences::Sequences(const char* op, const AnyInput& input, bool batch_first, co
       side.offsets[i] = side.steps - side.lengths[i];
   }
   if (!keep.defined()) return;
-  const Tensor flags = kept_tokens(op, input, keep, batch_first);
-  kept = reshape(
-      index_copy(zeros({packing.size() * side.steps}, DType::Bool), 0, places_of(side), flags),
-      {packing.size(), 1, 1, side.steps});
-  packed = packed.with_data(where(beside(packed.data(), flags), packed.data(), 0));
+  kept = kept_tokens(op, input, keep, batch_first);
+  packed = packed.with_data(where(beside(packed.data(), kept), packed.data(), 0));
 }
 
 Tensor value_rows(const char* op, const Sequences& keys, const AnyInput& key, const AnyInput& value,
@@ -72,10 +72,8 @@ Tensor as_pair_mask(const char* op, const Tensor& mask) {
   return mask.defined() ? as_keep_mask(op, mask) : mask;
 }
 
-Tensor seen_keys(const Tensor& mask, const Tensor& keep) {
-  if (!mask.defined()) return keep;
-  const Tensor shown = any_query(mask.dim() < 2 ? reshape(mask, {1, mask.numel()}) : mask);
-  return keep.defined() ? shown & keep : shown;
+Tensor shown_keys(const Tensor& mask) {
+  return any_query(mask.dim() < 2 ? reshape(mask, {1, mask.numel()}) : mask);
 }
 
 std::array<Tensor, 2> only_seen(std::array<Tensor, 2> rows, const SequenceRows& keys,
@@ -86,11 +84,12 @@ std::array<Tensor, 2> only_seen(std::array<Tensor, 2> rows, const SequenceRows& 
   const auto batch = std::ssize(keys.lengths);
   if (mask.defined() && (mask.dim() != 4 || !fits(0, batch) || !fits(3, keys.steps)))
     return rows;  // the primitive refuses it
-  const Tensor grid = seen_keys(mask, keep);
-  if (!grid.defined()) return rows;
-  const Tensor seen =
-      index_select(flatten(expand(any(grid, {1, 2}), {batch, keys.steps})), 0, places_of(keys));
-  if (all(seen)) return rows;
+  Tensor seen = keep;
+  if (mask.defined()) {
+    const Tensor shown = at_each_row(any(shown_keys(mask), {1, 2}), keys);
+    seen = keep.defined() ? shown & keep : shown;
+  }
+  if (!seen.defined() || all(seen)) return rows;
   for (Tensor& part : rows) part = where(beside(part, seen), part, 0);
   return rows;
 }

@@ -17,7 +17,7 @@ struct detail::Sequences {
 
   PackedSequence packed;
   SequenceRows side;
-  /// `[batch, 1, 1, steps]`, or undefined.
+  /// A flag for each of the packed tokens, or undefined.
   Tensor kept;
 };
 
@@ -35,8 +35,8 @@ void refuse_inverted_causal_mask(const char* op, const Tensor& mask);
 /// A user's mask as Bool. Undefined stays so.
 Tensor as_pair_mask(const char* op, const Tensor& mask);
 
-/// `[..., 1, keys]`: those that `keep` keeps and `mask` shows to some query. Undefined means all.
-Tensor seen_keys(const Tensor& mask, const Tensor& keep);
+/// `[..., 1, keys]`: those that `mask` shows to some query.
+Tensor shown_keys(const Tensor& mask);
 
 /// Keys' and values' rows, with zeros for those that no query sees. They may hold NaN, which a
 /// weight of 0 would not cancel.

@@ -116,10 +116,14 @@ Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, cons
 
   const Tensor mask = as_pair_mask(dot_product, options.attn_mask);
   Tensor keep = as_pair_mask(dot_product, options.keep);
-  if (keep.defined()) keep = unsqueeze(keep.dim() == 0 ? flatten(keep) : keep, -2);
-  if (const Tensor seen = seen_keys(mask, keep); seen.defined() && !all(seen)) {
+  Tensor seen = mask.defined() ? squeeze(shown_keys(mask), -2) : Tensor{};
+  if (keep.defined()) {
+    seen = seen.defined() ? seen & keep : keep;
+    keep = flatten(expand(keep, leading.followed_by({keys})));
+  }
+  if (seen.defined() && !all(seen)) {
     for (const size_t i : {1U, 2U})
-      x[i] = where(transpose(seen, -1, -2), x[i], 0);  // they may hold NaN
+      x[i] = where(unsqueeze(seen, -1), x[i], 0);  // they may hold NaN
   }
   for (Tensor& part : x) {
     part = reshape(expand(part, leading.followed_by({part.size(-2), part.size(-1)})),
