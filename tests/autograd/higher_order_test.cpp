@@ -251,3 +251,27 @@ TEST_CASE("through refuses an op that did not save its inputs first") {
   CHECK(square.tape()[0].input_shapes() == std::vector{Dims{2}});
   CHECK_REFUSED("saved tensor 0 is not input 0", sum(square).backward());
 }
+
+TEST_CASE("checkpoint and grad keep thousands of captures, outputs and writes apart") {
+  constexpr int64_t count = 3000;
+  Tensors weights;
+  Tensors scales;
+  for (int64_t i = 0; i < count; ++i) {
+    weights.push_back(full({1}, i, f64).requires_grad_());
+    scales.push_back(ones({1}, f64));
+  }
+  const Tensors outputs = checkpoint([&] {
+    Tensors squares;
+    for (int64_t i = 0; i < count; ++i) {
+      zeros({9}).fill_(1);
+      scales[i].copy_(scales[i] + 1);
+      squares.push_back(weights[i] * weights[i] * scales[i].clone());
+    }
+    return squares;
+  });
+  Tensors twice = weights;
+  twice.insert(twice.end(), weights.begin(), weights.end());
+  const Tensor expected = 4 * arange(count, f64);
+  CHECK_CLOSE(cat(grad(sum(cat(outputs)), twice)), cat({expected, expected}));
+  CHECK_CLOSE(cat(scales), full({count}, 2, f64));
+}

@@ -1,6 +1,8 @@
 // Memory, stack depth and threads.
 #include <pthread.h>
 
+#include <atomic>
+#include <latch>
 #include <thread>
 
 #include "support.hpp"
@@ -51,6 +53,46 @@ TEST_CASE("a long chain of ops runs backward and is destroyed on a 1 MB stack") 
   });
 }
 
+TEST_CASE("a chain that runs through what closures capture is destroyed on a 1 MB stack") {
+  const auto hook_on = [](const Tensor& h, const Tensor& captured) {
+    h.register_hook([captured](const Tensor&) { return Tensor{}; });
+    return h;
+  };
+  const Tensor x = ones({}).requires_grad_();
+  const std::vector<std::function<Tensor(const Tensor&)>> steps{
+      [&](const Tensor& previous) { return hook_on(tanh(previous), previous); },
+      [&](const Tensor& previous) { return hook_on(ones({}).requires_grad_(), previous); },
+      [&](const Tensor& previous) {
+        Tensor h = hook_on(tanh(x), previous);
+        h.retain_grad();
+        h.backward();
+        return h;
+      },
+      [&](const Tensor& previous) {
+        return Primitive("keeps", {x})
+            .record(x.detach(), [previous](const Backward& b) -> Gradients { return {b.grad()}; });
+      },
+      [&](const Tensor& previous) {
+        Primitive op("saves", {x});
+        op.save(previous);
+        return op.record(x.detach(), [](const Backward& b) -> Gradients { return {b.grad()}; });
+      },
+      [&](const Tensor& previous) {
+        return checkpoint([previous](const Tensor& y) { return tanh(y); }, x);
+      }};
+  for (const auto& step : steps) {
+    on_a_small_stack([&] {
+      const int64_t memory = memory_in_use();
+      {
+        Tensor h = x;
+        for (int i = 0; i < 50'000; ++i) h = step(h);
+      }
+      x.set_grad({});
+      CHECK(memory_in_use() == memory);
+    });
+  }
+}
+
 TEST_CASE("memory stays flat over a thousand steps") {
   nn::LSTM lstm(2, 2);
   const Tensors parameters = lstm.parameters();
@@ -91,6 +133,22 @@ TEST_CASE("threads run forward and backward over shared parameters") {
   Tensors gradients;
   for (const Tensor& parameter : parameters) gradients.push_back(parameter.grad());
   CHECK_CLOSE(flat(gradients), expected);
+}
+
+TEST_CASE("300 threads are in a large product at once") {
+  const Tensor x = ones({104, 104});
+  std::latch ready(300);
+  std::atomic<int> right = 0;
+  with_threads(1, [&] {
+    std::vector<std::jthread> threads(300);
+    for (std::jthread& thread : threads) {
+      thread = std::jthread([&] {
+        ready.arrive_and_wait();
+        if (all(matmul(x.t(), x) == 104).item<bool>()) ++right;
+      });
+    }
+  });
+  CHECK(right == 300);
 }
 
 TEST_CASE("a tape can cross threads, and grad mode does not") {

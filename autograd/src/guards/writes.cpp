@@ -15,11 +15,16 @@ WriteLog::~WriteLog() { write_log = outer_; }
 
 void WriteLog::note(const std::shared_ptr<Storage>& storage) {
   if (outer_ != nullptr) outer_->note(storage);
-  std::erase_if(written, [](const Before& before) { return before.storage.expired(); });
-  for (const Before& before : written) {
-    if (before.storage.lock() == storage) return;
+  if (written.contains(storage)) return;
+  // Clearing out only when the log has doubled keeps the time linear, and the memory bounded.
+  constexpr int64_t overhead = 128;
+  if (room_ <= 0) {
+    std::erase_if(written, [](const auto& before) { return before.first.expired(); });
+    room_ = 0;
+    for (const auto& [live, bytes] : written) room_ += std::ssize(bytes) + overhead;
   }
-  written.push_back({storage, {storage->data(), storage->data() + storage->bytes()}});
+  written.try_emplace(storage, storage->data(), storage->data() + storage->bytes());
+  room_ -= storage->bytes() + overhead;
 }
 
 bool is_expanded(const Tensor& tensor) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <vector>
 
 #include "tensor/impl.hpp"
@@ -16,10 +17,7 @@ bool is_expanded(const Tensor& tensor);
 /// While it lives, it keeps what each storage held before this thread first wrote to it.
 class WriteLog {
  public:
-  struct Before {
-    std::weak_ptr<Storage> storage;
-    std::vector<std::byte> bytes;
-  };
+  using Contents = std::map<std::weak_ptr<Storage>, std::vector<std::byte>, std::owner_less<>>;
 
   WriteLog();
   WriteLog(const WriteLog&) = delete;
@@ -27,10 +25,12 @@ class WriteLog {
   ~WriteLog();
 
   void note(const std::shared_ptr<Storage>& storage);
-  std::vector<Before> written;
+  Contents written;
 
  private:
   WriteLog* outer_;
+  /// The bytes that may be added before the copies of dead storages are next cleared out.
+  int64_t room_ = 0;
 };
 
 inline thread_local constinit WriteLog* write_log = nullptr;

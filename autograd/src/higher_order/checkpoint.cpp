@@ -106,7 +106,7 @@ void require_same_results(const std::vector<Summary>& first, const std::vector<S
 /// While it lives, storages hold what they held before `f` first ran.
 class Rewound {
  public:
-  explicit Rewound(const std::vector<WriteLog::Before>& writes) {
+  explicit Rewound(const WriteLog::Contents& writes) {
     for (const auto& [storage, bytes] : writes) {
       // A version that no other contents will ever have, for the sake of caches.
       if (!storage.expired()) other_.push_back({storage.lock(), bytes, next_position() << 24});
@@ -142,7 +142,7 @@ std::vector<Tensor> detail::checkpoint(const TensorFunction& f, const std::vecto
   const deferred::AtOnce at_once;
   Border border;
   std::vector<Tensor> outputs;
-  std::vector<WriteLog::Before> writes;
+  WriteLog::Contents writes;
   std::vector<uint64_t> draws;
   {
     // This run is recorded only to learn what `f` depends on.
@@ -157,11 +157,9 @@ std::vector<Tensor> detail::checkpoint(const TensorFunction& f, const std::vecto
   }
   std::erase_if(border.saved,
                 [](const auto& saved) { return impl(saved.second).storage.use_count() == 1; });
-  std::erase_if(writes, [&](const WriteLog::Before& write) {  // those to what `f` itself made
-    return write.storage.expired() || std::ranges::any_of(outputs, [&](const Tensor& y) {
-             return impl(y).storage == write.storage.lock();
-           });
-  });
+  // Writes to what `f` itself made need no undoing.
+  std::erase_if(writes, [](const auto& write) { return write.first.expired(); });
+  for (const Tensor& output : outputs) writes.erase(impl(output).storage);
   const std::vector<Summary> digest = digest_of(outputs);
 
   BuiltIn op("checkpoint", border.stand_ins);

@@ -1,7 +1,7 @@
 // A derivative that runs its op again, in simple ops, and differentiates those.
 #include "higher_order/twin.hpp"
 
-#include <algorithm>
+#include <set>
 
 #include "spool/autograd/grad_mode.hpp"
 #include "tape/backward.hpp"
@@ -45,17 +45,17 @@ Gradients Backward::through(
   const ModesScope recording({.observers = modes.observers, .region = modes.region});
   Pass pass{.floor = next_position(), .retain_graph = create_graph, .create_graph = create_graph};
   std::vector<Tensor> arguments;
+  std::set<std::pair<const Entry*, size_t>> targeted;
   for (size_t i = 0; i < inputs(); ++i) {
     arguments.push_back(i < entry_->saved.size() ? entry_->saved[i].tensor : Tensor{});
-    // A tensor that was passed twice gets its whole gradient once.
     const Edge& edge = entry_->inputs[i].edge;
     require(!needs(i) || !arguments[i].defined() || impl(arguments[i]).history == edge,
             "{}: through() needs the op to save its inputs first and in order, but saved tensor {} "
             "is not input {}",
             entry_->name, i, i);
-    const bool repeats =
-        std::find(pass.targets.begin(), pass.targets.end(), edge) != pass.targets.end();
-    pass.targets.push_back(needs(i) && !repeats ? edge : Edge{});
+    // A tensor that was passed twice gets its whole gradient once.
+    const bool is_target = needs(i) && targeted.emplace(edge.entry.get(), edge.output).second;
+    pass.targets.push_back(is_target ? edge : Edge{});
   }
 
   if (TwinVisit::current != nullptr && TwinVisit::current->entry == entry_.get()) {

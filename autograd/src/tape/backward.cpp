@@ -80,9 +80,12 @@ class Replay {
       slots += entry->outputs.size();
     }
     slots_.resize(slots);
-    for (const Edge& target : pass_.targets) {
+    for (size_t i = 0; i < pass_.targets.size(); ++i) {
+      const Edge& target = pass_.targets[i];
       Step* step = target.entry ? step_of(target) : nullptr;
-      if (step != nullptr) step->is_target = true;
+      if (step == nullptr) continue;
+      step->is_target = true;
+      targets_at_.emplace(target.entry.get(), i);
     }
     for (size_t i = 0; i < steps_.size(); ++i) {
       const auto& [entry, entered] = stretch_.stops[i];
@@ -151,9 +154,8 @@ class Replay {
   }
 
   void keep_results(const Entry& entry, const Tensor* gradients) {
-    for (size_t i = 0; i < results_.size(); ++i) {
-      if (pass_.targets[i].entry.get() == &entry) results_[i] = gradients[pass_.targets[i].output];
-    }
+    for (auto [at, end] = targets_at_.equal_range(&entry); at != end; ++at)
+      results_[at->second] = gradients[pass_.targets[at->second].output];
   }
 
   bool is_needed(const Edge& edge) {
@@ -177,6 +179,8 @@ class Replay {
   /// The gradient so far of each output of each entry. They belong to this call, not to the tape.
   std::vector<Tensor> slots_;
   std::vector<Tensor> results_{pass_.targets.size()};
+  /// Which of the targets are each entry's outputs.
+  std::multimap<const Entry*, size_t> targets_at_;
   std::span<const Handover> due_ = pass_.handovers;
   PendingProducts products_;
   /// Sparse embeddings' shares, which wait for their leaf's turn as any other gradient does.

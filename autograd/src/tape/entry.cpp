@@ -4,31 +4,62 @@
 #include <queue>
 
 namespace spool {
+namespace {
+
+/// An entry owns other entries: its inputs', and those of any tensor that it saved or that its
+/// derivative or a hook captured. To destroy them all from its destructor would recurse as deep as
+/// the tape is long. So what is dropped too deep waits in a list, for the outermost Disposal.
+class Disposal {
+ public:
+  Disposal() {
+    if (depth++ == 0) outermost = this;
+  }
+  Disposal(const Disposal&) = delete;
+  ~Disposal() {
+    while (!waiting_.empty()) {
+      const std::shared_ptr<void> last = std::move(waiting_.back());
+      waiting_.pop_back();
+    }
+    --depth;
+  }
+
+  bool is_deep() const { return depth > 32; }
+
+  /// Moves `owner` to the list.
+  template <class Owner>
+  [[gnu::cold]] void postpone(Owner& owner) const {
+    outermost->waiting_.push_back(std::make_shared<Owner>(std::move(owner)));
+  }
+
+ private:
+  static inline thread_local constinit int depth = 0;
+  static inline thread_local constinit Disposal* outermost = nullptr;
+  std::vector<std::shared_ptr<void>> waiting_;
+};
+
+}  // namespace
+
+Attachments::~Attachments() {
+  Disposal disposal;
+  if (disposal.is_deep()) {
+    disposal.postpone(hooks);
+    disposal.postpone(grad);
+  }
+  hooks.clear();
+  grad = {};
+}
 
 void Entry::release() {
   if (inputs.size() == 0) return;
-  using Entries = std::vector<std::shared_ptr<Entry>>;
-  // Destroying an input's entry from here would recurse as deep as the tape is long. So only the
-  // outermost call destroys entries, and the calls inside it add theirs to its list.
-  thread_local Entries* outermost = nullptr;
-  Entries own;
-  Entries& doomed = outermost != nullptr ? *outermost : own;
-
-  saved.clear();  // first, while the edges still hold the saved inputs' entries
+  Disposal disposal;
+  if (disposal.is_deep()) {
+    for (Saved& value : saved) disposal.postpone(value.tensor);
+    for (Input& input : inputs) disposal.postpone(input.edge);
+    disposal.postpone(derivative);
+  }
+  saved.clear();
   derivative = nullptr;
-  for (Input& input : inputs) {
-    if (input.edge.entry.use_count() == 1) doomed.push_back(std::move(input.edge.entry));
-    input.edge.entry.reset();
-  }
   inputs.clear();
-
-  if (own.empty()) return;
-  outermost = &own;
-  while (!own.empty()) {
-    const std::shared_ptr<Entry> last = std::move(own.back());
-    own.pop_back();
-  }
-  outermost = nullptr;
 }
 
 bool Entry::enter() {

@@ -41,6 +41,8 @@ struct Input {
 
 /// What a leaf has, and any other tensor that users attach something to. Threads share a leaf's.
 struct Attachments {
+  ~Attachments();
+
   std::mutex mutex;
   bool keeps_grad = false;
   Tensor grad;

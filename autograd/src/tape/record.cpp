@@ -9,11 +9,30 @@
 namespace spool {
 namespace {
 
-bool is_same_view(const Tensor& saved, const TensorImpl& output) {
-  if (!saved.defined()) return false;
-  const TensorImpl& t = impl(saved);
-  return t.data == output.data && !t.history.entry && t.shape == output.shape &&
-         t.strides == output.strides;
+const std::byte* first_element(const Saved* saved) { return impl(saved->tensor).data; }
+
+/// A saved output is kept without its history: with it, the output would own itself.
+inline void note_if_output(Saved& saved, const TensorImpl& t, size_t position) {
+  if (!saved.tensor.defined()) return;
+  const TensorImpl& s = impl(saved.tensor);
+  if (s.data == t.data && !s.history.entry && !t.history.entry && is_floating(t.dtype) &&
+      s.shape == t.shape && s.strides == t.strides)
+    saved.output = static_cast<int>(position);
+}
+
+/// There may be thousands of each, so an output meets only what was saved at its own address.
+void note_saved_outputs(Entry& entry, std::span<const Tensor> outputs) {
+  InlineVector<Saved*, 16> by_address;
+  for (Saved& saved : entry.saved) {
+    if (saved.tensor.defined()) by_address.emplace_back(&saved);
+  }
+  std::ranges::sort(by_address, {}, first_element);
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (!outputs[i].defined()) continue;
+    const TensorImpl& output = impl(outputs[i]);
+    for (Saved* saved : std::ranges::equal_range(by_address, output.data, {}, first_element))
+      note_if_output(*saved, output, i);
+  }
 }
 
 }  // namespace
@@ -92,12 +111,16 @@ void Primitive::differentiable_once() {
 }
 
 Tensor Primitive::record(Tensor output, Derivative derivative) {
+  if (entry_ && output.defined()) {
+    for (Saved& saved : entry_->saved) note_if_output(saved, impl(output), 0);
+  }
   attach(output);
   finish({&output, 1}, std::move(derivative));
   return output;
 }
 
 std::vector<Tensor> Primitive::record_all(std::vector<Tensor> outputs, Derivative derivative) {
+  if (entry_) note_saved_outputs(*entry_, outputs);
   for (Tensor& output : outputs) attach(output);
   finish(outputs, std::move(derivative));
   return outputs;
@@ -112,14 +135,7 @@ void Primitive::attach(Tensor& output) {
   const TensorImpl& t = impl(output);
   const bool has_past = t.history.entry != nullptr;
   const bool has_future = entry_ && is_floating(t.dtype);
-  if (entry_) {
-    // A saved output is kept without its history: with it, the output would own itself.
-    for (Saved& saved : entry_->saved) {
-      if (has_future && !has_past && is_same_view(saved.tensor, t))
-        saved.output = static_cast<int>(entry_->outputs.size());
-    }
-    entry_->outputs.emplace_back(t.shape, t.dtype);
-  }
+  if (entry_) entry_->outputs.emplace_back(t.shape, t.dtype);
   // Whoever else holds this tensor must not see its history change.
   if (has_past || (has_future && (handle_count(output) > 1 || t.is_kept)))
     output = raw::alias(output);
