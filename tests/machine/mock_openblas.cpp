@@ -1,4 +1,8 @@
 // Passes for the build of OpenBLAS that MOCK_PARALLEL names, and says how it is used.
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
 #include <cstdio>
 #include <cstdlib>
 
@@ -24,6 +28,17 @@ const char* openblas_get_corename() {
   return core == nullptr ? "SkylakeX" : core;
 }
 void openblas_set_num_threads(int count) { std::printf("mock: set to %d threads\n", count); }
-void cblas_sgemm() { end_with("mock: multiplied"); }
+/// With MOCK_BUFFERS it serves that many callers at once, slowly, and takes both sides to be ones.
+void cblas_sgemm(int, int, int, int rows, int columns, int depth, float, const float*, int,
+                 const float*, int, float, float* result, int stride) {
+  const char* const buffers = std::getenv("MOCK_BUFFERS");
+  if (buffers == nullptr) end_with("mock: multiplied");
+  static std::atomic<int> callers = 0;
+  if (++callers > std::atoi(buffers)) end_with("mock: out of buffers");
+  sleep(1);
+  for (int row = 0; row < rows; ++row, result += stride)
+    std::fill_n(result, columns, static_cast<float>(depth));
+  --callers;
+}
 void cblas_dgemm() { end_with("mock: multiplied"); }
 }

@@ -26,6 +26,13 @@ prints 'mock: multiplied' with_core COOPERLAKE
 if grep -qw avx2 /proc/cpuinfo; then prints 'test cases: +1 \| +1 passed' with_core Prescott; fi
 if grep -qw avx512vl /proc/cpuinfo; then prints 'test cases: +1 \| +1 passed' with_core Zen; fi
 
+# crowded BUFFERS: more of a user's threads than OpenBLAS can serve at once.
+crowded() {
+  MOCK_BUFFERS=$1 MOCK_PARALLEL=1 LD_LIBRARY_PATH=$mock spool-tests '--test-case=300 threads are in*'
+}
+prints 'mock: out of buffers' crowded 0
+prints 'test cases: +1 \| +1 passed' crowded 50
+
 small_runs_only && exit 0 # the sanitizers map terabytes
 for limit in -v -d; do
   (

@@ -1,5 +1,6 @@
 #include <thread>
 
+#include "../../data/mpi/src/cores.hpp"
 #include "mpi/job.hpp"
 
 TEST_CASE("sums go over every rank, in every dtype and layout") {
@@ -43,6 +44,22 @@ TEST_CASE("every rank learns that one differs") {
 TEST_CASE("ranks on one machine share its CPUs") {
   const auto cpus = static_cast<int64_t>(std::thread::hardware_concurrency());
   CHECK_LE(world().sum(static_cast<double>(get_num_threads())), std::max(cpus, world().size()));
+}
+
+TEST_CASE("a CPU quota is divided among the ranks that are under it") {
+  const auto share = [](const std::map<int64_t, int64_t>& quotas) {
+    return mpi::share_of_quotas(MPI_COMM_WORLD, quotas);
+  };
+  const int64_t own_group = 100 + world().rank();
+  CHECK_EQ(share({}), INT64_MAX);
+  CHECK_EQ(share({{1, 12}}), 12 / world().size());
+  CHECK_EQ(share({{own_group, 12}}), 12);
+  CHECK_EQ(share({{1, 12}, {own_group, 5}}), std::min<int64_t>(12 / world().size(), 5));
+  if (world().is_root()) {
+    CHECK_EQ(share({{1, 12}}), 12);
+  } else {
+    CHECK_EQ(share({}), INT64_MAX);
+  }
 }
 
 TEST_CASE("the ranks' shares make up each batch, with any sampler") {

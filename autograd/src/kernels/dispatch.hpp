@@ -5,8 +5,16 @@
 // Only targets with vectors of a fixed size are built. That lets kernels use operators and arrays
 // of vectors, which SVE forbids; Arm runs the NEON build. The fallback is plain scalars, because
 // Highway's emulated vectors divide by 0 to give 0.
-#define HWY_DISABLED_TARGETS (~(HWY_AVX3 | HWY_AVX2 | HWY_SSE4 | HWY_NEON | HWY_SCALAR))
+#define HWY_DISABLED_TARGETS \
+  (~(HWY_AVX3 | HWY_AVX2 | HWY_SSE4 | HWY_NEON | HWY_NEON_WITHOUT_AES | HWY_SCALAR))
 #define HWY_BROKEN_EMU128 1
+
+#include <hwy/detect_targets.h>
+
+// Arm's baseline, which CPUs without AES run. In older releases of Highway that is HWY_NEON itself.
+#ifndef HWY_NEON_WITHOUT_AES
+#define HWY_NEON_WITHOUT_AES 0
+#endif
 
 #include <hwy/targets.h>
 

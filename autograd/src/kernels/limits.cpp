@@ -2,11 +2,14 @@
 
 #include <sched.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <cstdlib>
 #include <fstream>
 #include <thread>
+
+#include "parallel/quotas.hpp"
 
 namespace spool::kernels {
 namespace {
@@ -41,8 +44,8 @@ std::optional<size_t> memory_limit() {
   return bytes;
 }
 
-std::optional<int64_t> cpu_quota(const std::string& root) {
-  std::optional<int64_t> tightest;
+std::map<int64_t, int64_t> cpu_quotas(const std::string& root) {
+  std::map<int64_t, int64_t> quotas;
   std::ifstream groups(root + "/proc/self/cgroup");
   // A line is "id:controllers:/group", where v2 names no controllers.
   for (std::string id, controllers, group; std::getline(groups, id, ':') &&
@@ -55,9 +58,18 @@ std::optional<int64_t> cpu_quota(const std::string& root) {
     for (size_t end = group.size(); end != std::string::npos; end = group.rfind('/')) {
       group.resize(end);
       const std::optional<int64_t> quota = quota_of_group(mount + group);
-      if (quota && (!tightest || *quota < *tightest)) tightest = quota;
+      struct stat folder{};
+      if (quota && stat((mount + group).c_str(), &folder) == 0)
+        quotas[static_cast<int64_t>(folder.st_ino)] = *quota;
     }
   }
+  return quotas;
+}
+
+std::optional<int64_t> cpu_quota(const std::string& root) {
+  std::optional<int64_t> tightest;
+  for (const auto& [group, cpus] : cpu_quotas(root))
+    tightest = std::min(cpus, tightest.value_or(cpus));
   return tightest;
 }
 

@@ -11,8 +11,7 @@ namespace spool::kernels {
 /// The bytes that `ulimit -v` and `ulimit -d` allow now.
 std::optional<size_t> memory_limit();
 
-/// The tightest CPU quota of this process's control group and those above it, in CPUs, rounded up.
-/// `/proc` and `/sys` are looked for under `root`.
+/// The tightest of `cpu_quotas(root)`.
 std::optional<int64_t> cpu_quota(const std::string& root = "");
 
 /// `OMP_NUM_THREADS` if it is a positive number. Else the CPUs that affinity and the quota allow.

@@ -78,9 +78,9 @@ bool multiply_with_openblas(DType dtype, const Product& p) {
       forked_in_a_call || memory_limit()) {
     return false;
   }
-  ++callers;
+  const bool has_buffer = ++callers <= most_callers;  // users' own threads count too
   static const std::optional<Routines> routines = load();
-  const bool serves = routines && routines->is_as_wide();
+  const bool serves = has_buffer && routines && routines->is_as_wide();
   if (serves) {
     dtype == DType::Float32 ? call<float>(routines->sgemm, p) : call<double>(routines->dgemm, p);
   }

@@ -17,7 +17,8 @@ HWY_BEFORE_NAMESPACE();
 namespace spool::kernels::HWY_NAMESPACE {
 
 // A tile's sums, one row of the panel and one element of `a` all stay in registers.
-constexpr int registers = HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_NEON ? 32 : 16;
+constexpr int registers =
+    (HWY_TARGET & (HWY_AVX3 | HWY_NEON | HWY_NEON_WITHOUT_AES)) != 0 ? 32 : 16;
 constexpr int tile_rows = 6;
 constexpr int tile_vectors = (registers - 1) / (tile_rows + 1);
 // A tile this short has too few sums to hide a multiply-add's latency, so it takes two panels.
