@@ -35,6 +35,10 @@ void sharing(const Options& options);
 /// NAME".
 void serve(const Options& options);
 
+/// The table of `growth` that has each work at two sizes, and what it runs in a fresh process.
+void tenfold(const Options& options);
+void serve_cost(const Options& options);
+
 /// The table that `growth` ends with, and what it runs in a fresh process for each peak.
 void costs();
 void serve_peak(const Options& options);

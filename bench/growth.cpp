@@ -68,6 +68,7 @@ void growth(const Options& options) {
     fmt::print("backward through a loop over x[t], {} steps over {}: {:.1f} times the time\n",
                10 * steps, steps, (times[0] / times[1]).median());
   }
+  tenfold(options);
   costs();
 }
 

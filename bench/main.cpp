@@ -36,6 +36,7 @@ int main(int argc, char** argv) {
   add("memory", "The long workload's peak memory, against PyTorch", bench::peak_memory);
   add("sharing", "Two trainings at once", bench::sharing);
   add("serve", "The other end of memory and sharing", bench::serve);
-  add("peak", "The other end of growth", bench::serve_peak);
+  add("cost", "The other end of growth's two sizes", bench::serve_cost);
+  add("peak", "The other end of growth's peaks", bench::serve_peak);
   return program.run(argc, argv);
 }
