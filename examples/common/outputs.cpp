@@ -55,16 +55,15 @@ bool joins_standard_stream(const std::string& log) {
   return joins;
 }
 
-void require_writable(const Output& output) {
-  if (output.purpose == Purpose::ModelFolder) {
-    data::require_writable_folder(output.path, model_folder_files());
-  } else if (output.purpose == Purpose::Log) {  // it is written in place, and may be a pipe
+void require_writable(const std::string& path, Purpose purpose) {
+  if (purpose == Purpose::ModelFolder) {
+    data::require_writable_folder(path, model_folder_files());
+  } else if (purpose == Purpose::Log) {  // it is written in place, and may be a pipe
     std::error_code missing;
-    require((fs::status(output.path, missing).permissions() & fs::perms::owner_write) !=
-                fs::perms::none,
-            "cannot write {}: it is read-only", output.path);
-  } else if (output.purpose != Purpose::Events) {
-    data::require_writable(output.path);
+    require((fs::status(path, missing).permissions() & fs::perms::owner_write) != fs::perms::none,
+            "cannot write {}: it is read-only", path);
+  } else if (purpose != Purpose::Events) {
+    data::require_writable(path);
   }
 }
 
@@ -82,14 +81,12 @@ void claim_outputs(const std::vector<std::string>& inputs, const std::vector<Out
   require_separate(inputs, files);
   for (const auto& [option, path, purpose] : outputs) {
     if (path.empty() || (purpose == Purpose::Log && joins_standard_stream(path))) continue;
+    require_writable(path, purpose);  // first, since it tidies a folder whose save was killed
     require(
         overwrite || may_replace(path, purpose),
         "{} is not {} that spool wrote, or is a damaged one, and would be lost. Give {} another "
         "path, or add --overwrite",
         path, noun_for(purpose), option);
-  }
-  for (const Output& output : outputs) {
-    if (!output.path.empty()) require_writable(output);
   }
 }
 

@@ -142,18 +142,19 @@ TEST_CASE("a narrow tensor that is read in several pieces comes whole") {
   CHECK(equal(data::load_safetensors(folder / "t").tensors.at("a"), flags));
 }
 
-TEST_CASE("every file has the format that Hugging Face wants, and a load gives the caller's") {
+TEST_CASE("a file with no format gets Hugging Face's, and a load gives the caller's metadata") {
   const TemporaryFolder folder;
   for (const data::Metadata& metadata :
        std::vector<data::Metadata>{{}, {{"format", "pt"}}, {{"format", "own"}}}) {
     data::save_safetensors(folder / "t", {{"a", ones({2})}}, metadata);
     std::ostringstream saved;
     saved << data::open_file(folder / "t").rdbuf();
-    CHECK(saved.str().find(R"("format":"pt")") != std::string::npos);
+    const std::string format = metadata.empty() ? "pt" : metadata.at("format");
+    CHECK(saved.str().find(R"("format":")" + format) != std::string::npos);
     CHECK(data::load_safetensors(folder / "t").metadata == metadata);
   }
   CHECK(load(R"({"__metadata__": {"format": "own"}})", 0).metadata.at("format") == "own");
-  CHECK_REFUSED("reserves", data::save_safetensors(folder / "t", {}, {{"spool_format", "own"}}));
+  CHECK_REFUSED("reserves", data::save_safetensors(folder / "t", {}, {{"spool_added", "own"}}));
 }
 
 TEST_CASE("a header's unknown fields are passed over, whatever they hold") {

@@ -12,7 +12,7 @@ using nlohmann::json;
 
 constexpr const char* metadata_key = "__metadata__";
 constexpr const char* format_key = "format";
-constexpr const char* own_format_key = "spool_format";
+constexpr const char* added_key = "spool_added";
 
 /// Takes the header's values as the parser meets them. A tree of them would need tens of times the
 /// text's memory, and more to be freed, which aborts once memory has run out.
@@ -140,18 +140,14 @@ class HeaderEvents final : public json::json_sax_t {
 }  // namespace
 
 Metadata with_hub_format(Metadata metadata) {
-  require(!metadata.contains(own_format_key), "save_safetensors: spool reserves the metadata {}",
-          own_format_key);
-  std::string& format = metadata[format_key];
-  if (format != "pt" && format != "mlx") metadata[own_format_key] = std::exchange(format, "pt");
+  require(!metadata.contains(added_key), "save_safetensors: spool reserves the metadata {}",
+          added_key);
+  if (metadata.try_emplace(format_key, "pt").second) metadata[added_key] = format_key;
   return metadata;
 }
 
-void restore_own_format(Metadata& metadata) {
-  const auto own = metadata.extract(own_format_key);
-  if (!own) return;
-  metadata.erase(format_key);
-  if (!own.mapped().empty()) metadata[format_key] = own.mapped();
+void erase_hub_format(Metadata& metadata) {
+  if (metadata.erase(added_key) > 0) metadata.erase(format_key);
 }
 
 Header parse_header(const std::string& json, int64_t data_bytes) {

@@ -25,10 +25,10 @@ struct Header {
   Metadata metadata;
 };
 
-/// Hugging Face's loaders refuse metadata whose "format" is not one of theirs. So the caller's is
-/// stored under another key, where "" means none.
+/// Hugging Face's loaders refuse metadata with no "format". One that is added for them is marked,
+/// so that a load can give back exactly what was saved.
 Metadata with_hub_format(Metadata metadata);
-void restore_own_format(Metadata& metadata);
+void erase_hub_format(Metadata& metadata);
 
 /// Throws unless `json` describes exactly `data_bytes` of tensors.
 Header parse_header(const std::string& json, int64_t data_bytes);

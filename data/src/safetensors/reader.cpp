@@ -32,7 +32,7 @@ SafetensorsReader::SafetensorsReader(std::istream& input, const std::string& nam
     : input_(&input), name_(name) {
   read_header();
   if (const auto checksum = header_.metadata.extract(checksum_key)) verify(checksum.mapped());
-  restore_own_format(header_.metadata);
+  erase_hub_format(header_.metadata);
 } catch (const std::bad_alloc&) {
   fail_for_memory(name);
 }

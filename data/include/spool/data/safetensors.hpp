@@ -20,8 +20,8 @@ struct Safetensors {
 inline constexpr int64_t max_safetensors_header_bytes = 100'000'000;
 
 /// Writes through `write_file`, so there is never a half-written file. It adds a checksum, as the
-/// metadata "spool_crc32". The file's "format" is "pt", as Hugging Face's loaders demand; another
-/// is stored as "spool_format", and a load gives it back as "format".
+/// metadata "spool_crc32", and, for Hugging Face's loaders, the "format" "pt" if there is none. A
+/// load leaves both out.
 void save_safetensors(const std::filesystem::path& path, const TensorDict& tensors,
                       const Metadata& metadata = {});
 
