@@ -107,6 +107,8 @@ TEST_CASE("word vectors fill the rows of the words found") {
     CHECK_CLOSE(embedding.weight, tensor({{9.0, 9.0}, {-0.5, 0.01}, {3.0, 4.0}, {5.0, 6.0}}));
   }
   CHECK(load(glove, true) == 3);
+  CHECK_CLOSE(embedding.weight[1], tensor({-0.5, 0.01}));  // the very spelling wins
+  CHECK(load("The 1 2\nTHE 3 4\n", true) == 1);
   CHECK_CLOSE(embedding.weight[1], tensor({1.0, 2.0}));
   CHECK(embedding.weight.requires_grad());
 

@@ -115,7 +115,7 @@ TEST_CASE("a change to any byte of a saved file is refused") {
   std::ostringstream saved;
   saved << data::open_file(folder / "t").rdbuf();
   // Python's zlib.crc32 of the lines that docs/formats.md describes.
-  const size_t key = saved.str().find(R"(spool_crc32":"95e8b2a6")");
+  const size_t key = saved.str().find(R"(spool_crc32":"06ed04ca")");
   REQUIRE(key != std::string::npos);
   for (size_t i = 0; i < saved.str().size(); ++i) {
     if (i >= key && i < key + 11) continue;  // that makes it a file with no checksum

@@ -55,6 +55,6 @@ same run kept
 (
   trap '' XFSZ
   ulimit -f 4
-  refuses 'cannot write kept' "${names[@]}" --epochs 1 --out kept
+  refuses 'cannot write kept' "${names[@]}" --epochs 1 --out kept --overwrite
 )
 same run kept

@@ -53,7 +53,8 @@ await no_launcher
 if wait "$launcher"; then fail "the job succeeded without its link: $(cat output)"; fi
 await no_ranks
 ((SECONDS - cut < 50)) || fail "the job lasted until the ranks' own timeout: $(cat output)"
-grep -q 'lost communication' output || fail "mpirun said: $(cat output)"
+# Its words depend on which end of the link gives up first.
+grep -Eq 'lost communication|one or more daemons' output || fail "mpirun said: $(cat output)"
 
 # Without them, each rank still ends itself.
 ip -n "$second" link set cable up
