@@ -35,7 +35,7 @@ struct Op {
 #define BINARY(name) OP(name, broadcasts, spool::name(a, b))
 #define LOGICAL(name) ONE(name, name(mask, mask[0]))
 #define ALONG(name) OP(name, dims, name(a, dim))
-#define REDUCTION(name) OP(name, reductions, name(a, {dim}))
+#define REDUCTION(name) OP(name, reductions, name(a, dim))
 
 std::vector<Op> op_table() {
   using Layouts = std::vector<std::string>;
@@ -68,7 +68,8 @@ std::vector<Op> op_table() {
       OP(where, broadcasts, where(mask, a, b)), OP(masked_fill, broadcasts, masked_fill(a, mask, 2)),
       OP(masked_select, broadcasts, masked_select(a, mask)), UNARY(tril), UNARY(triu),
 
-      REDUCTION(sum), REDUCTION(mean), REDUCTION(var), REDUCTION(stddev), REDUCTION(norm),
+      REDUCTION(sum), REDUCTION(mean), REDUCTION(var), REDUCTION(stddev),
+      OP(norm, reductions, norm(a, {dim})),
       REDUCTION(logsumexp), OP(prod, reductions, prod(p, dim)), OP(sum_bools, ends, sum(mask, dim)),
       ONE(norm_1, norm(a, {dim}, {.p = 1})), ONE(norm_3, norm(a, {dim}, {.p = 3})),
       OP(normalize, ends, normalize(a, {.dim = dim})),

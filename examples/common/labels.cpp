@@ -41,8 +41,15 @@ bool is_letter_or_digit(char c) {
 std::string likeness_of(const std::string& label) {
   std::string key = data::collapse_spaces(data::fold_case(label));
   if (!std::ranges::any_of(key, is_letter_or_digit)) return key;
-  key.erase(key.find_last_not_of(".,;:!? \"'") + 1);
-  key.erase(0, key.find_first_not_of("\"'"));
+  std::vector<std::string> letters = data::characters(key);
+  const auto among = [](std::string_view marks) {
+    return [marks](const std::string& letter) { return marks.find(letter) != marks.npos; };
+  };
+  const auto last =
+      std::find_if_not(letters.rbegin(), letters.rend(), among(".,;:!? \"'”’»。，！？")).base();
+  const auto first = std::find_if_not(letters.begin(), last, among("\"'“‘«"));
+  if (first == last) return key;
+  key = fmt::to_string(fmt::join(first, last, ""));
   if (const auto value = value_of(key); value && key.size() < 16)
     return fmt::format("{}", *value + 0.0);
   for (size_t i = 1; i + 1 < key.size(); ++i) {
@@ -51,6 +58,12 @@ std::string likeness_of(const std::string& label) {
       key[i] = ' ';
   }
   return key;
+}
+
+/// `038` and `1.10` may be a code and a version, and so not slips for `38` and `1.1`.
+bool may_be_code(const std::string& label) {
+  const auto value = value_of(label);
+  return value && (*value != std::floor(*value) || (*value != 0 && label.starts_with('0')));
 }
 
 /// The first few, in quotes.
@@ -138,20 +151,24 @@ void LabelCheck::refuse_lists_and_scores(const std::string& file) const {
       ++numbers;
       has_fractions = has_fractions || *value != std::floor(*value);
     }
-    // A list's parts are numbers, or are labels themselves.
+    // A list's parts are numbers, or are labels themselves. In `joy,fear`, one such is enough.
     const bool bracketed = label.size() > 2 && label.starts_with('[') && label.ends_with(']');
     const std::string inside = bracketed ? label.substr(1, label.size() - 2) : label;
+    const bool is_numbers = label.find_first_not_of("0123456789 ") == std::string::npos;
+    const bool is_tight =
+        label.find(',') != std::string::npos && label.find(' ') == std::string::npos;
     size_t parts = 0;
     size_t known = 0;
     for (size_t start = 0; start <= inside.size(); ++parts) {
-      const size_t end = std::min(inside.find_first_of(",;|", start), inside.size());
+      const size_t end =
+          std::min(inside.find_first_of(is_numbers ? " " : ",;|", start), inside.size());
       const std::string part = data::trim(inside.substr(start, end - start));
       if (bracketed || value_of(part) ||
           (part.find('=') == std::string::npos && training_.contains(part)))
         ++known;
       start = end + 1;
     }
-    if (parts > 1 && known == parts) lists.push_back(label);
+    if (parts > 1 && (known == parts || (is_tight && known > 0))) lists.push_back(label);
   }
   require(lists.empty(),
           "{} has {}s that look like lists, such as {}, but each {} gets one class. {}", file,
@@ -177,7 +194,9 @@ void LabelCheck::join_spellings(const std::string& file) {
         *std::ranges::max_element(spellings, {}, &Counts::value_type::second);
     for (const auto& [label, count] : spellings) {
       if (label == usual) continue;
-      require(options_.merge || (count <= most_slips && 2 * count <= usual_count),
+      const bool is_slip = count <= most_slips && 2 * count <= usual_count && !may_be_code(label) &&
+                           !may_be_code(usual);
+      require(options_.merge || is_slip,
               "{} has the {}s {}, which are nearly the same. To make them one class, add "
               "--merge-labels. {}",
               file, nouns_.label, some_of(keys_of(spellings)), go_on);
@@ -227,9 +246,9 @@ void LabelCheck::refuse_unseen(const std::string& file) const {
 }
 
 void order_numbers(std::vector<std::string>& labels) {
-  if (std::ranges::all_of(labels,
-                          [](const std::string& label) { return value_of(label).has_value(); }))
-    std::ranges::stable_sort(labels, {}, [](const std::string& label) { return value_of(label); });
+  const auto is_number = [](const std::string& label) { return value_of(label).has_value(); };
+  const auto key = [](const std::string& label) { return std::pair(value_of(label), label); };
+  if (std::ranges::all_of(labels, is_number)) std::ranges::sort(labels, {}, key);
 }
 
 }  // namespace examples

@@ -5,6 +5,7 @@
 
 #include <cerrno>
 #include <cstdio>
+#include <nlohmann/json.hpp>
 #include <spool/autograd/error.hpp>
 #include <spool/data/files.hpp>
 #include <spool/data/text.hpp>
@@ -56,13 +57,18 @@ bool joins_standard_stream(const std::string& log) {
 }
 
 void require_writable(const std::string& path, Purpose purpose) {
+  std::error_code missing;
+  const fs::file_status status = fs::status(path, missing);
   if (purpose == Purpose::ModelFolder) {
     data::require_writable_folder(path, model_folder_files());
-  } else if (purpose == Purpose::Log) {  // it is written in place, and may be a pipe
-    std::error_code missing;
-    require((fs::status(path, missing).permissions() & fs::perms::owner_write) != fs::perms::none,
+  } else if (purpose == Purpose::Events) {
+    require(!fs::exists(status) || fs::is_directory(status), "cannot write {}: it is not a folder",
+            path);
+  } else if (purpose == Purpose::Log && fs::exists(status) && !fs::is_directory(status)) {
+    // It is written in place, and may be a pipe.
+    require((status.permissions() & fs::perms::owner_write) != fs::perms::none,
             "cannot write {}: it is read-only", path);
-  } else if (purpose != Purpose::Events) {
+  } else {
     data::require_writable(path);
   }
 }
@@ -73,24 +79,31 @@ void claim_outputs(const std::vector<std::string>& inputs, const std::vector<Out
                    bool overwrite) {
   std::vector<std::string> files;
   for (const auto& [option, path, purpose] : outputs) {
-    if (purpose != Purpose::ModelFolder) files.push_back(path);
-    if (purpose != Purpose::ModelFolder || path.empty()) continue;
-    for (const std::string& name : model_folder_files())
-      files.push_back(fmt::format("{}/{}", path, name));
+    if (purpose == Purpose::ModelFolder && !path.empty()) {
+      for (const std::string& name : model_folder_files())
+        files.push_back(fmt::format("{}/{}", path, name));
+    } else {
+      files.push_back(path);
+    }
   }
   require_separate(inputs, files);
   for (const auto& [option, path, purpose] : outputs) {
     if (path.empty() || (purpose == Purpose::Log && joins_standard_stream(path))) continue;
     require_writable(path, purpose);  // first, since it tidies a folder whose save was killed
-    require(
-        overwrite || may_replace(path, purpose),
-        "{} is not {} that spool wrote, or is a damaged one, and would be lost. Give {} another "
-        "path, or add --overwrite",
-        path, noun_for(purpose), option);
+    require(overwrite || may_replace(path, purpose),
+            "{} is not {} that spool wrote, or was damaged or added to, and would be lost. Give {} "
+            "another "
+            "path, or add --overwrite",
+            path, noun_for(purpose), option);
   }
 }
 
 void note(std::string_view text) { std::fputs((data::printable(text) + "\n").c_str(), stderr); }
+
+std::string json_line(const nlohmann::ordered_json& object) {
+  const std::string line = object.dump();
+  return object.dump(-1, ' ', /*ensure_ascii=*/data::printable(line) != line);
+}
 
 void reading(const std::string& path, const std::function<void()>& read) {
   try {

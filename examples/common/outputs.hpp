@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <functional>
+#include <nlohmann/json_fwd.hpp>
 #include <string>
 #include <vector>
 
@@ -32,6 +33,9 @@ void require_not_standard_output(const std::string& input);
 
 /// A line on standard error, made safe for a terminal. If that cannot take it, it is lost.
 void note(std::string_view text);
+
+/// JSON that is safe for a terminal.
+std::string json_line(const nlohmann::ordered_json& object);
 
 /// `read()`, with a message that names the file if memory runs out.
 void reading(const std::string& path, const std::function<void()>& read);

@@ -25,9 +25,15 @@ bool has_format(const fs::path& path, const std::vector<std::string>& formats) {
 
 /// transformers keeps the config's keys when it saves, but not the weights' checksum.
 bool is_tuned_folder(const fs::path& folder) {
+  const data::SafetensorsInfo weights = data::safetensors_info(folder / "model.safetensors");
+  const auto written = weights.metadata.find("spool_files");
+  const auto was_added = [&](const char* name) {
+    return written != weights.metadata.end() && fs::exists(folder / name) &&
+           ("\n" + written->second).find(std::string("\n") + name) == std::string::npos;
+  };
   return start_of(folder / "config.json", 1 << 20).find("\"spool_folder_version\"") !=
              std::string::npos &&
-         data::safetensors_info(folder / "model.safetensors").has_checksum;
+         weights.has_checksum && std::ranges::none_of(data::Pretrained::settings_files, was_added);
 }
 
 bool is_log(const fs::path& path) {

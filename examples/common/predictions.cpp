@@ -14,7 +14,7 @@ void PredictionPrinter::print_no_guess(const std::string& text, const std::strin
   if (!text.empty()) object["note"] = reason;
   const std::string line =
       text.empty() ? "" : fmt::format("{:<16}  no guess: {}", spool::data::printable(text), reason);
-  fmt::print("{}\n", json ? object.dump() : line);
+  fmt::print("{}\n", json ? json_line(object) : line);
   flush_output();
 }
 
@@ -37,7 +37,7 @@ void PredictionPrinter::print(const std::string& text, const spool::Tensor& logi
     line += fmt::format("  {} {:.1f}%", spool::data::printable(label), 100 * probability);
   }
   if (truncated) object["truncated"] = *truncated;
-  fmt::print("{}\n", json ? object.dump() : line);
+  fmt::print("{}\n", json ? json_line(object) : line);
   flush_output();
 }
 

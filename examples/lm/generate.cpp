@@ -89,9 +89,9 @@ void generate(const GenerateOptions& options) {
       for (const nn::Hypothesis& continuation : found[i]) {
         std::string line = texts[i];
         for (const int64_t id : continuation.tokens) line += saved.alphabet.token(id);
-        const nlohmann::json object{
+        const nlohmann::ordered_json object{
             {"prompt", texts[i]}, {"text", line}, {"truncated", continuation.truncated}};
-        fmt::print("{}\n", options.json ? object.dump() : data::printable(line));
+        fmt::print("{}\n", options.json ? examples::json_line(object) : data::printable(line));
       }
     }
     examples::flush_output();

@@ -76,9 +76,10 @@ bool names_a_language(const fs::path& path) { return holds_names(path, {".txt"})
 /// A class that was saved in another form would be dropped in silence.
 void refuse_other_lists(const fs::path& folder) {
   using enum examples::Purpose;
-  const std::set<std::string> endings{"",       ".csv",  ".tsv",  ".tab",  ".json",
-                                      ".jsonl", ".text", ".list", ".lst",  ".dat",
-                                      ".rtf",   ".docx", ".xls",  ".xlsx", ".ods"};
+  const std::set<std::string> endings{"",        ".csv",     ".tsv",  ".tab",  ".json", ".jsonl",
+                                      ".ndjson", ".xml",     ".text", ".list", ".lst",  ".dat",
+                                      ".rtf",    ".doc",     ".docx", ".odt",  ".xls",  ".xlsx",
+                                      ".ods",    ".parquet", ".bz2",  ".xz",   ".zst"};
   std::set<std::string> strays;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
     const auto is_output = [&](examples::Purpose purpose) {

@@ -4,6 +4,7 @@
 #include <csignal>
 #include <fstream>
 #include <ranges>
+#include <spool/data.hpp>
 #include <sstream>
 #include <thread>
 

@@ -106,6 +106,8 @@ TEST_CASE("rows above the header are refused, but a title is not") {
   CHECK_REFUSED("file:3: full rows stand above",
                 read("Abe,Japanese\nLee,Korean\nname,language\nRyan,Irish\n"));
   CHECK_REFUSED("full rows stand above", read("Abe\tJapanese\nname\tlanguage\n"));
+  CHECK_REFUSED("full rows stand above", read("Abe, Japanese\nname, language\nRyan, Irish\n"));
+  CHECK_REFUSED("full rows stand above", read("Abe,Japanese\nMo,\nname,language\nRyan,Irish\n"));
   for (const std::string title :
        {"Names, by language\n", "Exported,2024\n\n", "Names,\n", "# a,b\n"})
     CHECK(read(title + "name,language\nRyan,Irish\n") == Rows{{"Ryan", "Irish"}});

@@ -24,6 +24,10 @@ suspicious() {
 }
 suspicious 'look like lists' 0 1 2 0,2
 suspicious 'look like lists' joy anger 'joy; anger'
+suspicious 'look like lists' joy,anger sad fear,sad
+suspicious 'look like lists' 0 1 2 '0 2'
+suspicious 'nearly the same' 天气 天气。 体育
+suspicious 'nearly the same' 1.1 1.1 1.10 2.0
 suspicious 'look like scores' 3.25 1.5 4.75 0.2 2.8 5 3.1
 suspicious 'look like scores or ids' id{1..20}
 suspicious 'nearly the same' US us fr
@@ -44,6 +48,15 @@ refuses 'columns look swapped' "${tagger[@]}" backwards
 printf 'Ola\tB-PER\tO\nleft\tO\tO\n' >nested
 refuses 'choose another with --tag-column' "${tagger[@]}" nested
 prints 'with 2 tags' "${tagger[@]}" nested --tag-column 2
+
+for above in '# id 5a3f' '# newdoc' '#id=1' $'#\thttp://example.org' $'word\ttag'; do
+  printf '%s\nOla B-PER\nleft O\n\n' "$above" "$above" >headed
+  prints 'with 2 tags' "${tagger[@]}" headed
+done
+printf 'Ola O\n\n# B-group\nleft O\n' >hash
+prints 'with 2 tags' "${tagger[@]}" hash
+printf 'text\tlabel\tnote\n"a\tx\tn\nb\ty\nc"\tx\tn\nd\ty\tn\n' >quotes.tsv
+refuses 'from one full row to another' "${names[@]}" quotes.tsv
 
 table 0 1 0 1 >train.csv
 for other in -1 1.0; do
@@ -80,6 +93,7 @@ printf 'a\n\nb\n' >texts
 [[ $(spool-finetune predict --model tuned --json <texts | wc -l) == 3 ]] || fail "spool-finetune lost a line"
 prints '^Иван Иванов +no guess: the model knows none of these letters$' spool-names predict --model model 'Иван Иванов'
 prints '"predictions":\[\],"note"' spool-finetune predict --model tuned --json 𐌰
+prints 'a.u009bb' spool-names predict --model model --json $'a\xc2\x9bb'
 prints '"truncated":false' spool-finetune predict --model tuned --json a
 prints '"truncated":true' spool-finetune predict --model tuned --json "$(printf 'a %.0s' {1..30})"
 prints '^#fun	(O|B-PER)$' spool-tagger tag --model tagger <(printf '#love\n#fun\n')

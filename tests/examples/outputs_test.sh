@@ -49,6 +49,9 @@ same kept mine/vocab.txt
 mkdir notes && cp kept notes/todo.md
 for _ in 1 2; do prints saved "${tune[@]}" --out notes; done
 same kept notes/todo.md
+cp kept notes/added_tokens.json
+refuses 'or added to' "${tune[@]}" --out notes
+same kept notes/added_tokens.json
 prints saved "${tune[@]}" --out downloaded --overwrite
 refuses diverged "${tune[@]::${#tune[@]}-2}" --out never --lr 1000 --epochs 100
 

@@ -1,4 +1,6 @@
 // What would train or score wrongly is refused, and the right programs beside it still run.
+#include <spool/data/checkpoint.hpp>
+
 #include "support.hpp"
 
 namespace {

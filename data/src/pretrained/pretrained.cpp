@@ -181,8 +181,13 @@ void Pretrained::save(const fs::path& folder, const nn::Module& model, const Ten
   std::vector<std::string> names(settings_files.begin(), settings_files.end());
   names.emplace_back("model.safetensors");
   write_folder(folder, names, [&](const fs::path& draft) {
-    for (const auto& [name, bytes] : files) write_file(draft / name, {bytes});
-    save_safetensors(draft / "model.safetensors", own, {{"format", "pt"}});
+    std::string written;
+    for (const auto& [name, bytes] : files) {
+      write_file(draft / name, {bytes});
+      written += name + "\n";
+    }
+    save_safetensors(draft / "model.safetensors", own,
+                     {{"format", "pt"}, {"spool_files", written}});
   });
 }
 

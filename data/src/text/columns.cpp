@@ -22,10 +22,30 @@ bool ends_sentence(std::string_view line) {
 
 size_t filled_in(const Columns& fields) { return fields.size() - std::ranges::count(fields, ""); }
 
-/// `# sent_id = 1`, and `# id 1` before a tab, could not be the word `#`.
+/// `# sent_id = 1`, `# id 1` and `#id=1` could not be a word's line.
 bool is_plainly_comment(std::string_view line, const Columns& fields) {
-  return line.starts_with("# ") &&
-         (fields[0] != "#" || line.find('=', 3) != std::string_view::npos);
+  if (!line.starts_with("# ")) return fields.size() == 1 && line.find('=', 2) != line.npos;
+  return fields[0] != "#" || (fields.size() > 1 && fields[1] == "id") ||
+         line.find('=', 3) != line.npos;
+}
+
+/// Small letters after the first field, other than in a span's tag.
+bool has_prose(const Columns& fields) {
+  return std::any_of(fields.begin() + 1, fields.end(), [](std::string_view field) {
+    return std::ranges::any_of(field, [](char c) { return c >= 'a' && c <= 'z'; }) &&
+           !are_span_tags({"B", std::string(field)});
+  });
+}
+
+/// Such as `word tag`, which a spreadsheet or pandas puts first.
+bool is_header(const Columns& fields) {
+  const auto names = [&](std::initializer_list<std::string_view> usual) {
+    return std::ranges::any_of(fields, [&](std::string_view field) {
+      return std::ranges::count(usual, fold_case(field)) > 0;
+    });
+  };
+  return names({"word", "words", "token", "tokens", "form"}) &&
+         names({"tag", "tags", "label", "labels", "ner", "ner_tag", "ner_tags", "upos", "pos_tag"});
 }
 
 std::optional<int64_t> number_in(std::string_view field) {
@@ -82,6 +102,7 @@ std::optional<size_t> ColumnReader::find_first_word() {
     bytes += line.size();
     if (ends_sentence(line)) break;
     const Fields fields = columns_of(line);
+    if (is_header(fields)) continue;
     if (!line.starts_with('#') && (!fields[0].empty() || filled_in(fields) > 1)) return i;
     if (!hashed && line.starts_with('#') && !is_plainly_comment(line, fields) &&
         (!line.starts_with("# ") || fields.size() == 2))
@@ -95,7 +116,8 @@ void ColumnReader::find_layout(size_t first) {
   const std::string place = lines_.place_after(first + 1);
   const Fields fields = columns_of(line);
   Layout& found = layout_;
-  found = {fields.size(), filled_in(fields), line.find('\t') != std::string::npos};
+  found = {fields.size(), filled_in(fields), line.find('\t') != std::string::npos,
+           has_prose(fields)};
   found.numbered = !options_.word_column && fields.size() > 1 && options_.tag_column != 2 &&
                    counts_words(lines_, first);
   const size_t usual =
@@ -120,12 +142,14 @@ void ColumnReader::find_layout(size_t first) {
       place, fields.size(), options_.tag_column_option);
 }
 
-/// Asked only above a sentence's first word. A line that starts with # is a word if it fits.
+/// Asked only above a sentence's first word. A header counts as one. A line that starts with # is a
+/// word if it fits.
 bool ColumnReader::is_comment(std::string_view line, const Fields& fields) const {
-  if (!line.starts_with('#')) return false;
+  if (!line.starts_with('#')) return is_header(fields);
   if (layout_.width == 0 || layout_.word > 0 || is_plainly_comment(line, fields)) return true;
   if (line.starts_with("# ") && layout_.has_tabs && line.find('\t') == std::string_view::npos)
     return true;
+  if (fields[0] == "#" && has_prose(fields) && !layout_.has_prose) return true;
   const bool fits = fields.size() == layout_.width || filled_in(fields) == layout_.filled;
   return !fits && (fields.size() > 1 || fields[0] == "#");
 }

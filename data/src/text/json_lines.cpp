@@ -37,7 +37,7 @@ std::optional<Fields> TableReader::next_object() {
   const auto object = nlohmann::json::parse(*line, is_outer, false);
   require(object.is_object(),
           "{}: this is not a whole JSON object. JSON Lines has one on each line, with no array "
-          "around them and no commas between",
+          "around them and no commas between. JSON has no NaN, and no half of a \\u pair",
           place_);
   Fields keys;
   for (const auto& item : object.items()) keys.push_back(column_key(item.key()));

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <charconv>
 #include <map>
+#include <set>
 #include <span>
 #include <utility>
 
@@ -27,13 +28,31 @@ bool is_blank(std::span<const std::string> fields) {
                      [](const std::string& field) { return field.empty(); });
 }
 
-/// A title has fewer than two fields, or is a comment, or has commas only as prose does.
-bool could_be_data(const std::string& line, const Fields& fields, char separator) {
-  const auto parts = separated(line, separator);
-  const auto is_prose = [](std::string_view part) { return part.starts_with(' '); };
-  return std::ssize(fields) - std::ranges::count(fields, "") > 1 && !line.starts_with('#') &&
-         (separator == '\t' || !std::all_of(parts.begin() + 1, parts.end(), is_prose));
-}
+/// The rows above a header, back to an empty one, as one separator splits them.
+class RowsAbove {
+ public:
+  void add(const std::string& line, const Fields& fields, char separator) {
+    const auto filled = std::ssize(fields) - std::ranges::count(fields, "");
+    if (filled == 0) shapes_.clear();
+    if (filled > 1 && !line.starts_with('#'))
+      shapes_.emplace(fields.size(), is_spaced(line, separator));
+  }
+
+  /// Whether one is as wide as the header. Prose does not count, unless the header looks the same.
+  bool hold_data(const std::string& header, size_t width, char separator) const {
+    return shapes_.contains({width, false}) ||
+           shapes_.contains({width, is_spaced(header, separator)});
+  }
+
+ private:
+  static bool is_spaced(const std::string& line, char separator) {
+    const auto parts = separated(line, separator);
+    const auto starts_with_space = [](std::string_view part) { return part.starts_with(' '); };
+    return separator != '\t' && std::all_of(parts.begin() + 1, parts.end(), starts_with_space);
+  }
+
+  std::set<std::pair<size_t, bool>> shapes_;
+};
 
 }  // namespace
 
@@ -74,7 +93,8 @@ void TableReader::find_header(const std::string& name) {
     return std::pair(std::ranges::count_if(names, is_found), found.size());
   };
   Fields likeliest;
-  std::map<char, size_t> widths_above;  // of the row just above, if it could be data
+  std::map<char, RowsAbove> rows_above;
+  bool is_below_data = false;
   for (int64_t above = 0; !parser_;) {
     if (above > max_title_lines || lines_.peek() == nullptr) {
       refuse_columns(fmt::format("{}: no header names the columns \"{}\" within the limit of {} "
@@ -82,7 +102,6 @@ void TableReader::find_header(const std::string& name) {
                                  name, fmt::join(columns_, "\" and \""), max_title_lines),
                      likeliest);
     }
-    std::map<char, size_t> widths;
     size_t title_lines = 1;  // all that one quote spans, so that no header is found inside it
     size_t header_lines = 0;
     for (const char separator : {',', ';', '\t'}) {
@@ -91,11 +110,14 @@ void TableReader::find_header(const std::string& name) {
       if (lines == 0) continue;
       title_lines = std::max(title_lines, lines);
       const Fields found = folded(parser->take());
-      if (could_be_data(*lines_.peek(), found, separator)) widths[separator] = found.size();
+      const bool follows_data =
+          rows_above[separator].hold_data(*lines_.peek(), found.size(), separator);
+      rows_above[separator].add(*lines_.peek(), found, separator);
       if (likeness(found) > likeness(likeliest)) likeliest = found;
       if (found.size() <= header_.size() || likeness(found).first < std::ssize(names)) continue;
       header_ = found;
       header_lines = lines;
+      is_below_data = follows_data;
       parser_ = std::move(parser);
     }
     const size_t taken = parser_ ? header_lines : title_lines;
@@ -103,10 +125,9 @@ void TableReader::find_header(const std::string& name) {
       lines_.next();
       if (i == 0) place_ = lines_.place();
     }
-    if (!parser_) widths_above = widths;
   }
   require(
-      widths_above[parser_->separator()] != header_.size(),
+      !is_below_data,
       "{}: full rows stand above the header, as after a sort, and would be lost. Move the header "
       "to the top, or if they are a title, put an empty line below them",
       place_);
@@ -204,11 +225,11 @@ std::optional<Fields> TableReader::next_record() {
 // Most TSV is written with no quoting, so two stray quotes can look like one long field.
 void TableReader::refuse_swallowed_rows(const Fields& lines, size_t width) const {
   const auto is_row = [&](const std::string& line) {
-    return line.empty() || separated(line, '\t').size() >= width;
+    return separated(line, '\t').size() >= width;
   };
   require(
-      width == 1 || !std::ranges::all_of(lines, is_row),
-      "{}: a quote opens a field that runs over {} lines, each of which is a full row. If quotes "
+      width == 1 || !is_row(lines.front()) || !is_row(lines.back()),
+      "{}: a quote opens a field that runs over {} lines, from one full row to another. If quotes "
       "are ordinary characters, use {}",
       place_, lines.size(), options_.no_quotes_option);
 }

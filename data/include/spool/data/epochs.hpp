@@ -93,7 +93,7 @@ class Epochs : public std::enable_shared_from_this<Epochs> {
   void end_epoch();
 
   TensorDict state_dict(int64_t size) const;
-  void load_state_dict(const TensorDict& state, int64_t size);
+  void load_state_dict(const TensorDict& given, int64_t size);
 
  private:
   friend class CountedLoop;

@@ -33,8 +33,9 @@ class Pretrained {
   IncompatibleKeys load(nn::BertForTokenClassification& model) const;
   /// @}
 
-  /// @name Write a folder that transformers opens, with the model's settings and this one's
-  /// tokenizer No file there is replaced until all the new ones are whole.
+  /// @name Write a folder that transformers opens
+  /// It has the model's settings and this one's tokenizer. No file there is replaced until all the
+  /// new ones are whole. The weights' metadata lists the other files, as "spool_files".
   /// @{
   void save(const std::filesystem::path& folder,
             const nn::BertForSequenceClassification& model) const;

@@ -34,6 +34,8 @@ class ColumnReader {
     /// How many of those fields are not empty.
     size_t filled = 0;
     bool has_tabs = false;
+    /// Whether small letters follow the first field, as they do in most comments.
+    bool has_prose = false;
     bool numbered = false;
     size_t word = 0;
     /// Unless set, it is the last column, if that is not the word's.
