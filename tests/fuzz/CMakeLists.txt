@@ -8,7 +8,7 @@ target_compile_options(fuzzed_readers PUBLIC -O1 -fsanitize=fuzzer-no-link)
 target_include_directories(fuzzed_readers PUBLIC ../../data/include PRIVATE ../../data/src)
 target_link_libraries(fuzzed_readers PUBLIC spool::nn
                       PRIVATE nlohmann_json::nlohmann_json PkgConfig::spool_utf8proc spool_libcsv PkgConfig::spool_zlib
-                              PkgConfig::spool_libzip)
+                              PkgConfig::spool_libzip spool_fused)
 
 foreach(name arrays tagged safetensors table)
   add_executable(spool-fuzz-${name} ${name}.cpp)
