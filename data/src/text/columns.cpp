@@ -75,6 +75,12 @@ bool counts_words(LineReader& lines, size_t first) {
   for (int64_t expected = *start; const Columns& row : rows) {
     if (number_in(row[0]) != expected++) return false;
   }
+  // In `1990 B-DATE` and `1991 O`, the numbers are the words.
+  const auto is_tagged_number = [](const Columns& row) {
+    const auto is_ascii = [](char c) { return (c & 0x80) == 0; };
+    return filled_in(row) == 2 && !has_prose(row) && std::ranges::all_of(row.back(), is_ascii);
+  };
+  if (std::ranges::all_of(rows, is_tagged_number)) return false;
   if (rows.size() > 1) return true;
   for (size_t i = first + 1; i < first + most_lines_between && lines.peek(i) != nullptr; ++i) {
     const std::string& line = *lines.peek(i);
@@ -147,10 +153,13 @@ void ColumnReader::find_layout(size_t first) {
 bool ColumnReader::is_comment(std::string_view line, const Fields& fields) const {
   if (!line.starts_with('#')) return is_header(fields);
   if (layout_.width == 0 || layout_.word > 0 || is_plainly_comment(line, fields)) return true;
-  if (line.starts_with("# ") && layout_.has_tabs && line.find('\t') == std::string_view::npos)
+  if (line.starts_with("# ") && (layout_.has_tabs || layout_.width == 1) &&
+      line.find('\t') == std::string_view::npos)
     return true;
   if (fields[0] == "#" && has_prose(fields) && !layout_.has_prose) return true;
-  const bool fits = fields.size() == layout_.width || filled_in(fields) == layout_.filled;
+  // A line that would fit once the words have tags is no comment, or tagging would change its kind.
+  const bool fits = fields.size() == layout_.width || filled_in(fields) == layout_.filled ||
+                    (layout_.filled == 1 && filled_in(fields) == 2);
   return !fits && (fields.size() > 1 || fields[0] == "#");
 }
 
