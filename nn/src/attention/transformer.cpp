@@ -1,6 +1,7 @@
 #include "spool/nn/transformer.hpp"
 
 #include "attention/arguments.hpp"
+#include "layers/parameters.hpp"
 #include "spool/autograd.hpp"
 
 namespace spool::nn {
