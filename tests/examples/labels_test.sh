@@ -55,8 +55,8 @@ for above in '# id 5a3f' '# newdoc' '#id=1' $'#\thttp://example.org' $'word\ttag
 done
 printf '1990\tB-DATE\n1991\tB-DATE\n\nBo\tO\n' >years
 prints 'with 2 tags' "${tagger[@]}" years
-printf 'Ola O\n\n# B-group\nleft O\n' >hash
-prints 'with 2 tags' "${tagger[@]}" hash
+printf 'Ola O\n\n# B-group\nleft O\n' >hashed
+prints 'with 2 tags' "${tagger[@]}" hashed
 printf 'text\tlabel\tnote\n"a\tx\tn\nb\ty\nc"\tx\tn\nd\ty\tn\n' >quotes.tsv
 refuses 'from one full row to another' "${names[@]}" quotes.tsv
 
