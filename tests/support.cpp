@@ -4,7 +4,7 @@
 #include <cstdlib>
 #include <spool/data.hpp>
 
-#include "kernels/dispatch.hpp"
+#include "kernels/simd/dispatch.hpp"
 
 namespace spool::test {
 

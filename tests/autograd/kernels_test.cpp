@@ -1,7 +1,7 @@
 #include <cmath>
 
-#include "kernels/panels.hpp"
-#include "kernels/product.hpp"
+#include "kernels/product/panels.hpp"
+#include "kernels/product/product.hpp"
 #include "support.hpp"
 
 namespace {

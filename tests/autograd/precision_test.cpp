@@ -1,7 +1,7 @@
 // Precision::Medium, with the instruction where the CPU has it, and with its twin everywhere.
 #include <cmath>
 
-#include "kernels/bfloat16.hpp"
+#include "kernels/product/bfloat16.hpp"
 #include "support.hpp"
 
 namespace {

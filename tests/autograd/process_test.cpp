@@ -8,7 +8,7 @@
 #include <map>
 #include <thread>
 
-#include "kernels/limits.hpp"
+#include "runtime/limits.hpp"
 #include "support.hpp"
 
 namespace {
@@ -37,7 +37,7 @@ int64_t mapped_bytes() {
 bool cannot_limit_memory() {
   return mapped_bytes() > megabyte * megabyte || !holds_in_child([] {
            const rlimit limit{rlim_t{1} << 41, rlim_t{1} << 41};
-           return setrlimit(RLIMIT_AS, &limit) == 0 && kernels::memory_limit();
+           return setrlimit(RLIMIT_AS, &limit) == 0 && memory_limit();
          });
 }
 
@@ -102,10 +102,10 @@ TEST_CASE("OMP_NUM_THREADS sets the default count, if it is one") {
   CHECK(holds_in_child([] {
     const auto count_with = [](const char* setting) {
       setenv("OMP_NUM_THREADS", setting, 1);
-      return kernels::default_threads();
+      return default_threads();
     };
     unsetenv("OMP_NUM_THREADS");
-    const int64_t cpus = kernels::default_threads();
+    const int64_t cpus = default_threads();
     return count_with("1") == 1 && count_with("37,2") == 37 && count_with("") == cpus &&
            count_with("0") == cpus && count_with("-3") == cpus && count_with("all") == cpus;
   }));
@@ -118,7 +118,7 @@ TEST_CASE("the CPU quota is the tightest of a control group and those above it")
       std::filesystem::create_directories((root / name).parent_path());
       root.write(name, text);
     }
-    return kernels::cpu_quota((root / ".").string()).value_or(0);
+    return cpu_quota((root / ".").string()).value_or(0);
   };
   const std::string groups = "proc/self/cgroup";
   CHECK_EQ(quota({}), 0);

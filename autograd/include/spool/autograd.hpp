@@ -8,6 +8,7 @@
 #include "spool/autograd/grad_mode.hpp"
 #include "spool/autograd/gradcheck.hpp"
 #include "spool/autograd/observer.hpp"
+#include "spool/autograd/op.hpp"
 #include "spool/autograd/ops/activation.hpp"
 #include "spool/autograd/ops/arithmetic.hpp"
 #include "spool/autograd/ops/compare.hpp"

@@ -8,6 +8,7 @@ struct NormalizeRule {
   /// Whether the mean is taken off first: true for LayerNorm, and false for RMSNorm.
   bool centered;
   double eps;
+  bool operator==(const NormalizeRule&) const = default;
 };
 
 /// Scales each row of `[rows, features]` to a mean square of 1, then applies a `[features]` weight

@@ -16,12 +16,11 @@ bool has_hooks(const Tensor& leaf);
 
 struct Handover {
   Tensor leaf;
-  uint64_t last_use;
   /// Called once `leaf.grad()` has all that this pass adds to it.
   std::function<void()> then;
 };
 
-/// `loss.backward()`, with these handovers, which are in the order that they come in.
+/// `loss.backward()`, with these handovers.
 void backward_with(const Tensor& loss, const std::vector<Handover>& handovers);
 
 /// Unsets `leaf.grad()`, and returns it in elements that nothing else sees.

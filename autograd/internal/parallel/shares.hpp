@@ -23,8 +23,16 @@ class Peers {
   ~Peers() = default;
 };
 
-/// Gives the leaf a gradient of which only this rank's share is right. `grad()` gathers the rest.
+/// Gives the leaf a gradient of which only this rank's share is right. `grad()` then throws.
 void set_split_gradient(const Tensor& leaf, const Tensor& gradient, const Peers& peers);
+
+/// Makes a split gradient whole. It is collective if the gradient is split.
+void gather_gradient(const Tensor& leaf);
+
+inline Tensor gathered_gradient(const Tensor& leaf) {
+  gather_gradient(leaf);
+  return leaf.grad();
+}
 
 struct GradientShare {
   Tensor values;

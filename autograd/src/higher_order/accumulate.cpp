@@ -1,6 +1,6 @@
 // Under create_graph, adding up gradients is an op like any other.
-#include "tape/backward.hpp"
-#include "tape/seams.hpp"
+#include "calls/apply.hpp"
+#include "higher_order/gradients.hpp"
 #include "tensor/raw.hpp"
 
 namespace spool {
@@ -35,7 +35,9 @@ Tensor extract(const Tensor& whole, const Gradient& place, const Tensor& index, 
 
 }  // namespace
 
-void accumulate_recorded(Tensor& total, Gradient gradient, const Dims& shape) {
+void add_recorded(GradientSum& sum, Gradient&& share, const Dims& shape) {
+  Tensor& total = sum.total();
+  Gradient gradient = std::move(share);
   if (!total.defined() && gradient.extent == Extent::Whole && gradient.values.shape() == shape) {
     total = std::move(gradient.values);
     return;

@@ -5,11 +5,12 @@
 #include <set>
 #include <unordered_map>
 
-#include "deferred/defer.hpp"
-#include "guards/writes.hpp"
-#include "kernels/random.hpp"
+#include "calls/apply.hpp"
+#include "calls/scheduler.hpp"
+#include "writes/writes.hpp"
+#include "kernels/elementwise/random.hpp"
 #include "spool/autograd.hpp"
-#include "tape/entry.hpp"
+#include "tape/history.hpp"
 #include "tensor/random.hpp"
 #include "tensor/raw.hpp"
 
@@ -39,8 +40,8 @@ Border border_of(const std::vector<Tensor>& outputs, uint64_t start) {
 
   std::vector<Edge> roots;
   for (const Tensor& output : outputs) cross(roots.emplace_back(edge_of(output)));
-  for (const Stretch stretch(roots, start); const auto& [entry, entered] : stretch.stops) {
-    if (!entered) continue;
+  for (const Visit& entry : history(roots, start)) {
+    if (!entry.is_open()) continue;
     for (const Input& input : entry->inputs) cross(input.edge);
     for (const Saved& saved : entry->saved) {
       if (saved.tensor.defined())
@@ -139,7 +140,7 @@ class Rewound {
 std::vector<Tensor> detail::checkpoint(const TensorFunction& f, const std::vector<Tensor>& inputs) {
   if (!is_grad_enabled()) return f(inputs);
   const Generator generator = current_generator();
-  const deferred::AtOnce at_once;
+  const AtOnce at_once("checkpoint");
   Border border;
   std::vector<Tensor> outputs;
   WriteLog::Contents writes;

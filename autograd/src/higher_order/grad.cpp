@@ -3,12 +3,33 @@
 
 #include <algorithm>
 
-#include "deferred/defer.hpp"
+#include "higher_order/gradients.hpp"
+#include "leaves/attachments.hpp"
 #include "spool/autograd/creation.hpp"
-#include "tape/backward.hpp"
+#include "tensor/modes.hpp"
 #include "tensor/raw.hpp"
 
 namespace spool {
+
+std::vector<Tensor> gradients_at_targets(Pass pass) {
+  // Inside `batched`, the entries on the way may be other samples' too.
+  pass.retain_graph = pass.retain_graph || modes.scheduler != nullptr;
+  if (pass.create_graph) pass.add = add_recorded;
+  std::multimap<std::pair<const Entry*, size_t>, size_t> places;
+  for (size_t i = 0; i < pass.targets.size(); ++i)
+    places.emplace(std::pair(pass.targets[i].entry.get(), pass.targets[i].output), i);
+
+  std::vector<Tensor> results(pass.targets.size());
+  pass.on_complete = [&](const std::shared_ptr<Entry>& entry, size_t output, GradientSum& sum) {
+    if (sum.empty()) return;
+    Attachments* attachments = entry->outputs[output].attachments.get();
+    if (attachments != nullptr && entry->position >= pass.floor) run_hooks(*attachments, sum);
+    for (auto [at, end] = places.equal_range({entry.get(), output}); at != end; ++at)
+      results[at->second] = sum.total();
+  };
+  run_backward(pass);
+  return results;
+}
 
 std::vector<Tensor> grad(const TensorList& outputs, const TensorList& inputs,
                          const GradOptions& options) {
@@ -26,11 +47,10 @@ std::vector<Tensor> grad(const TensorList& outputs, const TensorList& inputs,
     require(inputs[i].requires_grad(),
             "grad: input {} does not require a gradient; call requires_grad_() before using it", i);
     pass.targets.push_back(edge_of(inputs[i]));
-    deferred::require_whole_gradient("grad", pass.targets.back());
     pass.floor = std::min(pass.floor, pass.targets.back().entry->position);
   }
 
-  std::vector<Tensor> gradients = run_backward(pass);
+  std::vector<Tensor> gradients = gradients_at_targets(std::move(pass));
   for (size_t i = 0; i < gradients.size(); ++i) {
     if (gradients[i].defined() && !gradients[i].requires_grad())  // two may be one tensor
       gradients[i] = raw::own(std::move(gradients[i]));

@@ -4,7 +4,8 @@
 #include <set>
 
 #include "spool/autograd/grad_mode.hpp"
-#include "tape/backward.hpp"
+#include "higher_order/gradients.hpp"
+#include "tensor/modes.hpp"
 
 namespace spool {
 namespace {
@@ -33,49 +34,57 @@ void visit_twin(const std::shared_ptr<Entry>& entry, std::vector<Tensor> gradien
   };
   const TwinVisit visiting{entry.get(), noting};
   try {
-    entry->derivative(Backward(entry, gradients, needed, true));
+    entry->op->derivative(Backward(entry, gradients, needed, true));
   } catch (const Error&) {
     if (has_twin) throw;  // otherwise the derivative just cannot be recorded
   }
 }
 
+Gradients differentiate_twin(const Backward& b, const std::function<std::vector<Tensor>()>& twin) {
+  const Entry& entry = *b.entry();
+  const bool create_graph = is_grad_enabled();
+  const ModesScope recording({.observers = modes.observers});
+  if (TwinVisit::current != nullptr && TwinVisit::current->entry == &entry) {
+    TwinVisit::current->visit(twin);
+    return Gradients(b.inputs());
+  }
+
+  Pass pass{.floor = next_position(), .retain_graph = create_graph, .create_graph = create_graph};
+  std::set<std::pair<const Entry*, size_t>> targeted;
+  for (size_t i = 0; i < b.inputs(); ++i) {
+    // A tensor that was passed twice gets its whole gradient once.
+    const Edge& edge = entry.inputs[i].edge;
+    const bool is_target = b.needs(i) && targeted.emplace(edge.entry.get(), edge.output).second;
+    pass.targets.push_back(is_target ? edge : Edge{});
+  }
+  const std::vector<Tensor> outputs = twin();
+  require(outputs.size() == entry.outputs.size(),
+          "{}: the op gave {} outputs, but {} when it was run again", entry.name,
+          entry.outputs.size(), outputs.size());
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (!b.has_grad(i) || !outputs[i].requires_grad()) continue;
+    const Tensor& seed = b.grad(i);
+    require(outputs[i].shape() == seed.shape() && outputs[i].dtype() == seed.dtype(),
+            "{}: output {} was {} {}, but {} {} when the op was run again", entry.name, i,
+            seed.dtype(), seed.shape(), outputs[i].dtype(), outputs[i].shape());
+    pass.add_root(entry.name, outputs[i], seed);
+  }
+  const std::vector<Tensor> gradients = gradients_at_targets(std::move(pass));
+  return {gradients.begin(), gradients.end()};
+}
+
 Gradients Backward::through(
     const std::function<std::vector<Tensor>(const std::vector<Tensor>&)>& twin) const {
-  const bool create_graph = is_grad_enabled();
-  const ModesScope recording({.observers = modes.observers, .region = modes.region});
-  Pass pass{.floor = next_position(), .retain_graph = create_graph, .create_graph = create_graph};
   std::vector<Tensor> arguments;
-  std::set<std::pair<const Entry*, size_t>> targeted;
   for (size_t i = 0; i < inputs(); ++i) {
     arguments.push_back(i < entry_->saved.size() ? entry_->saved[i].tensor : Tensor{});
-    const Edge& edge = entry_->inputs[i].edge;
-    require(!needs(i) || !arguments[i].defined() || impl(arguments[i]).history == edge,
+    require(!needs(i) || !arguments[i].defined() ||
+                impl(arguments[i]).history == entry_->inputs[i].edge,
             "{}: through() needs the op to save its inputs first and in order, but saved tensor {} "
             "is not input {}",
             entry_->name, i, i);
-    // A tensor that was passed twice gets its whole gradient once.
-    const bool is_target = needs(i) && targeted.emplace(edge.entry.get(), edge.output).second;
-    pass.targets.push_back(is_target ? edge : Edge{});
   }
-
-  if (TwinVisit::current != nullptr && TwinVisit::current->entry == entry_.get()) {
-    TwinVisit::current->visit([&] { return twin(arguments); });
-    return Gradients(inputs());
-  }
-  const std::vector<Tensor> outputs = twin(arguments);
-  require(outputs.size() == gradients_.size(),
-          "{}: the op gave {} outputs, but {} when it was run again", entry_->name,
-          gradients_.size(), outputs.size());
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    if (!has_grad(i) || !outputs[i].requires_grad()) continue;
-    require(outputs[i].shape() == grad(i).shape() && outputs[i].dtype() == grad(i).dtype(),
-            "{}: output {} was {} {}, but {} {} when the op was run again", entry_->name, i,
-            grad(i).dtype(), grad(i).shape(), outputs[i].dtype(), outputs[i].shape());
-    pass.roots.push_back(edge_of(outputs[i]));
-    pass.seeds.push_back(grad(i));
-  }
-  const std::vector<Tensor> gradients = run_backward(pass);
-  return {gradients.begin(), gradients.end()};
+  return differentiate_twin(*this, [&] { return twin(arguments); });
 }
 
 }  // namespace spool

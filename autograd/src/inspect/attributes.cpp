@@ -3,14 +3,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <limits>
 
-#include "tape/seams.hpp"
 
 namespace spool {
 namespace {
 
-constexpr int64_t largest_constant = 4;
 constexpr size_t longest_list = 8;
 
 std::string text_of(const Attribute& attribute) {
@@ -35,41 +34,37 @@ std::string joined(std::span<const Attribute> values) {
 
 }  // namespace
 
-void Primitive::note(OpName name, Scalar value, const char* word) {
-  entry_->attributes.emplace_back(name.text, value, word);
-}
-
-void note_constant(Entry& entry, const Tensor& input) {
-  const TensorImpl& t = impl(input);
-  if (t.numel > largest_constant || t.shape.size() > 1) return;
-  with_element_type(t.dtype, [&]<class T>(T) {
-    const T* elements = in(input);
-    const int64_t step = t.shape.empty() ? 0 : t.strides[0];
-    for (int64_t i = 0; i < t.numel; ++i)
-      entry.attributes.emplace_back(nullptr, elements[i * step], nullptr, entry.inputs.size() - 1);
-  });
+std::vector<Attribute> settings_of(const Entry& entry) {
+  struct List final : autograd::Settings {
+    void add(const char* name, Scalar value) override { found.push_back({name, value}); }
+    void add_word(const char* name, const char* word) override { found.push_back({name, {}, word}); }
+    std::vector<Attribute> found;
+  } list;
+  if (entry.op) entry.op->settings(list);
+  return list.found;
 }
 
 std::string attributes_of(const Entry& entry) {
+  const std::vector<Attribute> settings = settings_of(entry);
   std::string text;
-  for (const Attribute *first = entry.attributes.begin(), *last = first;
-       first != entry.attributes.end(); first = ++last) {
-    if (first->name == nullptr) continue;
-    while (last + 1 != entry.attributes.end() && std::string_view(last[1].name) == first->name)
-      ++last;
-    const std::string values = joined({first, last + 1});
+  for (auto first = settings.begin(), end = first; first != settings.end(); first = end) {
+    while (end != settings.end() && end->name == first->name) ++end;
+    const std::string values = joined({first, end});
     text += fmt::format("{}{}={}", text.empty() ? "" : ", ", first->name,
-                        first == last ? values : "[" + values + "]");
+                        end - first == 1 ? values : "[" + values + "]");
   }
   return text;
 }
 
-std::string constant_of(const Entry& entry, size_t input) {
+std::string constant_of(const Input& input) {
   std::vector<Attribute> elements;
-  std::copy_if(entry.attributes.begin(), entry.attributes.end(), std::back_inserter(elements),
-               [&](const Attribute& a) { return a.name == nullptr && a.input == input; });
-  if (elements.empty() || entry.inputs[input].shape.empty()) return joined(elements);
-  return "[" + joined(elements) + "]";
+  with_element_type(input.dtype, [&]<class T>(T element) {
+    for (size_t i = 0; i < input.constant_size; ++i) {
+      std::memcpy(&element, &input.constant[i * sizeof(T)], sizeof(T));
+      elements.push_back({{}, element});
+    }
+  });
+  return elements.empty() || input.shape.empty() ? joined(elements) : "[" + joined(elements) + "]";
 }
 
 }  // namespace spool

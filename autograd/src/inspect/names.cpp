@@ -1,6 +1,7 @@
 #include "inspect/names.hpp"
 
 #include "inspect/attributes.hpp"
+#include "leaves/attachments.hpp"
 
 namespace spool {
 
@@ -42,7 +43,7 @@ std::string Names::arguments(const Entry& op, bool with_shapes) const {
   };
   for (size_t i = 0; i < op.inputs.size(); ++i) {
     const Input& input = op.inputs[i];
-    const std::string constant = constant_of(op, i);
+    const std::string constant = constant_of(input);
     const std::string shape = with_shapes ? to_string(input.shape) : "";
     if (input.defined) add(constant.empty() ? of(input.edge) + shape : constant);
   }

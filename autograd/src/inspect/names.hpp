@@ -2,7 +2,7 @@
 
 #include <unordered_map>
 
-#include "tape/entry.hpp"
+#include "tape/history.hpp"
 
 namespace spool {
 
@@ -37,6 +37,6 @@ class Names {
   std::vector<Leaf> leaves_;
 };
 
-inline bool is_freed(const Entry& entry) { return entry.visitors >= Entry::spent; }
+inline bool is_freed(const Entry& entry) { return Visit::is_spent(entry); }
 
 }  // namespace spool

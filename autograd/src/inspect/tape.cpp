@@ -1,14 +1,15 @@
 #include "spool/autograd/tape.hpp"
 
 #include "inspect/attributes.hpp"
+#include "tape/history.hpp"
 
 namespace spool {
 
 Tape Tensor::tape() const {
   const Edge root = edge_of(*this);
   std::vector<TapeEntry> ops;
-  for (const Stretch stretch({&root, 1}); const auto& [entry, entered] : stretch.stops) {
-    if (!entry->is_leaf) ops.emplace_back(entry);
+  for (const Visit& visit : history({&root, 1})) {
+    if (!visit->is_leaf) ops.emplace_back(visit.entry());
   }
   return Tape(std::move(ops));
 }

@@ -1,20 +1,31 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ops/support.hpp"
+#include "ops/elementwise.hpp"
 
 namespace spool {
 namespace {
 
-Tensor compare(OpName name, raw::Comparison comparison, const Operand& a, const Operand& b) {
+struct Compare {
+  const char* name;
+  raw::Comparison comparison;
+  bool operator==(const Compare&) const = default;
+
+  Layout shape(Inputs x) const { return {raw::broadcast_shape(name, x[0].shape(), x[1].shape()), DType::Bool}; }
+  Tensor compute(Forward& f) const { return raw::compare(name, comparison, f[0], f[1]); }
+  std::optional<Joining> batching(Inputs /*x*/) const { return Joining{.broadcasts = true}; }
+};
+
+Tensor compare(const char* name, raw::Comparison comparison, const Operand& a, const Operand& b) {
   const NoGrad guard;
   const auto [x, y] = promote(a, b);
-  if (defers({x, y})) {
-    return defer(name, {x, y}, raw::broadcast_shape(name.text, x.shape(), y.shape()), DType::Bool,
-                 [=](Arguments t) { return compare(name, comparison, t[0], t[1]); });
-  }
-  BuiltIn op(name, {x, y});
-  return op.record(raw::compare(name.text, comparison, x, y), {});
+  return apply(Compare{name, comparison}, {x, y});
+}
+
+Tensor logical(const char* name, Function function, const Tensor& a, const Tensor& b) {
+  Elementwise op(function);
+  op.name = name;
+  return apply(op, {a.to(DType::Bool), b.to(DType::Bool)});
 }
 
 Tensor truth(const Tensor& x) { return x.to(DType::Bool); }
@@ -50,10 +61,10 @@ Tensor le(const Operand& a, const Operand& b) {
 
 Tensor logical_not(const Tensor& x) { return truth(x) == Scalar(false); }
 Tensor logical_and(const Tensor& a, const Tensor& b) {
-  return raw::binary("logical_and", Binary::Minimum, truth(a), truth(b));
+  return logical("logical_and", Function::minimum, a, b);
 }
 Tensor logical_or(const Tensor& a, const Tensor& b) {
-  return raw::binary("logical_or", Binary::Maximum, truth(a), truth(b));
+  return logical("logical_or", Function::maximum, a, b);
 }
 Tensor logical_xor(const Tensor& a, const Tensor& b) { return truth(a) != truth(b); }
 

@@ -3,76 +3,154 @@
 namespace spool {
 namespace {
 
-size_t checked_dim(const char* op, const Tensor& x, int64_t dim, const Tensor& index) {
-  require(index.dim() <= 1, "{}: expected a list of indices, got shape {}", op, index.shape());
-  const size_t along = wrap_dim(op, dim, x.shape());
-  check_indices(op, index, x.shape()[along]);
-  return along;
-}
+/// The settings and checks of an op whose last input lists positions along `dim` of its first.
+struct AtIndices {
+  const char* name;
+  int64_t dim;
+  bool operator==(const AtIndices&) const = default;
 
-size_t checked_dim(const char* op, const Tensor& x, int64_t dim, const Tensor& index,
-                   const Tensor& source) {
-  const size_t along = checked_dim(op, x, dim, index);
-  require(x.dtype() == source.dtype(),
-          "{}: the tensor is {} but the source is {}; convert with .to()", op, x.dtype(),
-          source.dtype());
-  require_shape(op, "a source", source, x.shape().with(along, index.numel()));
-  return along;
-}
+  size_t along(const Tensor& x) const { return wrap_dim(name, dim, peek(x).shape); }
+  /// The shape of the slices that the index names.
+  Dims slices(const Tensor& x, const Tensor& index) const {
+    require(index.dim() <= 1, "{}: expected a list of indices, got shape {}", name, index.shape());
+    require_index_dtype(name, index);
+    return x.shape().with(along(x), index.numel());
+  }
+  /// The shape rule for the inputs `x`, `source` and `index`.
+  Layout shape(Inputs x) const {
+    const Dims expected = slices(x[0], x[2]);
+    require(x[0].dtype() == x[1].dtype(),
+            "{}: the tensor is {} but the source is {}; convert with .to()", name, x[0].dtype(),
+            x[1].dtype());
+    require_shape(name, "a source", x[1], expected);
+    return like(x[0]);
+  }
+  void check(Inputs x) const { check_indices(name, x[x.size() - 1], x[0].size(dim)); }
+  void settings(autograd::Settings& list) const { list.add("dim", dim); }
+};
+
+struct IndexSelect : AtIndices {
+  Layout shape(Inputs x) const { return {slices(x[0], x[1]), x[0].dtype()}; }
+  Tensor compute(Forward& f) const {
+    f.save(f[1]);
+    return raw::take_rows(f[0], along(f[0]), f[1]);
+  }
+  Gradients derivative(const Backward& b) const {
+    return {Gradient::rows(b.grad(), static_cast<int64_t>(along(b.grad())), b.saved(0)), Tensor{}};
+  }
+  std::string formula(size_t /*input*/) const {
+    return "Each slice of the gradient is added to the slice that was picked.";
+  }
+};
+
+struct IndexAdd : AtIndices {
+  Tensor compute(Forward& f) const {
+    f.save_for(1, f[2]);
+    Tensor result = raw::clone(f[0]);
+    raw::add_rows(result, along(result), f[2], f[1]);
+    return result;
+  }
+  Gradients derivative(const Backward& b) const {
+    return {b.grad(), b.needs(1) ? index_select(b.grad(), dim, b.saved(0)) : Tensor{}, Tensor{}};
+  }
+};
+
+struct IndexCopy : AtIndices {
+  void check(Inputs x) const {
+    AtIndices::check(x);
+    std::vector<bool> taken(static_cast<size_t>(x[0].size(dim)));
+    for (const int64_t at : x[2].values<int64_t>()) {
+      require(!taken[at], "index_copy: index {} is given twice; index_add sums repeats", at);
+      taken[at] = true;
+    }
+  }
+  Tensor compute(Forward& f) const {
+    f.save(f[2]);
+    Tensor result = raw::clone(f[0]);
+    raw::put_rows(result, along(result), f[2], f[1]);
+    return result;
+  }
+  Gradients derivative(const Backward& b) const {
+    return {b.needs(0) ? index_copy(b.grad(), dim, b.saved(0), zeros(b.shape(1), b.grad().dtype()))
+                       : Tensor{},
+            b.needs(1) ? index_select(b.grad(), dim, b.saved(0)) : Tensor{}, Tensor{}};
+  }
+};
+
+struct Flip {
+  static constexpr auto name = "flip";
+  DimList dims;
+  bool operator==(const Flip&) const = default;
+
+  Layout shape(Inputs x) const {
+    kept_shape(name, x[0].shape(), dims);
+    return like(x[0]);
+  }
+  Tensor compute(Forward& f) const {
+    const Dims kept = kept_shape(name, f[0].shape(), dims);
+    raw::View reversed{impl(f[0]).shape, impl(f[0]).strides};
+    for (size_t d = 0; d < kept.size(); ++d) {
+      if (kept[d] != 1) continue;
+      reversed.offset += (reversed.shape[d] - 1) * reversed.strides[d];
+      reversed.strides[d] *= -1;
+    }
+    return raw::clone(raw::view(f[0], reversed));
+  }
+  Gradients derivative(const Backward& b) const { return {flip(b.grad(), dims)}; }
+  std::optional<Joining> batching(Inputs x) const { return rows_before_dims(*this, x[0]); }
+  void settings(autograd::Settings& list) const { list.add("dims", dims); }
+};
+
+struct Embedding {
+  static constexpr auto name = "embedding";
+  std::optional<int64_t> padding_idx;
+  bool operator==(const Embedding&) const = default;
+
+  Layout shape(Inputs x) const {
+    require_index_dtype(name, x[0]);
+    return {x[0].shape().followed_by({x[1].size(1)}), x[1].dtype()};
+  }
+  void check(Inputs x) const { check_indices(name, x[0], x[1].size(0)); }
+  Tensor compute(Forward& f) const {
+    f.save(f[0]);
+    return raw::reshape(raw::take_rows(f[1], 0, f[0]), f.layout().shape);
+  }
+  Gradients derivative(const Backward& b) const {
+    const Tensor index = flatten(b.saved(0));
+    Tensor gradient = reshape(b.grad(), {index.numel(), b.shape(1)[1]});
+    if (padding_idx && any(index == *padding_idx))
+      gradient = masked_fill(gradient, unsqueeze(index == *padding_idx, 1), 0);
+    return {Tensor{}, Gradient::rows(gradient, 0, index)};
+  }
+  std::optional<Joining> batching(Inputs x) const {
+    return Joining{.leading = peek(x[0]).shape.size(), .shared = {1}};
+  }
+  void settings(autograd::Settings& list) const {
+    if (padding_idx) list.add("padding_idx", *padding_idx);
+  }
+  std::string formula(size_t /*input*/) const {
+    return "Each row of the gradient is added to the row that was looked up.";
+  }
+};
 
 }  // namespace
 
 Tensor index_select(const Tensor& x, int64_t dim, const Tensor& index) {
-  if (x.dim() == 0) {
-    require(index.numel() == 1, "index_select: a 0-dim tensor takes one index, got shape {}",
-            index.shape());
-    return reshape(index_select(with_a_dim(x), dim, index), {});
-  }
-  const size_t along = checked_dim("index_select", x, dim, index);
-  if (deferred::is_pending(x) && defers({x})) {
-    return defer("index_select", {x, index}, x.shape().with(along, index.numel()), x.dtype(),
-                 [dim](Arguments t) { return index_select(t[0], dim, t[1]); });
-  }
-  BuiltIn op("index_select", {x, index});
-  op.attribute("dim", dim);
-  op.save(index);
-  return op.record(raw::take_rows(x, along, index), [along](const Backward& b) -> Gradients {
-    return {Gradient::rows(b.grad(), static_cast<int64_t>(along), b.saved(0)), Tensor{}};
-  });
+  if (x.dim() > 0) return apply(IndexSelect{{"index_select", dim}}, {x, index});
+  require(index.numel() == 1, "index_select: a 0-dim tensor takes one index, got shape {}",
+          index.shape());
+  return reshape(index_select(with_a_dim(x), dim, index), {});
 }
 
 Tensor index_add(const Tensor& x, int64_t dim, const Tensor& index, const Tensor& source) {
   if (x.dim() == 0) return reshape(index_add(with_a_dim(x), dim, index, with_a_dim(source)), {});
-  const size_t along = checked_dim("index_add", x, dim, index, source);
-  BuiltIn op("index_add", {x, source, index});
-  op.attribute("dim", dim);
-  op.save_for(1, index);
-  Tensor result = raw::clone(x);
-  raw::add_rows(result, along, index, source);
-  return op.record(std::move(result), [dim](const Backward& b) -> Gradients {
-    return {b.grad(), b.needs(1) ? index_select(b.grad(), dim, b.saved(0)) : Tensor{}, Tensor{}};
-  });
+  return apply(IndexAdd{{"index_add", dim}}, {x, source, index});
 }
 
 Tensor index_copy(const Tensor& x, int64_t dim, const Tensor& index, const Tensor& source) {
   if (x.dim() == 0 || source.dim() == 0)
     return reshape(index_copy(with_a_dim(x), dim, index, with_a_dim(source)), x.shape());
-  const size_t along = checked_dim("index_copy", x, dim, index, source);
-  std::vector<bool> taken(static_cast<size_t>(x.size(dim)));
-  for (const int64_t at : index.values<int64_t>()) {
-    require(!taken[at], "index_copy: index {} is given twice; index_add sums repeats", at);
-    taken[at] = true;
-  }
-  BuiltIn op("index_copy", {x, source, index});
-  op.attribute("dim", dim);
-  op.save(index);
-  Tensor result = raw::clone(x);
-  raw::put_rows(result, along, index, source);
-  return op.record(std::move(result), [dim](const Backward& b) -> Gradients {
-    return {b.needs(0) ? index_copy(b.grad(), dim, b.saved(0), zeros(b.shape(1), b.grad().dtype()))
-                       : Tensor{},
-            b.needs(1) ? index_select(b.grad(), dim, b.saved(0)) : Tensor{}, Tensor{}};
-  });
+  return apply(IndexCopy{{"index_copy", dim}}, {x, source, index});
 }
 
 Tensor nonzero(const Tensor& x) {
@@ -103,22 +181,7 @@ Tensor unfold(const Tensor& x, int64_t dim, int64_t size, int64_t step) {
   return reshape(transpose(windows, 1, 2), shape.with(along, count).followed_by({size}));
 }
 
-Tensor flip(const Tensor& x, const DimList& dims) {
-  const Dims kept = kept_shape("flip", x.shape(), dims);
-  if (deferred::is_pending(x) && defers({x}))
-    return defer("flip", {x}, x.shape(), x.dtype(),
-                 [dims](Arguments t) { return flip(t[0], dims); });
-  BuiltIn op("flip", {x});
-  op.attribute("dims", dims);
-  raw::View reversed{impl(x).shape, impl(x).strides};
-  for (size_t d = 0; d < kept.size(); ++d) {
-    if (kept[d] != 1) continue;
-    reversed.offset += (reversed.shape[d] - 1) * reversed.strides[d];
-    reversed.strides[d] *= -1;
-  }
-  return op.record(raw::clone(raw::view(x, reversed)),
-                   [dims](const Backward& b) -> Gradients { return {flip(b.grad(), dims)}; });
-}
+Tensor flip(const Tensor& x, const DimList& dims) { return apply(Flip{dims}, {x}); }
 
 Tensor one_hot(const Tensor& index, int64_t num_classes) {
   require(num_classes >= 0 || (num_classes == -1 && index.numel() > 0),
@@ -134,24 +197,12 @@ Tensor embedding(const Tensor& ids, const Tensor& weight, std::optional<int64_t>
   require(weight.dim() == 2, "embedding: expected a [rows, features] weight, got shape {}",
           weight.shape());
   const int64_t rows = weight.size(0);
-  check_indices("embedding", ids, rows);
   if (padding_idx) {
     require(*padding_idx >= -rows && *padding_idx < rows,
             "embedding: padding_idx {} is out of range for size {}", *padding_idx, rows);
     padding_idx = (*padding_idx + rows) % rows;
   }
-  BuiltIn op("embedding", {ids, weight});
-  if (padding_idx) op.attribute("padding_idx", *padding_idx);
-  op.save(ids);
-  const Tensor vectors =
-      raw::reshape(raw::take_rows(weight, 0, ids), ids.shape().followed_by({weight.size(1)}));
-  return op.record(vectors, [padding_idx](const Backward& b) -> Gradients {
-    const Tensor index = flatten(b.saved(0));
-    Tensor gradient = reshape(b.grad(), {index.numel(), b.shape(1)[1]});
-    if (padding_idx && any(index == *padding_idx))
-      gradient = masked_fill(gradient, unsqueeze(index == *padding_idx, 1), 0);
-    return {Tensor{}, Gradient::rows(gradient, 0, index)};
-  });
+  return apply(Embedding{padding_idx}, {ids, weight});
 }
 
 }  // namespace spool

@@ -9,34 +9,97 @@ std::vector<Tensor> in_common_dtype(const char* op, std::vector<Tensor> tensors)
   require(!tensors.empty(), "{}: expected at least one tensor", op);
   DType dtype = DType::Bool;
   for (const Tensor& tensor : tensors) dtype = std::max(dtype, tensor.dtype());
-  for (Tensor& tensor : tensors) tensor = tensor.to(dtype);
+  for (Tensor& tensor : tensors) {
+    if (tensor.dtype() != dtype) tensor = tensor.to(dtype);
+  }
   return tensors;
 }
 
-Dims joined_shape(const std::vector<Tensor>& parts, int64_t dim) {
-  const Dims& first = peek(parts[0]).shape;
-  require(!first.empty(), "cat: 0-dim tensors have no dim to join along; use stack");
-  const size_t along = wrap_dim("cat", dim, first);
-  int64_t total = 0;
-  for (const Tensor& part : parts) {
-    const Dims& shape = peek(part).shape;
-    require(shape.size() == first.size() && shape.with(along, first[along]) == first,
-            "cat: shapes {} and {} differ in more than dim {}", first, shape, dim);
-    total += shape[along];
-  }
-  return first.with(along, total);
-}
+constexpr auto own_part = "Each input gets its own part of the gradient.";
 
-Tensor concatenate(const std::vector<Tensor>& parts, int64_t dim) {
-  Tensor result = empty(joined_shape(parts, dim), parts[0].dtype());
-  const size_t along = wrap_dim("cat", dim, peek(result).shape);
-  int64_t start = 0;
-  for (const Tensor& part : parts) {
-    raw::copy(part, raw::slice(result, along, start, part.size(dim)));
-    start += part.size(dim);
+/// Copies the parts, one after another, into dim `along` of the result. With `adds_dim` they lack it.
+Tensor concatenate(const Forward& f, size_t along, bool adds_dim) {
+  Tensor result = f.empty();
+  const TensorImpl& whole = impl(result);
+  const Dims strides = adds_dim ? whole.strides.first(along).followed_by(whole.strides.from(along + 1))
+                                : whole.strides;
+  for (int64_t start = 0; const Tensor& part : f.inputs()) {
+    const Dims& shape = impl(part).shape;
+    raw::copy(part, raw::view(result, {shape, strides, start * whole.strides[along]}));
+    start += adds_dim ? 1 : shape[along];
   }
   return result;
 }
+
+struct Cat {
+  static constexpr auto name = "cat";
+  int64_t dim;
+  bool operator==(const Cat&) const = default;
+
+  Layout shape(Inputs parts) const {
+    const Dims& first = peek(parts[0]).shape;
+    require(!first.empty(), "cat: 0-dim tensors have no dim to join along; use stack");
+    const size_t along = wrap_dim(name, dim, first);
+    int64_t total = 0;
+    for (const Tensor& part : parts) {
+      const Dims& shape = peek(part).shape;
+      require(shape.size() == first.size() && shape.with(along, first[along]) == first,
+              "cat: shapes {} and {} differ in more than dim {}", first, shape, dim);
+      total += shape[along];
+    }
+    return {first.with(along, total), parts[0].dtype()};
+  }
+  Tensor compute(Forward& f) const { return concatenate(f, wrap_dim(name, dim, f.layout().shape), false); }
+  Gradients derivative(const Backward& b) const {
+    const size_t along = wrap_dim(name, dim, b.shape(0));
+    Gradients gradients;
+    int64_t start = 0;
+    for (size_t i = 0; i < b.inputs(); ++i) {
+      const int64_t stop = start + b.shape(i)[along];
+      gradients.emplace_back(b.needs(i) ? slice(b.grad(), dim, start, stop) : Tensor{});
+      start = stop;
+    }
+    return gradients;
+  }
+  std::optional<Joining> batching(Inputs parts) const { return rows_before_dim(*this, parts[0]); }
+  void settings(autograd::Settings& list) const { list.add("dim", dim); }
+  std::string formula(size_t /*input*/) const { return own_part; }
+};
+
+struct Stack {
+  static constexpr auto name = "stack";
+  int64_t dim;
+  bool operator==(const Stack&) const = default;
+
+  size_t place(const Tensor& part) const {
+    return wrap_dim(name, dim, peek(part).shape.followed_by({1}));
+  }
+  Layout shape(Inputs parts) const {
+    const Dims& first = peek(parts[0]).shape;
+    for (const Tensor& part : parts) {
+      require(peek(part).shape == first,
+              "stack: shapes {} and {} differ; nn::pad_sequence joins unequal lengths", first,
+              peek(part).shape);
+    }
+    const int64_t places = std::ssize(first) + 1;
+    require(dim >= -places && dim < places,
+            "stack: dim {} is out of range for shape {}; expected {} to {}", dim, first, -places,
+            places - 1);
+    const size_t at = place(parts[0]);
+    return {first.first(at).followed_by({static_cast<int64_t>(parts.size())}).followed_by(first.from(at)),
+            parts[0].dtype()};
+  }
+  Tensor compute(Forward& f) const { return concatenate(f, place(f[0]), true); }
+  Gradients derivative(const Backward& b) const {
+    const std::vector<Tensor> gradients = unbind(b.grad(), dim);
+    return {gradients.begin(), gradients.end()};
+  }
+  std::optional<Joining> batching(Inputs parts) const {
+    return Joining{.leading = place(parts[0]), .op = Stack{1}};
+  }
+  void settings(autograd::Settings& list) const { list.add("dim", dim); }
+  std::string formula(size_t /*input*/) const { return own_part; }
+};
 
 }  // namespace
 
@@ -52,44 +115,11 @@ Tensor cat(const std::vector<Tensor>& tensors, int64_t dim) {
       if (is_blank(part)) part = reshape(part, shape.with(wrap_dim("cat", dim, shape), 0));
     }
   }
-  if (defers(parts)) {
-    const Dims shape = joined_shape(parts, dim);
-    return deferred::join("cat", parts, shape, wrap_dim("cat", dim, shape),
-                          [dim](Arguments t) { return cat({t.begin(), t.end()}, dim); });
-  }
-  BuiltIn op("cat", parts);
-  op.attribute("dim", dim);
-  return op.record(concatenate(parts, dim), [dim](const Backward& b) {
-    const size_t along = wrap_dim("cat", dim, b.shape(0));
-    Gradients gradients;
-    int64_t start = 0;
-    for (size_t i = 0; i < b.inputs(); ++i) {
-      const int64_t stop = start + b.shape(i)[along];
-      gradients.emplace_back(b.needs(i) ? slice(b.grad(), dim, start, stop) : Tensor{});
-      start = stop;
-    }
-    return gradients;
-  });
+  return spool::apply(Cat{dim}, parts);
 }
 
 Tensor stack(const std::vector<Tensor>& tensors, int64_t dim) {
-  std::vector<Tensor> parts = in_common_dtype("stack", tensors);
-  for (const Tensor& part : parts) {
-    require(peek(part).shape == peek(parts[0]).shape,
-            "stack: shapes {} and {} differ; nn::pad_sequence joins unequal lengths",
-            peek(parts[0]).shape, peek(part).shape);
-  }
-  const auto with_new_dim = [&] {
-    for (Tensor& part : parts) part = unsqueeze(part, dim);
-    return parts;
-  };
-  if (defers(parts)) return cat(with_new_dim(), dim);
-  BuiltIn op("stack", parts);
-  op.attribute("dim", dim);
-  return op.record(concatenate(with_new_dim(), dim), [dim](const Backward& b) {
-    const std::vector<Tensor> gradients = unbind(b.grad(), dim);
-    return Gradients(gradients.begin(), gradients.end());
-  });
+  return spool::apply(Stack{dim}, in_common_dtype("stack", tensors));
 }
 
 Tensor pad(const Tensor& x, const std::vector<int64_t>& amounts,

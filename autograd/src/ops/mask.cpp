@@ -14,24 +14,34 @@ Tensor triangle(const char* op, const Tensor& x, Tensor (*beyond)(const Operand&
   return raw::clone(raw::view(by_height, {{rows, columns}, {-1, 1}, rows}));
 }
 
+struct Where {
+  static constexpr auto name = "where";
+
+  Layout shape(Inputs x) const {
+    const Dims sides = raw::broadcast_shape(name, x[1].shape(), x[2].shape());
+    return {raw::broadcast_shape(name, x[0].shape(), sides), x[1].dtype()};
+  }
+  Tensor compute(Forward& f) const {
+    f.save(f[0]);
+    return raw::where(f[0], f[1], f[2]);
+  }
+  Gradients derivative(const Backward& b) const {
+    return {Tensor{}, b.needs(1) ? where(b.saved(0), b.grad(), 0) : Tensor{},
+            b.needs(2) ? where(b.saved(0), 0, b.grad()) : Tensor{}};
+  }
+  std::optional<Joining> batching(Inputs /*x*/) const { return Joining{.broadcasts = true}; }
+  std::string formula(size_t /*input*/) const {
+    return "Each element of the gradient goes to the side that was chosen.";
+  }
+};
+
 }  // namespace
 
 Tensor where(const Tensor& condition, const Operand& a, const Operand& b) {
   require(condition.dtype() == DType::Bool,
           "where: the condition must be Bool, got {}; compare it with 0 first", condition.dtype());
   const auto [x, y] = promote(a, b);
-  if (defers({condition, x, y})) {
-    const Dims shape = raw::broadcast_shape("where", condition.shape(),
-                                            raw::broadcast_shape("where", x.shape(), y.shape()));
-    return defer("where", {condition, x, y}, shape, x.dtype(),
-                 [](Arguments t) { return where(t[0], t[1], t[2]); });
-  }
-  BuiltIn op("where", {condition, x, y});
-  op.save(condition);
-  return op.record(raw::where(condition, x, y), [](const Backward& back) -> Gradients {
-    return {Tensor{}, back.needs(1) ? where(back.saved(0), back.grad(), 0) : Tensor{},
-            back.needs(2) ? where(back.saved(0), 0, back.grad()) : Tensor{}};
-  });
+  return apply(Where{}, {condition, x, y});
 }
 
 Tensor masked_fill(const Tensor& x, const Tensor& mask, Scalar value) {

@@ -1,34 +1,30 @@
 // Tensor's op methods: the two copying primitives, and shorthands for free functions.
-#include "ops/support.hpp"
+#include "ops/elementwise.hpp"
 
 namespace spool {
+namespace {
+
+struct Convert {
+  static constexpr auto name = "to";
+  DType from;
+  DType to;
+  bool operator==(const Convert&) const = default;
+
+  Layout shape(Inputs x) const { return {x[0].shape(), to}; }
+  Tensor compute(Forward& f) const { return raw::convert(f[0], to); }
+  Gradients derivative(const Backward& b) const { return {b.grad().to(from)}; }
+  std::optional<Joining> batching(Inputs x) const { return Joining{x[0].shape().size()}; }
+  void settings(autograd::Settings& list) const { list.add_word("dtype", to_string(to).data()); }
+};
+
+}  // namespace
 
 Tensor Tensor::to(DType dtype) const {
-  const DType from = this->dtype();
-  if (dtype == from) return *this;
-  if (deferred::is_pending(*this) && defers({*this})) {
-    return defer("to", {*this}, shape(), dtype, [dtype](Arguments t) { return t[0].to(dtype); });
-  }
-  if (!is_floating(dtype)) return raw::convert(*this, dtype);
-  BuiltIn op("to", {*this});
-  op.attribute("dtype", dtype == DType::Float32 ? OpName("Float32") : OpName("Float64"));
-  return op.record(raw::convert(*this, dtype),
-                   [from](const Backward& b) -> Gradients { return {b.grad().to(from)}; });
+  if (dtype == this->dtype()) return *this;
+  return apply(Convert{this->dtype(), dtype}, {is_floating(dtype) ? *this : detach()});
 }
 
-Tensor Tensor::clone() const {
-  if (deferred::is_pending(*this) && defers({*this}))
-    return deferred::join("clone", {this, 1}, shape(), 0, [](Arguments t) { return t[0].clone(); });
-  BuiltIn op("clone", {*this});
-  return op.record(raw::convert(*this, dtype()),
-                   [](const Backward& b) -> Gradients { return {b.grad()}; });
-}
-
-Tensor Tensor::detach() const {
-  if (!deferred::is_pending(*this) || !defers({*this})) return raw::alias(*this);
-  const ModesScope constant({.grad_enabled = false, .region = modes.region});
-  return defer(*this, {shape(), peek(*this).strides});
-}
+Tensor Tensor::clone() const { return elementwise(Function::clone, {*this}); }
 
 Tensor Tensor::contiguous() const { return is_contiguous() ? *this : clone(); }
 

@@ -1,109 +1,128 @@
-#include "kernels/order.hpp"
+#include "kernels/along/order.hpp"
 
 #include "ops/support.hpp"
 
 namespace spool {
 namespace {
 
-/// Records nothing, and keeps `dim`.
-ValuesAndIndices find_extremes(const char* op, bool largest, const Tensor& x, int64_t dim) {
-  const kernels::Axis axis = raw::axis_of(x.shape(), wrap_dim(op, dim, x.shape()));
-  require(axis.size > 0, "{}: dim {} of shape {} is empty", op, dim, x.shape());
-  const Dims kept = kept_shape(op, x.shape(), dim);
-  ValuesAndIndices found{empty(kept, x.dtype()), empty(kept, DType::Int64)};
-  kernels::first_extremes(largest, x.dtype(), axis, in(raw::contiguous(x)), out(found.values),
-                          out(found.indices));
-  return found;
-}
+/// The first extreme along `dim`, and its position.
+struct FirstExtreme {
+  const char* name;
+  bool largest;
+  bool keepdim;
+  int64_t dim;
+  bool operator==(const FirstExtreme&) const = default;
 
-Tensor extreme_position(const char* op, bool largest, const Tensor& x, int64_t dim,
-                        const ReduceOptions& options) {
-  return raw::reshape(find_extremes(op, largest, x, dim).indices,
-                      reduced_shape(op, x.shape(), dim, options));
-}
-
-ValuesAndIndices first_extreme(OpName name, bool largest, const Tensor& x, int64_t dim,
-                               const ReduceOptions& options) {
-  const auto [values, positions] = find_extremes(name.text, largest, x, dim);
-  const Dims shape = reduced_shape(name.text, x.shape(), dim, options);
-  BuiltIn op(name, {x});
-  op.attribute("dim", dim);
-  op.save(positions);
-  // The caller may write to the positions that it gets.
-  const Tensor indices = raw::reshape(op.recording() ? raw::clone(positions) : positions, shape);
-  return {op.record(raw::reshape(values, shape),
-                    [dim](const Backward& b) -> Gradients {
-                      return {scattered_sum(b.shape(0), dim, b.saved(0),
-                                            reshape(b.grad(), b.saved(0).shape()))};
-                    }),
-          indices};
-}
-
-Tensor extreme_keeping_dims(OpName name, bool largest, const Tensor& x, const DimList& dims) {
-  const Dims kept = kept_shape(name.text, x.shape(), dims);
-  if (defers({x}) && x.numel() > 0) {
-    return defer(name, {x}, kept, x.dtype(),
-                 [=](Arguments t) { return extreme_keeping_dims(name, largest, t[0], dims); });
+  kernels::Axis axis(const Tensor& x) const { return raw::axis_of(x.shape(), wrap_dim(name, dim, x.shape())); }
+  std::vector<Layout> shape(Inputs x) const {
+    require(axis(x[0]).size > 0, "{}: dim {} of shape {} is empty", name, dim, x[0].shape());
+    const Dims shape = reduced_shape(name, x[0].shape(), dim, {keepdim});
+    return {{shape, x[0].dtype()}, {shape, DType::Int64}};
   }
-  BuiltIn op(name, {x});
-  op.attribute("dim", dims);
-  for (int64_t dim = 0; dim < x.dim(); ++dim)
-    require(x.size(dim) >= kept[dim], "{}: dim {} of shape {} is empty", name.text, dim, x.shape());
-  const Tensor y = raw::fold_to(largest ? Fold::Max : Fold::Min, x, kept);
-  op.save(x);
-  op.save(y);
-  return op.record(y, [dims](const Backward& b) -> Gradients {
-    Tensor winners = b.saved(0) == b.saved(1);
-    if (any(isnan(b.saved(1)))) winners = winners | isnan(b.saved(0));
-    return {where(winners, b.grad() / sum(winners, dims, {.keepdim = true}), 0)};
-  });
+  std::vector<Tensor> compute(Forward& f) const {
+    std::vector<Tensor> found{f.empty(0), f.empty(1)};
+    kernels::first_extremes(largest, f[0].dtype(), axis(f[0]), in(raw::contiguous(f[0])),
+                            out(found[0]), out(found[1]));
+    if (f.recording()) f.save(raw::clone(found[1]));  // the caller may write to its positions
+    return found;
+  }
+  Gradients derivative(const Backward& b) const {
+    const Dims kept = kept_shape(name, b.shape(0), dim);
+    return {scattered_sum(b.shape(0), dim, reshape(b.saved(0), kept), reshape(b.grad(), kept))};
+  }
+  std::optional<Joining> batching(Inputs x) const { return rows_before_dim(*this, x[0]); }
+  void settings(autograd::Settings& list) const { list.add("dim", dim); }
+};
+
+ValuesAndIndices first_extreme(const FirstExtreme& op, const Tensor& x) {
+  std::vector<Tensor> found = apply_all(op, {x});
+  return {std::move(found[0]), std::move(found[1])};
 }
+
+struct Extreme : Reduction {
+  Layout shape(Inputs x) const {
+    const Dims shape = x[0].shape(), reduced = kept(shape);
+    for (size_t dim = 0; dim < shape.size(); ++dim)
+      require(shape[dim] >= reduced[dim], "{}: dim {} of shape {} is empty", name, dim, shape);
+    return Reduction::shape(x);
+  }
+  Tensor compute(Forward& f) const {
+    Tensor y = fold(std::string_view(name) == "max" ? Fold::Max : Fold::Min, f);
+    f.save(f[0]);
+    f.save(y);
+    return y;
+  }
+  Gradients derivative(const Backward& b) const {
+    const Tensor y = reshape(b.saved(1), kept(b.shape(0)));
+    Tensor winners = b.saved(0) == y;
+    if (any(isnan(y))) winners = winners | isnan(b.saved(0));
+    return {where(winners, reshape(b.grad(), y.shape()) / sum(winners, dims, {.keepdim = true}), 0)};
+  }
+  std::optional<Joining> batching(Inputs x) const { return rows_before_dims(*this, x[0]); }
+};
+
+/// The positions of the first `count` elements along `dim`, in sorted order.
+struct Order {
+  const char* name;
+  bool descending;
+  int64_t dim;
+  int64_t count;
+  bool operator==(const Order&) const = default;
+
+  Layout shape(Inputs x) const {
+    const Dims shape = x[0].shape();
+    return {shape.empty() ? shape : shape.with(wrap_dim(name, dim, shape), count), DType::Int64};
+  }
+  Tensor compute(Forward& f) const {
+    const size_t along = wrap_dim(name, dim, f[0].shape());
+    const kernels::Axis axis = raw::axis_of(f[0].shape(), along);
+    const auto swap_with_last = [&](const Tensor& t) {
+      return raw::contiguous(t.dim() < 2 ? t : raw::transpose(t, along, t.dim() - 1));
+    };
+    const Tensor lines = swap_with_last(f[0]);
+    const Tensor order =
+        empty(lines.dim() == 0 ? Dims{} : lines.shape().with(lines.dim() - 1, count), DType::Int64);
+    kernels::sorted_positions(descending, count, lines.dtype(), axis.outer * axis.inner, axis.size,
+                              in(lines), out(order));
+    return swap_with_last(order);
+  }
+  std::optional<Joining> batching(Inputs x) const { return rows_before_dim(*this, x[0]); }
+};
 
 ValuesAndIndices first_sorted(const char* op, const Tensor& x, int64_t dim,
                               std::optional<int64_t> k, bool descending) {
-  const size_t along = wrap_dim(op, dim, x.shape());
-  const kernels::Axis axis = raw::axis_of(x.shape(), along);
-  const int64_t count = k.value_or(axis.size);
-  require(count >= (x.dim() == 0 ? 1 : 0) && count <= axis.size,
+  const int64_t size = raw::axis_of(x.shape(), wrap_dim(op, dim, x.shape())).size;
+  const int64_t count = k.value_or(size);
+  require(count >= (x.dim() == 0 ? 1 : 0) && count <= size,
           "{}: cannot take {} elements along dim {} of shape {}", op, count, dim, x.shape());
-  const auto swap_with_last = [&](const Tensor& t) {
-    return raw::contiguous(t.dim() < 2 ? t : raw::transpose(t, along, t.dim() - 1));
-  };
-  const Tensor lines = swap_with_last(x);
-  const Tensor order =
-      empty(x.dim() == 0 ? Dims{} : lines.shape().with(x.dim() - 1, count), DType::Int64);
-  kernels::sorted_positions(descending, count, x.dtype(), axis.outer * axis.inner, axis.size,
-                            in(lines), out(order));
-  const Tensor positions = swap_with_last(order);
+  const Tensor positions = apply(Order{op, descending, dim, count}, {x.detach()});
   return {gather(x, dim, positions), positions};
 }
 
 }  // namespace
 
 Tensor argmax(const Tensor& x, int64_t dim, const ReduceOptions& options) {
-  return extreme_position("argmax", true, x, dim, options);
+  return first_extreme({"argmax", true, options.keepdim, dim}, x.detach()).indices;
 }
 Tensor argmin(const Tensor& x, int64_t dim, const ReduceOptions& options) {
-  return extreme_position("argmin", false, x, dim, options);
+  return first_extreme({"argmin", false, options.keepdim, dim}, x.detach()).indices;
 }
 Tensor argmax(const Tensor& x) { return argmax(flatten(x.detach()), 0); }
 Tensor argmin(const Tensor& x) { return argmin(flatten(x.detach()), 0); }
 
 Tensor amax(const Tensor& x, const DimList& dims, const ReduceOptions& options) {
-  return reshape(extreme_keeping_dims("max", true, x, dims),
-                 reduced_shape("max", x.shape(), dims, options));
+  return apply(Extreme{{"max", dims, options.keepdim}}, {x});
 }
 
 Tensor amin(const Tensor& x, const DimList& dims, const ReduceOptions& options) {
-  return reshape(extreme_keeping_dims("min", false, x, dims),
-                 reduced_shape("min", x.shape(), dims, options));
+  return apply(Extreme{{"min", dims, options.keepdim}}, {x});
 }
 
 ValuesAndIndices max(const Tensor& x, int64_t dim, const ReduceOptions& options) {
-  return first_extreme("max", true, x, dim, options);
+  return first_extreme({"max", true, options.keepdim, dim}, x);
 }
 ValuesAndIndices min(const Tensor& x, int64_t dim, const ReduceOptions& options) {
-  return first_extreme("min", false, x, dim, options);
+  return first_extreme({"min", false, options.keepdim, dim}, x);
 }
 
 ValuesAndIndices sort(const Tensor& x, int64_t dim, const SortOptions& options) {

@@ -3,40 +3,88 @@
 namespace spool {
 namespace {
 
-Tensor batched_product(const Tensor& a, const Tensor& b) {
-  const auto leading = [](const Tensor& x) { return x.shape().first(x.dim() - 2); };
-  const Dims batch = raw::broadcast_shape("matmul", leading(a), leading(b));
-  const auto spread = [&](const Tensor& x) {
-    return raw::expand(x, batch.followed_by({x.size(-2), x.size(-1)}));
-  };
-  const Dims shape = batch.followed_by({a.size(-2), b.size(-1)});
-  if (defers({a, b}))
-    return defer("matmul", {a, b}, shape, a.dtype(),
-                 [](Arguments t) { return matmul(t[0], t[1]); });
-  BuiltIn op("matmul", {a, b});
-  op.save_for(1, a);
-  op.save_for(0, b);
-  Tensor result = empty(shape, a.dtype());
-  raw::matmul_into(spread(a), spread(b), result);
-  return op.record(std::move(result), [](const Backward& back) -> Gradients {
-    return {back.needs(0) ? matmul(back.grad(), transpose(back.saved(1), -1, -2)) : Tensor{},
-            back.needs(1) ? matmul(transpose(back.saved(0), -1, -2), back.grad()) : Tensor{}};
-  });
-}
-
 /// `[..., n]` as `[rows, n]`.
 Tensor as_rows(const Tensor& x) { return x.dim() == 1 ? unsqueeze(x, 0) : flatten(x, 0, -2); }
 
-Tensor times_matrix(const Tensor& x, const Tensor& matrix) {
-  if (deferred::active()) return deferred::product(x, matrix, false, {});
-  BuiltIn op("matmul", {x, matrix});
-  op.save_for(1, x);
-  op.save_for(0, matrix);
-  return op.record(raw::times_matrix(x, matrix, false, {}), [](const Backward& b) -> Gradients {
+Layout with_columns(const Tensor& x, int64_t columns) {
+  const TensorImpl& t = peek(x);
+  return {t.shape.with(t.shape.size() - 1, columns), t.dtype};
+}
+
+/// `[..., k] × [k, m]`.
+struct TimesMatrix {
+  static constexpr auto name = "matmul";
+
+  Layout shape(Inputs x) const { return with_columns(x[0], peek(x[1]).shape[1]); }
+  Tensor compute(Forward& f) const {
+    f.save_for(1, f[0]);
+    f.save_for(0, f[1]);
+    return raw::times_matrix(f[0], f[1], false, {});
+  }
+  Gradients derivative(const Backward& b) const {
     return {b.needs(0) ? linear(b.grad(), b.saved(1)) : Tensor{},
             b.needs(1) ? Gradient::product(b.saved(0), b.grad()) : Gradient{}};
-  });
-}
+  }
+  std::optional<Joining> batching(Inputs x) const {
+    return Joining{.leading = peek(x[0]).shape.size() - 1, .shared = {1}};
+  }
+  std::string formula(size_t input) const { return input == 0 ? "{g} · {1}ᵀ" : "{0}ᵀ · {g}"; }
+};
+
+struct Linear {
+  static constexpr auto name = "linear";
+
+  Layout shape(Inputs inputs) const {
+    require_one_float_dtype(name, inputs);
+    const Dims &x = peek(inputs[0]).shape, &weight = peek(inputs[1]).shape;
+    require(weight.size() == 2, "linear: expected an [out, in] weight, got shape {}", weight);
+    require(!x.empty() && x.back() == weight[1],
+            "linear: expected {} features in the last dim, got shape {}", weight[1], x);
+    require_shape(name, "a bias", inputs[2], {weight[0]});
+    return with_columns(inputs[0], weight[0]);
+  }
+  Tensor compute(Forward& f) const {
+    f.save_for(1, f[0]);
+    f.save_for(0, f[1]);
+    return raw::times_matrix(f[0], f[1], true, f[2]);
+  }
+  Gradients derivative(const Backward& b) const {
+    return {b.needs(0) ? apply(TimesMatrix{}, {b.grad(), b.saved(1)}) : Tensor{},
+            b.needs(1) ? Gradient::product(b.grad(), b.saved(0)) : Gradient{}, b.grad()};
+  }
+  std::optional<Joining> batching(Inputs x) const {
+    return Joining{.leading = peek(x[0]).shape.size() - 1, .shared = {1, 2}};
+  }
+  std::string formula(size_t input) const {
+    return std::array{"{g} · {1}", "{g}ᵀ · {0}", "{g}, summed over its rows"}[input];
+  }
+};
+
+/// `[..., n, k] × [..., k, m]`, where the leading dims broadcast.
+struct BatchedProduct {
+  static constexpr auto name = "matmul";
+
+  static Dims leading(const Dims& shape) { return shape.first(shape.size() - 2); }
+  Layout shape(Inputs x) const {
+    const Dims batch = raw::broadcast_shape(name, leading(x[0].shape()), leading(x[1].shape()));
+    return {batch.followed_by({x[0].size(-2), x[1].size(-1)}), x[0].dtype()};
+  }
+  Tensor compute(Forward& f) const {
+    const auto spread = [&](const Tensor& x) {
+      return raw::expand(x, leading(f.layout().shape).followed_by({x.size(-2), x.size(-1)}));
+    };
+    f.save_for(1, f[0]);
+    f.save_for(0, f[1]);
+    Tensor result = f.empty();
+    raw::matmul_into(spread(f[0]), spread(f[1]), result);
+    return result;
+  }
+  Gradients derivative(const Backward& b) const {
+    return {b.needs(0) ? matmul(b.grad(), transpose(b.saved(1), -1, -2)) : Tensor{},
+            b.needs(1) ? matmul(transpose(b.saved(0), -1, -2), b.grad()) : Tensor{}};
+  }
+  std::string formula(size_t input) const { return TimesMatrix{}.formula(input); }
+};
 
 }  // namespace
 
@@ -55,33 +103,18 @@ Gradient Gradient::product(Tensor values, Tensor factor) {
 }
 
 Tensor matmul(const Tensor& a, const Tensor& b) {
-  require_one_float_dtype("matmul", std::array{a, b});
+  require_one_float_dtype("matmul", {a, b});
   require(
       a.dim() > 0 && b.dim() > 0 && a.size(-1) == b.size(b.dim() == 1 ? 0 : -2),
       "matmul: shapes {} and {} do not multiply: the first's columns must equal the second's rows",
       peek(a).shape, peek(b).shape);
-  if (b.dim() == 2) return times_matrix(a, b);
+  if (b.dim() == 2) return apply(TimesMatrix{}, {a, b});
   if (b.dim() == 1) return a.dim() == 2 ? linear(b, a) : squeeze(matmul(a, unsqueeze(b, 1)), -1);
-  return a.dim() == 1 ? squeeze(matmul(unsqueeze(a, 0), b), -2) : batched_product(a, b);
+  return a.dim() == 1 ? squeeze(matmul(unsqueeze(a, 0), b), -2) : apply(BatchedProduct{}, {a, b});
 }
 
 Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias) {
-  require_one_float_dtype("linear", std::array{x, weight, bias});
-  require(weight.dim() == 2, "linear: expected an [out, in] weight, got shape {}",
-          peek(weight).shape);
-  require(x.dim() > 0 && x.size(-1) == weight.size(1),
-          "linear: expected {} features in the last dim, got shape {}", weight.size(1),
-          peek(x).shape);
-  require_shape("linear", "a bias", bias, {weight.size(0)});
-
-  if (deferred::active()) return deferred::product(x, weight, true, bias);
-  BuiltIn op("linear", {x, weight, bias});
-  op.save_for(1, x);
-  op.save_for(0, weight);
-  return op.record(raw::times_matrix(x, weight, true, bias), [](const Backward& b) -> Gradients {
-    return {b.needs(0) ? times_matrix(b.grad(), b.saved(1)) : Tensor{},
-            b.needs(1) ? Gradient::product(b.grad(), b.saved(0)) : Gradient{}, b.grad()};
-  });
+  return apply(Linear{}, {x, weight, bias});
 }
 
 }  // namespace spool

@@ -20,25 +20,36 @@ bool out_of_range(const Tensor& squares) {
                      [&](double value) { return value < least || value == infinity; });
 }
 
-Tensor euclidean_norm(const Tensor& x, const DimList& dims) {
-  const Dims kept = kept_shape("norm", x.shape(), dims);
-  if (defers({x}))
-    return defer("norm", {x}, kept, x.dtype(),
-                 [dims](Arguments t) { return euclidean_norm(t[0], dims); });
-  BuiltIn op("norm", {x});
-  op.attribute("dim", dims);
-  const Tensor squares = raw::fold_to(Fold::Squares, x, kept);
-  Tensor y = sqrt(squares);
-  if (out_of_range(squares)) {
-    const Tensor unit = magnitude(x, dims);
-    y = sqrt(raw::fold_to(Fold::Squares, x / unit, kept)) * unit;
+struct Sum : Reduction {
+  Layout shape(Inputs x) const { return {Reduction::shape(x).shape, std::max(x[0].dtype(), DType::Int64)}; }
+  Tensor compute(Forward& f) const { return fold(Fold::Sum, f); }
+  Gradients derivative(const Backward& b) const {
+    return {expand(reshape(b.grad(), kept(b.shape(0))), b.shape(0))};
   }
-  op.save(x);
-  op.save(y);
-  return op.record(y, [](const Backward& b) -> Gradients {
-    return {b.saved(0) * (b.grad() / masked_fill(b.saved(1), b.saved(1) == 0, infinity))};
-  });
-}
+  std::optional<Joining> batching(Inputs x) const { return rows_before_dims(*this, x[0]); }
+  std::string formula(size_t /*input*/) const {
+    return "Each element that was summed gets the sum's gradient.";
+  }
+};
+
+struct EuclideanNorm : Reduction {
+  Tensor compute(Forward& f) const {
+    const Tensor squares = fold(Fold::Squares, f);
+    Tensor y = sqrt(squares);
+    if (out_of_range(squares)) {
+      const Tensor unit = magnitude(f[0], dims);
+      y = raw::reshape(sqrt(raw::fold_to(Fold::Squares, f[0] / unit, unit.shape())) * unit, y.shape());
+    }
+    f.save(f[0]);
+    f.save(y);
+    return y;
+  }
+  Gradients derivative(const Backward& b) const {
+    const Tensor scale = b.grad() / masked_fill(b.saved(1), b.saved(1) == 0, infinity);
+    return {b.saved(0) * reshape(scale, kept(b.shape(0)))};
+  }
+  std::optional<Joining> batching(Inputs x) const { return rows_before_dims(*this, x[0]); }
+};
 
 /// `pow(size, p)`, with a gradient of 0 at 0.
 Tensor power_of_size(const Tensor& size, double p) {
@@ -62,22 +73,31 @@ Tensor running_product(const Tensor& x, const Dims& kept) {
   return y.clone();
 }
 
+struct Prod : Reduction {
+  Layout shape(Inputs x) const { return Sum{*this}.shape(x); }
+  Tensor composed(const Tensor& x) const {
+    return reshape(running_product(x, kept(x.shape())), shape({x}).shape);
+  }
+  Tensor compute(Forward& f) const {
+    Tensor y = fold(Fold::Product, f);
+    if (is_floating(y.dtype()) && !keeps_its_digits(y)) y = raw::clone(composed(f[0]));
+    f.save(f[0]);
+    f.save(y);
+    return y;
+  }
+  Gradients derivative(const Backward& b) const {
+    if (!keeps_its_digits(b.saved(1).detach()))
+      return b.through([&](const std::vector<Tensor>& x) { return std::vector{composed(x[0])}; });
+    const Dims shape = kept(b.shape(0));
+    return {reshape(b.grad(), shape) * (reshape(b.saved(1), shape) / b.saved(0))};
+  }
+  std::optional<Joining> batching(Inputs x) const { return rows_before_dims(*this, x[0]); }
+};
+
 }  // namespace
 
 Tensor sum(const Tensor& x, const DimList& dims, const ReduceOptions& options) {
-  const Dims kept = kept_shape("sum", x.shape(), dims);
-  if (defers({x})) {
-    return defer("sum", {x}, reduced_shape("sum", x.shape(), dims, options),
-                 std::max(x.dtype(), DType::Int64),
-                 [=](Arguments t) { return sum(t[0], dims, options); });
-  }
-  BuiltIn op("sum", {x});
-  op.attribute("dim", dims);
-  const Tensor total = raw::fold_to(Fold::Sum, x, kept);
-  return op.record(raw::reshape(total, reduced_shape("sum", x.shape(), dims, options)),
-                   [kept](const Backward& b) -> Gradients {
-                     return {expand(reshape(b.grad(), kept), b.shape(0))};
-                   });
+  return apply(Sum{{"sum", dims, options.keepdim}}, {x});
 }
 
 Tensor mean(const Tensor& x, const DimList& dims, const ReduceOptions& options) {
@@ -86,20 +106,9 @@ Tensor mean(const Tensor& x, const DimList& dims, const ReduceOptions& options) 
 }
 
 Tensor prod(const Tensor& x, const DimList& dims, const ReduceOptions& options) {
-  const Dims kept = kept_shape("prod", x.shape(), dims);
+  kept_shape("prod", x.shape(), dims);
   if (x.numel() == 0) return sum(x, dims, options) + 1;
-  const Dims shape = reduced_shape("prod", x.shape(), dims, options);
-  const Tensor y = raw::fold_to(Fold::Product, x, kept);
-  if (is_floating(y.dtype()) && !keeps_its_digits(y))
-    return reshape(running_product(x, kept), shape);
-  BuiltIn op("prod", {x});
-  op.attribute("dim", dims);
-  const Tensor result = raw::reshape(y, shape);
-  op.save(x);
-  op.save(result);
-  return op.record(result, [kept](const Backward& b) -> Gradients {
-    return {reshape(b.grad(), kept) * (reshape(b.saved(1), kept) / b.saved(0))};
-  });
+  return apply(Prod{{"prod", dims, options.keepdim}}, {x});
 }
 
 Tensor var(const Tensor& x, const DimList& dims, const VarOptions& options) {
@@ -120,8 +129,7 @@ Tensor norm(const Tensor& x, const Dims& dims, const NormOptions& options) {
   require_float("norm", x);
   require(options.p > 0, "norm: p must be positive, got {}", options.p);
   const ReduceOptions reduce{options.keepdim};
-  if (options.p == 2)
-    return reshape(euclidean_norm(x, dims), reduced_shape("norm", x.shape(), dims, reduce));
+  if (options.p == 2) return apply(EuclideanNorm{{"norm", dims, options.keepdim}}, {x});
   if (options.p == 1) return sum(abs(x), dims, reduce);
   if (options.p == infinity) return amax(abs(x), dims, reduce);
   const Tensor unit = magnitude(x, dims);

@@ -16,15 +16,21 @@ Tensor repeat_blocks(const char* op, const Tensor& x, size_t first, size_t dim, 
 }
 
 /// What lies from `cut` on along `dim`, and then what lies before it.
-Tensor swap_at(const Tensor& x, int64_t dim, int64_t cut) {
-  const auto swapped = [&] { return cat({slice(x, dim, cut), slice(x, dim, 0, cut)}, dim); };
-  if (defers({x})) return swapped();
-  BuiltIn op("roll", {x});
-  op.attribute("shift", -cut);
-  op.attribute("dim", dim);
-  return op.record(swapped(),
-                   [=](const Backward& b) -> Gradients { return {swap_at(b.grad(), dim, -cut)}; });
-}
+struct Roll {
+  static constexpr auto name = "roll";
+  int64_t dim;
+  int64_t cut;
+  bool operator==(const Roll&) const = default;
+
+  Layout shape(Inputs x) const { return like(x[0]); }
+  Tensor compute(Forward& f) const { return cat({slice(f[0], dim, cut), slice(f[0], dim, 0, cut)}, dim); }
+  Gradients derivative(const Backward& b) const { return {apply(Roll{dim, -cut}, {b.grad()})}; }
+  std::optional<Joining> batching(Inputs x) const { return rows_before_dim(*this, x[0]); }
+  void settings(autograd::Settings& list) const {
+    list.add("shift", -cut);
+    list.add("dim", dim);
+  }
+};
 
 }  // namespace
 
@@ -71,7 +77,7 @@ Tensor roll(const Tensor& x, const DimList& shifts, const DimList& dims) {
     const int64_t size = raw::axis_of(x.shape(), wrap_dim("roll", dims[i], x.shape())).size;
     // A negative bound counts from the end, so this cut serves both directions.
     const int64_t cut = size == 0 ? 0 : -(shifts[i] % size);
-    y = cut == 0 ? y.clone() : swap_at(y, dims[i], cut);
+    y = cut == 0 ? y.clone() : apply(Roll{dims[i], cut}, {y});
   }
   return y;
 }

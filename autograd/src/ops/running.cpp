@@ -1,19 +1,10 @@
-#include "kernels/running.hpp"
+#include "kernels/along/running.hpp"
 
 #include "fused/linear_recurrence.hpp"
 #include "ops/support.hpp"
 
 namespace spool {
 namespace {
-
-using kernels::Running;
-
-Tensor running(const char* op, Running kind, const Tensor& x, int64_t dim) {
-  const kernels::Axis axis = raw::axis_of(x.shape(), wrap_dim(op, dim, x.shape()));
-  Tensor y = empty(x.shape(), x.dtype());
-  kernels::running(kind, x.dtype(), axis, in(raw::contiguous(x)), out(y));
-  return y;
-}
 
 /// `x` one place later along `dim`, with `first` in front.
 Tensor delayed(const Tensor& x, int64_t dim, double first) {
@@ -39,48 +30,54 @@ Tensor carried_back(const Tensor& gradient, const Tensor& slopes, int64_t dim) {
   return transpose(flip(totals, 0), 0, dim);
 }
 
+struct Running {
+  const char* name;
+  kernels::Running kind;
+  int64_t dim;
+  bool operator==(const Running&) const = default;
+
+  Layout shape(Inputs x) const {
+    wrap_dim(name, dim, x[0].shape());
+    return like(x[0]);
+  }
+  Tensor compute(Forward& f) const {
+    Tensor y = f.empty();
+    kernels::running(kind, y.dtype(), raw::axis_of(y.shape(), wrap_dim(name, dim, y.shape())),
+                     in(raw::contiguous(f[0])), out(y));
+    if (kind == kernels::Running::Sum) return y;
+    f.save(f[0]);
+    f.save(y);
+    return y;
+  }
+  Gradients derivative(const Backward& b) const {
+    if (kind == kernels::Running::Sum) return {carried_back(b.grad(), {}, dim)};
+    if (b.grad().numel() <= 1) return {b.grad()};
+    const Tensor x = b.saved(0), y = b.saved(1);
+    // Nothing is divided, so zeros need no care.
+    if (kind == kernels::Running::Product) return {delayed(y, dim, 1) * carried_back(b.grad(), x, dim)};
+    // Where all so far is -inf, the gradient is 0, as in logsumexp.
+    const Tensor totals = masked_fill(y, y == -infinity, 0);
+    const Tensor slopes = exp(delayed(y, dim, -infinity) - totals);
+    return {exp(x - totals) * carried_back(b.grad(), slopes, dim)};
+  }
+  std::optional<Joining> batching(Inputs x) const { return rows_before_dim(*this, x[0]); }
+  void settings(autograd::Settings& list) const { list.add("dim", dim); }
+};
+
+Tensor as_number(const Tensor& x) { return x.to(std::max(x.dtype(), DType::Int64)); }
+
 }  // namespace
 
 Tensor cumsum(const Tensor& x, int64_t dim) {
-  if (x.dtype() == DType::Bool) return cumsum(x.to(DType::Int64), dim);
-  wrap_dim("cumsum", dim, x.shape());
-  if (defers({x}))
-    return defer("cumsum", {x}, x.shape(), x.dtype(),
-                 [dim](Arguments t) { return cumsum(t[0], dim); });
-  BuiltIn op("cumsum", {x});
-  op.attribute("dim", dim);
-  return op.record(running("cumsum", Running::Sum, x, dim), [dim](const Backward& b) -> Gradients {
-    return {carried_back(b.grad(), {}, dim)};
-  });
+  return apply(Running{"cumsum", kernels::Running::Sum, dim}, {as_number(x)});
 }
 
 Tensor cumprod(const Tensor& x, int64_t dim) {
-  if (x.dtype() == DType::Bool) return cumprod(x.to(DType::Int64), dim);
-  BuiltIn op("cumprod", {x});
-  op.attribute("dim", dim);
-  const Tensor y = running("cumprod", Running::Product, x, dim);
-  op.save(x);
-  op.save(y);
-  return op.record(y, [dim](const Backward& b) -> Gradients {
-    if (b.grad().numel() <= 1) return {b.grad()};
-    // Nothing is divided, so zeros need no care.
-    return {delayed(b.saved(1), dim, 1) * carried_back(b.grad(), b.saved(0), dim)};
-  });
+  return apply(Running{"cumprod", kernels::Running::Product, dim}, {as_number(x)});
 }
 
 Tensor logcumsumexp(const Tensor& x, int64_t dim) {
-  BuiltIn op("logcumsumexp", {x});
-  op.attribute("dim", dim);
-  const Tensor y = running("logcumsumexp", Running::LogSumExp, as_float(x), dim);
-  op.save(x);
-  op.save(y);
-  return op.record(y, [dim](const Backward& b) -> Gradients {
-    if (b.grad().numel() <= 1) return {b.grad()};
-    // Where all so far is -inf, the gradient is 0, as in logsumexp.
-    const Tensor totals = masked_fill(b.saved(1), b.saved(1) == -infinity, 0);
-    const Tensor slopes = exp(delayed(b.saved(1), dim, -infinity) - totals);
-    return {exp(b.saved(0) - totals) * carried_back(b.grad(), slopes, dim)};
-  });
+  return apply(Running{"logcumsumexp", kernels::Running::LogSumExp, dim}, {as_float(x)});
 }
 
 }  // namespace spool

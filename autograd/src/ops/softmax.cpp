@@ -1,14 +1,9 @@
-#include "kernels/softmax.hpp"
+#include "kernels/along/softmax.hpp"
 
 #include "ops/support.hpp"
 
 namespace spool {
 namespace {
-
-size_t softmax_dim(const char* op, const Tensor& x, int64_t dim) {
-  require_float(op, x);
-  return wrap_dim(op, dim, x.shape());
-}
 
 Tensor normalize(const Tensor& x, size_t along, kernels::Softmax kind) {
   const kernels::Axis axis = raw::axis_of(x.shape(), along);
@@ -20,60 +15,61 @@ Tensor normalize(const Tensor& x, size_t along, kernels::Softmax kind) {
   }
   // Along any other dim, the lines lie side by side, and each step takes them all at once.
   const Dims kept = x.shape().with(along, 1);
-  const Tensor shifted = raw::binary("softmax", Binary::Sub, x, raw::fold_to(Fold::Max, x, kept));
-  Tensor y = raw::unary(Unary::Exp, shifted);
+  const Tensor shifted = raw::binary("softmax", Function::sub, x, raw::fold_to(Fold::Max, x, kept));
+  Tensor y = raw::unary(Function::exp, shifted);
   const Tensor total = raw::sum_to(y, kept);
   if (kind == kernels::Softmax::Log) {
-    raw::binary_into(Binary::Sub, shifted, raw::unary(Unary::Log, total), y);
+    raw::binary_into(Function::sub, shifted, raw::unary(Function::log, total), y);
   } else {
-    raw::binary_into(Binary::Div, y, raw::clone(total), y);
+    raw::binary_into(Function::div, y, raw::clone(total), y);
   }
   return y;
 }
 
-/// The input's gradient. Along the last dim it replaces the output's, since over a vocabulary each
-/// temporary is large.
-Tensor softmax_slope(kernels::Softmax kind, const Backward& b, int64_t dim) {
-  const Tensor y = b.saved(0);
-  const kernels::Axis axis = raw::axis_of(y.shape(), wrap_dim("softmax", dim, y.shape()));
-  if (axis.inner == 1 && !is_grad_enabled()) {
-    Tensor gradient = take_over(b.grad()) ? b.grad() : raw::clone(b.grad());
-    kernels::softmax_backward(y.dtype(), kind, axis.outer, axis.size, in(y), out(gradient));
-    return gradient;
+struct Softmax {
+  const char* name;
+  kernels::Softmax kind;
+  int64_t dim;
+  bool operator==(const Softmax&) const = default;
+
+  Layout shape(Inputs x) const {
+    require_float(name, x[0]);
+    wrap_dim(name, dim, x[0].shape());
+    return like(x[0]);
   }
-  if (kind == kernels::Softmax::Log)
-    return b.grad() - exp(y) * sum(b.grad(), dim, {.keepdim = true});
-  return y * (b.grad() - sum(b.grad() * y, dim, {.keepdim = true}));
-}
+  Tensor compute(Forward& f) const {
+    Tensor y = normalize(f[0], wrap_dim(name, dim, f[0].shape()), kind);
+    f.save(y);
+    return y;
+  }
+  Gradients derivative(const Backward& b) const {
+    const Tensor y = b.saved(0);
+    const kernels::Axis axis = raw::axis_of(y.shape(), wrap_dim(name, dim, y.shape()));
+    if (axis.inner == 1 && !is_grad_enabled()) {
+      // It replaces the output's gradient, since over a vocabulary each temporary is large.
+      Tensor gradient = take_over(b.grad()) ? b.grad() : raw::clone(b.grad());
+      kernels::softmax_backward(y.dtype(), kind, axis.outer, axis.size, in(y), out(gradient));
+      return {gradient};
+    }
+    if (kind == kernels::Softmax::Log)
+      return {b.grad() - exp(y) * sum(b.grad(), dim, {.keepdim = true})};
+    return {y * (b.grad() - sum(b.grad() * y, dim, {.keepdim = true}))};
+  }
+  std::optional<Joining> batching(Inputs x) const { return rows_before_dim(*this, x[0]); }
+  void settings(autograd::Settings& list) const { list.add("dim", dim); }
+  std::string formula(size_t /*input*/) const {
+    return kind == kernels::Softmax::Log ? "{g} − exp {y} × Σ {g}" : "{y} × ({g} − Σ {g} × {y})";
+  }
+};
 
 }  // namespace
 
 Tensor softmax(const Tensor& x, int64_t dim) {
-  const size_t along = softmax_dim("softmax", x, dim);
-  if (defers({x}))
-    return defer("softmax", {x}, x.shape(), x.dtype(),
-                 [dim](Arguments t) { return softmax(t[0], dim); });
-  BuiltIn op("softmax", {x});
-  op.attribute("dim", dim);
-  Tensor y = normalize(x, along, kernels::Softmax::Plain);
-  op.save(y);
-  return op.record(std::move(y), [dim](const Backward& b) -> Gradients {
-    return {softmax_slope(kernels::Softmax::Plain, b, dim)};
-  });
+  return apply(Softmax{"softmax", kernels::Softmax::Plain, dim}, {x});
 }
 
 Tensor log_softmax(const Tensor& x, int64_t dim) {
-  const size_t along = softmax_dim("log_softmax", x, dim);
-  if (defers({x}))
-    return defer("log_softmax", {x}, x.shape(), x.dtype(),
-                 [dim](Arguments t) { return log_softmax(t[0], dim); });
-  BuiltIn op("log_softmax", {x});
-  op.attribute("dim", dim);
-  Tensor y = normalize(x, along, kernels::Softmax::Log);
-  op.save(y);
-  return op.record(std::move(y), [dim](const Backward& b) -> Gradients {
-    return {softmax_slope(kernels::Softmax::Log, b, dim)};
-  });
+  return apply(Softmax{"log_softmax", kernels::Softmax::Log, dim}, {x});
 }
 
 }  // namespace spool

@@ -54,24 +54,22 @@ Tensor magnitude(const Tensor& x, const DimList& dims) {
   return where(isfinite(largest) & (largest > 0), largest, 1);
 }
 
-Tensor curve(OpName name, const Curve& f, const Tensor& x, Slope slope,
-             std::initializer_list<OpName> settings) {
-  if (defers({x})) {
-    return defer(name, {x}, x.shape(), std::max(x.dtype(), DType::Float32),
-                 [=](Arguments t) { return curve(name, f, t[0], slope); });
+size_t move_behind_rows(const char* op, DimList& dims, const Dims& shape) {
+  const auto chosen = chosen_dims(op, shape, dims);
+  const auto leading = static_cast<size_t>(std::ranges::find(chosen, true) - chosen.begin());
+  dims = {};
+  for (size_t dim = leading; dim < shape.size(); ++dim) {
+    if (chosen[dim]) dims.push_back(static_cast<int64_t>(dim - leading) + 1);
   }
-  BuiltIn op(name, {x});
-  for (size_t i = 0; i < settings.size(); ++i)
-    op.attribute(settings.begin()[i], i == 0 ? f.scale : f.threshold);
-  op.save(x);
-  return op.record(raw::curve(f, as_float(x)), [f, slope](const Backward& b) -> Gradients {
-    if (is_grad_enabled()) return {b.grad() * slope(b.saved(0), f)};
-    return {raw::curve(f, b.saved(0), b.grad())};
-  });
+  return leading;
+}
+
+void require_index_dtype(const char* op, const Tensor& index) {
+  require(index.dtype() == DType::Int64, "{}: indices must be Int64, got {}", op, index.dtype());
 }
 
 void check_indices(const char* op, const Tensor& index, int64_t size) {
-  require(index.dtype() == DType::Int64, "{}: indices must be Int64, got {}", op, index.dtype());
+  require_index_dtype(op, index);
   const Values<int64_t> positions = index.values<int64_t>();
   if (kernels::all_below(positions, size)) return;
   for (const int64_t at : positions)
@@ -83,13 +81,13 @@ void require_float(const char* op, const Tensor& x) {
           x.dtype());
 }
 
-void require_one_float_dtype(const char* op, std::span<const Tensor> tensors) {
-  require_float(op, tensors.front());
+void require_one_float_dtype(const char* op, Inputs tensors) {
+  require_float(op, tensors[0]);
   for (const Tensor& other : tensors) {
     if (!other.defined()) continue;
-    require(other.dtype() == tensors.front().dtype(),
+    require(other.dtype() == tensors[0].dtype(),
             "{}: expected one dtype, got {} and {}; convert the tensor or the module with .to()",
-            op, tensors.front().dtype(), other.dtype());
+            op, tensors[0].dtype(), other.dtype());
   }
 }
 

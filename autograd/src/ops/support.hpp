@@ -4,19 +4,17 @@
 #include <limits>
 #include <utility>
 
-#include "deferred/defer.hpp"
+#include "calls/apply.hpp"
 #include "spool/autograd.hpp"
 #include "tensor/raw.hpp"
 
 // What the ops share: promotion, and checks of their arguments.
 namespace spool {
 
-using deferred::Arguments, deferred::defer, deferred::defers;
-using raw::Binary;
-using raw::Curve;
 using raw::Fold;
+using raw::Function;
+using raw::Mapping;
 using raw::Move;
-using raw::Unary;
 
 inline constexpr double infinity = std::numeric_limits<double>::infinity();
 
@@ -47,16 +45,32 @@ inline Tensor dense(const Tensor& x) { return x.defined() ? x.contiguous() : x; 
 /// that is 0 or not finite.
 Tensor magnitude(const Tensor& x, const DimList& dims);
 
-/// `f'(x)` by ordinary ops, so that it has derivatives of its own.
-using Slope = Tensor (*)(const Tensor& x, const Curve& f);
+/// Renumbers `dims` as if all before the first of them were one dim. Returns how many those are.
+size_t move_behind_rows(const char* op, DimList& dims, const Dims& shape);
 
-/// The op that applies `f`. Its derivative is one kernel, or `slope` if that has to be recorded.
-/// `settings` name its scale and threshold for the printed tape.
-Tensor curve(OpName name, const Curve& f, const Tensor& x, Slope slope,
-             std::initializer_list<OpName> settings = {});
+/// The layout of a result with the shape and dtype of `x`.
+inline Layout like(const Tensor& x) { return {peek(x).shape, peek(x).dtype}; }
+
+/// The batching rule of an op that works along its `dim`. The dims before that one are rows.
+template <class T>
+std::optional<Joining> rows_before_dim(T op, const Tensor& x) {
+  if (x.dim() == 0) return std::nullopt;
+  const size_t leading = wrap_dim(op.name, std::exchange(op.dim, 1), peek(x).shape);
+  return Joining{.leading = leading, .op = op};
+}
+
+/// The same for an op that works along its `dims`, where none means all.
+template <class T>
+std::optional<Joining> rows_before_dims(T op, const Tensor& x) {
+  if (x.dim() == 0) return std::nullopt;
+  const size_t leading = move_behind_rows(op.name, op.dims, peek(x).shape);
+  return Joining{.leading = leading, .op = op};
+}
 
 /// `scatter_add` into zeros of `shape`, for an index that is known to fit.
 Tensor scattered_sum(const Dims& shape, int64_t dim, const Tensor& index, const Tensor& source);
+
+void require_index_dtype(const char* op, const Tensor& index);
 
 /// Throws unless `index` is Int64, from 0 up to `size`.
 void check_indices(const char* op, const Tensor& index, int64_t size);
@@ -67,7 +81,7 @@ inline Tensor with_a_dim(const Tensor& x) { return x.dim() == 0 ? unsqueeze(x, 0
 void require_float(const char* op, const Tensor& x);
 
 /// Throws unless every defined tensor has the first one's dtype, and that is a float.
-void require_one_float_dtype(const char* op, std::span<const Tensor> tensors);
+void require_one_float_dtype(const char* op, Inputs tensors);
 
 /// Throws unless `x` is undefined or has `shape`.
 void require_shape(const char* op, const char* name, const Tensor& x, const Dims& shape);
@@ -78,6 +92,24 @@ Dims kept_shape(const char* op, const Dims& shape, const DimList& dims);
 /// The shape of a reduction's result.
 Dims reduced_shape(const char* op, const Dims& shape, const DimList& dims,
                    const ReduceOptions& options);
+
+/// The settings and the shape rule of an op that reduces over some dims.
+struct Reduction {
+  const char* name;
+  DimList dims;
+  bool keepdim;
+  bool operator==(const Reduction&) const = default;
+
+  Layout shape(Inputs x) const {
+    return {reduced_shape(name, peek(x[0]).shape, dims, {keepdim}), x[0].dtype()};
+  }
+  void settings(autograd::Settings& list) const { list.add("dim", dims); }
+  /// The result's shape if it kept its dims.
+  Dims kept(const Dims& shape) const { return kept_shape(name, shape, dims); }
+  Tensor fold(Fold kind, const Forward& f) const {
+    return raw::reshape(raw::fold_to(kind, f[0], kept(f[0].shape())), f.layout().shape);
+  }
+};
 
 }  // namespace spool
 

@@ -32,17 +32,139 @@ Dims without(const Dims& dims, size_t dim) {
   return dims.first(dim).followed_by(dims.from(dim + 1));
 }
 
+Layout viewed(const Tensor& x, const raw::View& part) {
+  return {part.shape, peek(x).dtype, part.strides, part.offset};
+}
+
+/// A view if the strides allow one, and otherwise a copy.
+struct Reshape {
+  static constexpr auto name = "reshape";
+  Dims sizes;
+  bool operator==(const Reshape&) const = default;
+
+  Layout shape(Inputs x) const {
+    const std::optional<raw::View> part = raw::reshaped(peek(x[0]), sizes);
+    return part ? viewed(x[0], *part) : Layout{sizes, x[0].dtype()};
+  }
+  Tensor compute(Forward& f) const {
+    return f.layout().strides ? detail::view_of(f[0], f.layout()) : raw::reshape(f[0], sizes);
+  }
+  Gradients derivative(const Backward& b) const { return {reshape(b.grad(), b.shape(0))}; }
+  std::string formula(size_t /*input*/) const { return "The gradient takes the input's shape again."; }
+};
+
+struct Transpose {
+  static constexpr auto name = "transpose";
+  std::array<int64_t, 2> dims;
+  bool operator==(const Transpose&) const = default;
+
+  Layout shape(Inputs x) const {
+    const TensorImpl& from = peek(x[0]);
+    return viewed(x[0], raw::transposed(from, wrap_dim(name, dims[0], from.shape),
+                                        wrap_dim(name, dims[1], from.shape)));
+  }
+  Gradients derivative(const Backward& b) const { return {transpose(b.grad(), dims[0], dims[1])}; }
+  void settings(autograd::Settings& list) const { list.add("dims", dims); }
+  std::string formula(size_t /*input*/) const { return "The gradient is transposed back."; }
+};
+
+struct Permute {
+  static constexpr auto name = "permute";
+  Dims dims;
+  bool operator==(const Permute&) const = default;
+
+  Layout shape(Inputs x) const {
+    const TensorImpl& from = peek(x[0]);
+    require(dims.size() == from.shape.size() && reduced_shape(name, from.shape, dims, {}).empty(),
+            "permute: {} is not an order of the dims of shape {}", dims, from.shape);
+    raw::View part;
+    for (const int64_t dim : dims) {
+      part.shape.push_back(from.shape[wrap_dim(name, dim, from.shape)]);
+      part.strides.push_back(from.strides[wrap_dim(name, dim, from.shape)]);
+    }
+    return viewed(x[0], part);
+  }
+  Gradients derivative(const Backward& b) const {
+    Dims inverse = dims;
+    for (int64_t i = 0; const int64_t dim : dims) inverse[wrap_dim(name, dim, dims)] = i++;
+    return {permute(b.grad(), inverse)};
+  }
+  void settings(autograd::Settings& list) const { list.add("dims", dims); }
+  std::string formula(size_t /*input*/) const { return "The gradient is permuted back."; }
+};
+
+struct Expand {
+  static constexpr auto name = "expand";
+  Dims sizes;
+  bool operator==(const Expand&) const = default;
+
+  Layout shape(Inputs x) const { return viewed(x[0], raw::expanded(peek(x[0]), sizes)); }
+  Gradients derivative(const Backward& b) const { return {b.grad()}; }
+  std::string formula(size_t /*input*/) const {
+    return "An element that was repeated gets the sum over its copies.";
+  }
+};
+
+constexpr auto to_the_part = "The gradient goes to the part that was read. The rest gets 0.";
+
+struct Slice {
+  static constexpr auto name = "slice";
+  int64_t dim;
+  int64_t start;
+  int64_t stop;
+  int64_t step;
+  bool operator==(const Slice&) const = default;
+
+  int64_t count() const { return stop > start ? (stop - start - 1) / step + 1 : 0; }
+  Layout shape(Inputs x) const {
+    const TensorImpl& from = peek(x[0]);
+    return viewed(x[0], raw::sliced(from, wrap_dim(name, dim, from.shape), start, count(), step));
+  }
+  Gradients derivative(const Backward& b) const {
+    return {Gradient::region(b.grad(), dim < 0 ? dim + b.grad().dim() : dim, start, step)};
+  }
+  void settings(autograd::Settings& list) const {
+    list.add("dim", dim);
+    list.add("start", start);
+    list.add("stop", stop);
+    if (step != 1) list.add("step", step);
+  }
+  std::string formula(size_t /*input*/) const { return to_the_part; }
+};
+
+struct Select {
+  static constexpr auto name = "select";
+  int64_t dim;
+  int64_t index;
+  bool operator==(const Select&) const = default;
+
+  Layout shape(Inputs x) const {
+    const size_t along = existing_dim(name, x[0], dim);
+    const TensorImpl& from = peek(x[0]);
+    const int64_t size = from.shape[along];
+    require(index >= -size && index < size,
+            "select: index {} is out of range for dim {} of shape {}", index, dim, from.shape);
+    return {without(from.shape, along), from.dtype, without(from.strides, along),
+            (index < 0 ? index + size : index) * from.strides[along]};
+  }
+  Gradients derivative(const Backward& b) const {
+    const Dims shape = b.shape(0);
+    const size_t along = wrap_dim(name, dim, shape);
+    return {Gradient::region(reshape(b.grad(), shape.with(along, 1)), static_cast<int64_t>(along),
+                             index < 0 ? index + shape[along] : index)};
+  }
+  void settings(autograd::Settings& list) const {
+    list.add("dim", dim);
+    list.add("index", index);
+  }
+  std::string formula(size_t /*input*/) const { return to_the_part; }
+};
+
 }  // namespace
 
 Tensor reshape(const Tensor& x, const Dims& shape) {
   const Dims sizes = resolve(shape, x);
-  if (sizes == peek(x).shape) return whole_view(x);
-  const std::optional<raw::View> part = raw::reshaped(peek(x), sizes);
-  if (part && defers(x, *part)) return defer(x, *part);
-  if (!part && defers({x})) return reshape(x.clone(), sizes);
-  BuiltIn op("reshape", {x});
-  return op.record(part ? raw::view(x, *part) : raw::reshape(x, sizes),
-                   [](const Backward& b) -> Gradients { return {reshape(b.grad(), b.shape(0))}; });
+  return sizes == peek(x).shape ? whole_view(x) : apply(Reshape{sizes}, {x});
 }
 
 Tensor flatten(const Tensor& x, int64_t start_dim, int64_t end_dim) {
@@ -82,38 +204,10 @@ Tensor unsqueeze(const Tensor& x, int64_t dim) {
 Tensor transpose(const Tensor& x, int64_t dim0, int64_t dim1) {
   const size_t first = wrap_dim("transpose", dim0, peek(x).shape);
   const size_t second = wrap_dim("transpose", dim1, peek(x).shape);
-  if (first == second) return whole_view(x);
-  const raw::View part = raw::transposed(peek(x), first, second);
-  if (defers(x, part)) return defer(x, part);
-  BuiltIn op("transpose", {x});
-  op.attribute("dims", std::array{dim0, dim1});
-  return op.record(raw::view(x, part), [dim0, dim1](const Backward& b) -> Gradients {
-    return {transpose(b.grad(), dim0, dim1)};
-  });
+  return first == second ? whole_view(x) : apply(Transpose{{dim0, dim1}}, {x});
 }
 
-Tensor permute(const Tensor& x, const Dims& dims) {
-  const TensorImpl& from = peek(x);
-  require(
-      dims.size() == from.shape.size() && reduced_shape("permute", from.shape, dims, {}).empty(),
-      "permute: {} is not an order of the dims of shape {}", dims, from.shape);
-  Dims shape;
-  Dims strides;
-  Dims inverse = dims;
-  for (size_t i = 0; i < dims.size(); ++i) {
-    const size_t dim = wrap_dim("permute", dims[i], from.shape);
-    shape.push_back(from.shape[dim]);
-    strides.push_back(from.strides[dim]);
-    inverse[dim] = static_cast<int64_t>(i);
-  }
-  const raw::View part{shape, strides};
-  if (defers(x, part)) return defer(x, part);
-  BuiltIn op("permute", {x});
-  op.attribute("dims", dims);
-  return op.record(raw::view(x, part), [inverse](const Backward& b) -> Gradients {
-    return {permute(b.grad(), inverse)};
-  });
-}
+Tensor permute(const Tensor& x, const Dims& dims) { return apply(Permute{dims}, {x}); }
 
 Tensor expand(const Tensor& x, const Dims& shape) {
   const Dims& from = peek(x).shape;
@@ -123,11 +217,7 @@ Tensor expand(const Tensor& x, const Dims& shape) {
   }
   require(raw::broadcasts_to(from, sizes),
           "expand: shape {} does not expand to {}: only sizes of 1 can grow", from, shape);
-  if (sizes == from) return whole_view(x);
-  const raw::View part = raw::expanded(peek(x), sizes);
-  if (defers(x, part)) return defer(x, part);
-  BuiltIn op("expand", {x});
-  return op.record(raw::view(x, part), [](const Backward& b) -> Gradients { return {b.grad()}; });
+  return sizes == from ? whole_view(x) : apply(Expand{sizes}, {x});
 }
 
 Tensor slice(const Tensor& x, int64_t dim, int64_t start, int64_t stop, int64_t step) {
@@ -137,44 +227,10 @@ Tensor slice(const Tensor& x, int64_t dim, int64_t start, int64_t stop, int64_t 
   const auto bound = [&](int64_t at) {
     return std::clamp<int64_t>(at < 0 ? at + size : at, 0, size);
   };
-  const int64_t first = bound(start);
-  const int64_t count = bound(stop) > first ? (bound(stop) - first - 1) / step + 1 : 0;
-  if (count == size) return whole_view(x);
-  const raw::View part = raw::sliced(peek(x), along, first, count, step);
-  if (defers(x, part)) return defer(x, part);
-  BuiltIn op("slice", {x});
-  op.attribute("dim", dim);
-  op.attribute("start", first);
-  op.attribute("stop", bound(stop));
-  const auto d = static_cast<int64_t>(along);
-  if (step == 1) {  // two numbers fit inside a Derivative, where three would be allocated
-    return op.record(raw::view(x, part), [d, first](const Backward& b) -> Gradients {
-      return {Gradient::region(b.grad(), d, first)};
-    });
-  }
-  op.attribute("step", step);
-  return op.record(raw::view(x, part), [d, first, step](const Backward& b) -> Gradients {
-    return {Gradient::region(b.grad(), d, first, step)};
-  });
+  const Slice part{dim, bound(start), bound(stop), step};
+  return part.count() == size ? whole_view(x) : apply(part, {x});
 }
 
-Tensor select(const Tensor& x, int64_t dim, int64_t index) {
-  const size_t along = existing_dim("select", x, dim);
-  const TensorImpl& from = peek(x);
-  const int64_t size = from.shape[along];
-  require(index >= -size && index < size, "select: index {} is out of range for dim {} of shape {}",
-          index, dim, from.shape);
-  const int64_t at = index < 0 ? index + size : index;
-  const raw::View part{without(from.shape, along), without(from.strides, along),
-                       at * from.strides[along]};
-  if (defers(x, part)) return defer(x, part);
-  BuiltIn op("select", {x});
-  op.attribute("dim", dim);
-  op.attribute("index", index);
-  return op.record(raw::view(x, part),
-                   [d = static_cast<int64_t>(along), at](const Backward& b) -> Gradients {
-                     return {Gradient::region(unsqueeze(b.grad(), d), d, at)};
-                   });
-}
+Tensor select(const Tensor& x, int64_t dim, int64_t index) { return apply(Select{dim, index}, {x}); }
 
 }  // namespace spool

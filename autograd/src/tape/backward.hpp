@@ -1,34 +1,43 @@
 #pragma once
 
-#include "parallel/handover.hpp"
-#include "tape/entry.hpp"
+#include <functional>
+
+#include "shares/sum.hpp"
+#include "tape/history.hpp"
 
 namespace spool {
 
-/// One run of the reverse loop.
+/// What one run of the reverse loop is asked to do.
 struct Pass {
   /// Starts a gradient at `output`. An undefined `seed` means 1.
   void add_root(const char* op, const Tensor& output, const Tensor& seed);
 
+  /// Where the gradient starts, and its value at each of those.
   std::vector<Edge> roots{};
   std::vector<Tensor> seeds{};
-  /// Whose gradients to return. If there are none, gradients are added to the leaves instead.
+  /// Whose gradients are wanted. If there are none, all are.
   std::vector<Edge> targets{};
-  /// Entries positioned before this can receive gradients, but are otherwise left alone.
+  /// No entry at this position or before it runs, so the tape is not searched beyond those.
   uint64_t floor = 0;
   bool retain_graph = false;
+  /// Whether the derivatives are themselves recorded.
   bool create_graph = false;
-  /// Leaves that are finished right after their last use, and not in their own turn at the end.
-  std::span<const Handover> handovers{};
+
+  /// The tape's one hook: the gradient of this output is complete. It is called for each output of
+  /// each entry, before that entry's derivative runs, and it may change the gradient or take it.
+  std::function<void(const std::shared_ptr<Entry>&, size_t output, GradientSum&)> on_complete{};
+  /// How a share is added to a sum. Under `create_graph`, that must be recorded too.
+  void (*add)(GradientSum&, Gradient&&, const Dims&) =
+      [](GradientSum& sum, Gradient&& share, const Dims& shape) { sum.add(std::move(share), shape); };
 };
 
-/// Returns each target's gradient, which is undefined if the roots do not depend on that target.
-std::vector<Tensor> run_backward(Pass pass);
+void run_backward(const Pass& pass);
 
-/// Adds `gradient` into `total`, which is undefined or has `shape`.
-void accumulate(Tensor& total, Gradient gradient, const Dims& shape);
-
-/// Adds a tensor's finished gradient to its `grad()`, if it keeps one, as every leaf does.
-void add_to_grad(Attachments& attachments, Tensor gradient);
+/// @name What a pass refuses (checks.cpp)
+/// @{
+/// Throws unless the entry's derivative can run: what it saved must be as it was.
+void check_runnable(const Entry& entry, bool create_graph);
+void require_unspent(bool unspent, const Entry& entry);
+/// @}
 
 }  // namespace spool

@@ -1,26 +1,10 @@
-// What a derivative is handed, and what it hands back.
+// What a derivative is handed.
 #include "spool/autograd/creation.hpp"
 #include "tape/entry.hpp"
+#include "tensor/modes.hpp"
 #include "tensor/raw.hpp"
 
 namespace spool {
-
-Gradient Gradient::region(Tensor values, int64_t dim, int64_t start, int64_t step) {
-  Gradient gradient(std::move(values));
-  gradient.extent = Extent::Region;
-  gradient.dim = dim;
-  gradient.start = start;
-  gradient.step = step;
-  return gradient;
-}
-
-Gradient Gradient::rows(Tensor values, int64_t dim, Tensor index) {
-  Gradient gradient(std::move(values));
-  gradient.extent = Extent::Rows;
-  gradient.dim = dim;
-  gradient.index = std::move(index);
-  return gradient;
-}
 
 bool Backward::has_grad(size_t output) const {
   require(output < gradients_.size(),

@@ -1,94 +1,51 @@
 #pragma once
 
-#include <map>
-#include <mutex>
-#include <string>
+#include <atomic>
 
-#include "containers/inline_vector.hpp"
-#include "spool/autograd/primitive.hpp"
+#include "spool/autograd/op.hpp"
 #include "tensor/impl.hpp"
 
-// The tape is a graph of entries. Read this, then record.cpp, backward.cpp and accumulate.cpp.
+// The tape is a graph of entries. An `Edge`, in tensor/impl.hpp, is an entry and the number of one
+// of its outputs. A tensor's `history` is the edge that made it.
 namespace spool {
 
-class Peers;
-
-inline thread_local constinit detail::Modes modes;
-
-/// While it lives, this thread has other modes.
-struct ModesScope {
-  explicit ModesScope(const detail::Modes& inside) : outside(std::exchange(modes, inside)) {}
-  ModesScope(const ModesScope&) = delete;
-  ~ModesScope() { modes = outside; }
-  const detail::Modes outside;
-};
-
-/// A Primitive of spool's own. It shares gradients with the engine, and so never writes to them.
-struct BuiltIn : Primitive {
-  BuiltIn(OpName name, std::initializer_list<detail::Borrowed> inputs)
-      : Primitive(name, inputs, Author::Spool) {}
-  BuiltIn(OpName name, std::span<const Tensor> inputs) : Primitive(name, inputs, Author::Spool) {}
-};
+using autograd::Inputs, autograd::Op, detail::InlineVector;
 
 struct Input {
+  /// Leaves `constant` unset, since clearing it would cost every op.
+  Input(Edge to, const Dims& sizes, DType type, bool given)
+      : edge(std::move(to)), shape(sizes), dtype(type), defined(given) {}
+
   /// Where its gradient goes. Empty if it needs none.
   Edge edge;
   Dims shape;
   DType dtype;
   /// False for an optional input that was left out.
   bool defined;
+  /// For the printed tape: the elements of a constant, if it has so few.
+  uint8_t constant_size = 0;
+  std::array<std::byte, 4 * sizeof(double)> constant;
 };
 
-/// What a leaf has, and any other tensor that users attach something to. Threads share a leaf's.
-struct Attachments {
-  ~Attachments();
-
-  std::mutex mutex;
-  bool keeps_grad = false;
-  Tensor grad;
-  std::map<uint64_t, std::function<Tensor(const Tensor&)>> hooks;
-  std::string name;
-  /// For a sparse embedding, whose gradient is `grad` plus these shares: see hooks/rows.cpp.
-  bool keeps_rows = false;
-  bool has_whole_share = false;
-  Gradients row_shares;
-  uint64_t spread_version = 0;
-  /// More of the gradient, of which each rank holds only its share: see hooks/shares.cpp.
-  Tensor split_grad;
-  const Peers* peers = nullptr;
-
-  /// What an optimizer checks before it steps: see hooks/training.cpp.
-  uint64_t gradient_version = 0;
-  bool unclaimed = false;
-  std::vector<std::shared_ptr<const std::vector<std::weak_ptr<Entry>>>> reached_with;
-  int replicas = 0;
-  const Peers* unsummed_over = nullptr;
-};
+/// A tensor's `grad()`, hooks and name. The tape only carries them.
+struct Attachments;
 
 struct Output {
   Dims shape;
   DType dtype;
   bool defined = true;
-  /// Whether the op itself also used it, so that the gradient which arrives here is only a part.
-  bool used_inside = false;
   std::shared_ptr<Attachments> attachments{};
 };
 
+/// A tensor that the derivative will read.
 struct Saved {
   Tensor tensor;
+  /// How often its memory had been written to, so that a later write is noticed.
   uint64_t version;
-  /// Set if this is one of the entry's outputs, which is kept without its history.
-  int output = -1;
   /// Whether a user's op made it on the way, so that it lacks the history that it should have.
   bool intermediate = false;
-};
-
-/// For the printed tape: a setting of the op, or with no name, an element of a constant input.
-struct Attribute {
-  const char* name;
-  Scalar value;
-  const char* word = nullptr;
-  size_t input = 0;
+  /// Set if this is one of the entry's outputs, which is kept without its history.
+  int output = -1;
 };
 
 /// One recorded op, or one trainable leaf. A tensor owns the entry that made it, and an entry owns
@@ -96,14 +53,6 @@ struct Attribute {
 struct detail::Entry {
   explicit Entry(const char* op_name) : name(op_name) {}
   ~Entry() { release(); }
-
-  /// Passes on several threads may meet at an entry. One that does not retain the tape spends it,
-  /// after which nobody can enter, and the last to leave releases it.
-  bool enter();
-  bool spend() { return visitors.fetch_or(spent) < spent; }
-  void leave() {
-    if (visitors.fetch_sub(1) == spent + 1) release();
-  }
   /// Lets go of everything but the name and the outputs' descriptions.
   void release();
 
@@ -112,14 +61,24 @@ struct detail::Entry {
   uint64_t position = 0;
   bool is_leaf = false;
   bool differentiable_once = false;
-  static constexpr uint32_t spent = 1U << 31;
-  std::atomic<uint32_t> visitors = 0;
-  Derivative derivative;
+  /// How many `Visit`s are open, and whether one of them has spent the entry.
+  std::atomic<uint32_t> visits = 0;
+  Op op;
   InlineVector<Input, 2> inputs;
   InlineVector<Output, 1> outputs;
   InlineVector<Saved, 2> saved;
-  InlineVector<Attribute, 3> attributes;
 };
+
+/// @name Recording (record.cpp)
+/// @{
+/// An entry for a call on these inputs; or null, if none of them needs a gradient.
+std::shared_ptr<Entry> new_entry(const char* name, Inputs inputs);
+void save(Entry& entry, const Tensor& tensor, bool intermediate = false);
+/// Completes the entry, and makes it the history of the outputs.
+void record(const std::shared_ptr<Entry>& entry, const Op& op, std::span<Tensor> outputs);
+/// Gives the tensor an entry that has no op.
+void make_leaf(const Tensor& tensor);
+/// @}
 
 /// One counter serves all threads, so positions stay in order when a tensor crosses between them.
 inline uint64_t next_position() {
@@ -127,26 +86,14 @@ inline uint64_t next_position() {
   return last.fetch_add(1, std::memory_order_relaxed) + 1;
 }
 
-/// The entries that `roots` depend on, leaves included, in recorded order. It enters each op, and
-/// so keeps it whole, except those that are spent or positioned before `floor`.
-struct Stretch {
-  explicit Stretch(std::span<const Edge> roots, uint64_t floor = 0);
-  Stretch(const Stretch&) = delete;
-  ~Stretch() {
-    while (!stops.empty()) pop();
-  }
-  void pop();
-
-  struct Stop {
-    std::shared_ptr<Entry> entry;
-    bool entered;
-  };
-  std::vector<Stop> stops;
-};
-
 /// Where a gradient for `tensor` goes: nowhere, unless it requires one.
 inline Edge edge_of(const Tensor& tensor) {
   return impl(tensor).requires_grad ? impl(tensor).history : Edge{};
+}
+
+inline void set_history(const Tensor& tensor, Edge edge) {
+  impl(tensor).history = std::move(edge);
+  impl(tensor).requires_grad = true;
 }
 
 /// The tape's own handle to a tensor, which does not count as a variable or a view when `+=` asks
@@ -155,11 +102,6 @@ inline Tensor kept(const Tensor& tensor) {
   const TensorImpl& t = impl(tensor);
   if (t.is_kept || (t.requires_grad && t.history.entry->is_leaf)) return tensor;
   return Tensor(make_recycled<TensorImpl>(t, TensorImpl::ForTape{}));
-}
-
-inline void set_history(const Tensor& tensor, Edge edge) {
-  impl(tensor).history = std::move(edge);
-  impl(tensor).requires_grad = true;
 }
 
 }  // namespace spool

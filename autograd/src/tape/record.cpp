@@ -1,163 +1,93 @@
-// Recording: how one call of a primitive becomes an entry.
+// Recording: how one call of an op becomes an entry.
 #include <algorithm>
+#include <cstring>
 
-#include "guards/users_op.hpp"
-#include "spool/autograd/grad_mode.hpp"
-#include "tape/seams.hpp"
+#include "tape/entry.hpp"
 #include "tensor/raw.hpp"
 
 namespace spool {
 namespace {
 
-const std::byte* first_element(const Saved* saved) { return impl(saved->tensor).data; }
-
-/// A saved output is kept without its history: with it, the output would own itself.
-inline void note_if_output(Saved& saved, const TensorImpl& t, size_t position) {
-  if (!saved.tensor.defined()) return;
-  const TensorImpl& s = impl(saved.tensor);
-  if (s.data == t.data && !s.history.entry && !t.history.entry && is_floating(t.dtype) &&
-      s.shape == t.shape && s.strides == t.strides)
-    saved.output = static_cast<int>(position);
+void copy_if_small(const TensorImpl& constant, Input& input) {
+  if (constant.numel > 4 || constant.shape.size() > 1) return;
+  const int64_t size = element_size(constant.dtype);
+  const int64_t step = constant.shape.empty() ? 0 : constant.strides[0] * size;
+  for (int64_t i = 0; i < constant.numel; ++i)
+    std::memcpy(&input.constant[i * size], constant.data + i * step, size);
+  input.constant_size = static_cast<uint8_t>(constant.numel);
 }
 
-/// There may be thousands of each, so an output meets only what was saved at its own address.
-void note_saved_outputs(Entry& entry, std::span<const Tensor> outputs) {
-  InlineVector<Saved*, 16> by_address;
+/// A saved output is kept without its history, or it would own itself. This notes which it is.
+void find_saved_outputs(Entry& entry, std::span<const Tensor> outputs) {
+  // There may be thousands of each, so an output meets only what was saved at its own address.
+  const auto address = [](const Saved* saved) { return impl(saved->tensor).data; };
+  InlineVector<Saved*, 16> candidates;
   for (Saved& saved : entry.saved) {
-    if (saved.tensor.defined()) by_address.emplace_back(&saved);
+    if (saved.tensor.defined() && !impl(saved.tensor).history.entry) candidates.emplace_back(&saved);
   }
-  std::ranges::sort(by_address, {}, first_element);
-  for (size_t i = 0; i < outputs.size(); ++i) {
+  if (candidates.size() > 1) std::ranges::sort(candidates, {}, address);
+  for (size_t i = 0; i < outputs.size() && candidates.size() > 0; ++i) {
     if (!outputs[i].defined()) continue;
-    const TensorImpl& output = impl(outputs[i]);
-    for (Saved* saved : std::ranges::equal_range(by_address, output.data, {}, first_element))
-      note_if_output(*saved, output, i);
+    const TensorImpl& y = impl(outputs[i]);
+    for (Saved* saved : std::ranges::equal_range(candidates, y.data, {}, address)) {
+      const TensorImpl& s = impl(saved->tensor);
+      if (!y.history.entry && is_floating(y.dtype) && s.shape == y.shape && s.strides == y.strides)
+        saved->output = static_cast<int>(i);
+    }
   }
 }
 
 }  // namespace
 
-bool is_grad_enabled() { return modes.grad_enabled; }
+std::shared_ptr<Entry> new_entry(const char* name, Inputs inputs) {
+  bool is_wanted = false;
+  for (const Tensor& x : inputs) is_wanted = is_wanted || (x.defined() && impl(x).requires_grad);
+  if (!is_wanted) return nullptr;
 
-GradMode::GradMode(bool enabled) : previous_(std::exchange(modes.grad_enabled, enabled)) {}
-
-GradMode::~GradMode() { modes.grad_enabled = previous_; }
-
-Primitive::Primitive(OpName name, std::initializer_list<detail::Borrowed> inputs)
-    : Primitive(name, inputs, Author::User) {}
-
-Primitive::Primitive(OpName name, std::span<const Tensor> inputs)
-    : Primitive(name, inputs, Author::User) {}
-
-Primitive::Primitive(OpName name, std::initializer_list<detail::Borrowed> inputs, Author author)
-    : name_(name.text), outside_(modes) {
-  begin(inputs, author);
-}
-
-Primitive::Primitive(OpName name, std::span<const Tensor> inputs, Author author)
-    : name_(name.text), outside_(modes) {
-  InlineVector<detail::Borrowed, 16> borrowed;
-  for (const Tensor& input : inputs) borrowed.emplace_back(input);
-  begin({borrowed.begin(), borrowed.end()}, author);
-}
-
-void Primitive::begin(std::span<const detail::Borrowed> inputs, Author author) {
-  if (outside_.region != nullptr) await_inputs(name_, inputs);
-  const auto wants_gradient = [](const Tensor& x) { return x.defined() && impl(x).requires_grad; };
-  if (outside_.grad_enabled && std::any_of(inputs.begin(), inputs.end(), wants_gradient)) {
-    entry_ = make_recycled<Entry>(name_);
-    for (const Tensor& x : inputs) {
-      if (!x.defined()) {
-        entry_->inputs.emplace_back(Edge{}, Dims{}, DType::Bool, false);
-        continue;
-      }
-      const TensorImpl& t = impl(x);
-      entry_->inputs.emplace_back(t.requires_grad ? t.history : Edge{}, t.shape, t.dtype, true);
-      if (!t.requires_grad) note_constant(*entry_, x);
+  std::shared_ptr<Entry> entry = make_recycled<Entry>(name);
+  entry->inputs.reserve(inputs.size());
+  for (const Tensor& x : inputs) {
+    if (!x.defined()) {
+      entry->inputs.emplace_back(Edge{}, Dims{}, DType::Bool, false);
+      continue;
     }
+    const TensorImpl& t = impl(x);
+    Input& input = entry->inputs.emplace_back(edge_of(x), t.shape, t.dtype, true);
+    if (!t.requires_grad) copy_if_small(t, input);
   }
-  if (outside_.users_op != nullptr) outside_.users_op->check_operands(inputs);
-  if (outside_.observers != nullptr) {
-    observed_inputs_.assign(inputs.begin(), inputs.end());
-    detail::Observers::begin(outside_.observers);
+  return entry;
+}
+
+void save(Entry& entry, const Tensor& tensor, bool intermediate) {
+  if (!tensor.defined()) return void(entry.saved.emplace_back(Tensor{}, 0U));
+  entry.saved.emplace_back(kept(tensor), impl(tensor).storage->version.load(), intermediate);
+}
+
+void record(const std::shared_ptr<Entry>& entry, const Op& op, std::span<Tensor> outputs) {
+  if (entry->saved.size() > 0) find_saved_outputs(*entry, outputs);
+  entry->op = op;
+  entry->position = next_position();
+  entry->outputs.reserve(outputs.size());
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    Tensor& y = outputs[i];
+    if (!y.defined()) {
+      entry->outputs.emplace_back(Dims{}, DType::Bool, false);
+      continue;
+    }
+    entry->outputs.emplace_back(impl(y).shape, impl(y).dtype);
+    if (!is_floating(impl(y).dtype)) continue;
+    // Whoever else holds this tensor must not see its history change.
+    if (handle_count(y) > 1 || impl(y).is_kept) y = raw::alias(y);
+    set_history(y, {entry, i});
   }
-  if (author == Author::User && outside_.grad_enabled)
-    users_op_ = std::make_unique<UsersOp>(name_, inputs);
-  modes = {.grad_enabled = false};  // the ops inside this one are neither recorded nor seen
-  if (author == Author::User) modes.users_op = users_op_ ? users_op_.get() : outside_.users_op;
 }
 
-Primitive::~Primitive() noexcept(false) {
-  modes = outside_;
-  if (entry_ && users_op_) users_op_->refuse_unrecorded();
-}
-
-void Primitive::save(const Tensor& tensor) {
-  if (!entry_) return;
-  if (!tensor.defined()) return void(entry_->saved.emplace_back(Tensor{}, 0U));
-  entry_->saved.emplace_back(kept(tensor), impl(tensor).storage->version.load(), -1,
-                             users_op_ && users_op_->is_intermediate(tensor));
-}
-
-void Primitive::save_for(size_t input, const Tensor& tensor) {
-  if (!entry_) return;
-  require(input < entry_->inputs.size(), "{}: save_for names input {} of {}", name_, input,
-          entry_->inputs.size());
-  entry_->inputs[input].edge.entry ? save(tensor) : save({});
-}
-
-void Primitive::differentiable_once() {
-  if (entry_) entry_->differentiable_once = true;
-}
-
-Tensor Primitive::record(Tensor output, Derivative derivative) {
-  if (entry_ && output.defined()) {
-    for (Saved& saved : entry_->saved) note_if_output(saved, impl(output), 0);
-  }
-  attach(output);
-  finish({&output, 1}, std::move(derivative));
-  return output;
-}
-
-std::vector<Tensor> Primitive::record_all(std::vector<Tensor> outputs, Derivative derivative) {
-  if (entry_) note_saved_outputs(*entry_, outputs);
-  for (Tensor& output : outputs) attach(output);
-  finish(outputs, std::move(derivative));
-  return outputs;
-}
-
-void Primitive::attach(Tensor& output) {
-  if (users_op_) users_op_->check_output(output);
-  if (!output.defined()) {
-    if (entry_) entry_->outputs.emplace_back(Dims{}, DType::Bool, false);
-    return;
-  }
-  const TensorImpl& t = impl(output);
-  const bool has_past = t.history.entry != nullptr;
-  const bool has_future = entry_ && is_floating(t.dtype);
-  if (entry_) entry_->outputs.emplace_back(t.shape, t.dtype);
-  // Whoever else holds this tensor must not see its history change.
-  if (has_past || (has_future && (handle_count(output) > 1 || t.is_kept)))
-    output = raw::alias(output);
-  if (has_future) set_history(output, {entry_, entry_->outputs.size() - 1});
-}
-
-void Primitive::finish(std::span<const Tensor> outputs, Derivative&& derivative) {
-  require(!std::exchange(recorded_, true),
-          "{}: the op has already been recorded; give all its outputs to one call of record_all",
-          name_);
-  if (entry_) {
-    require(derivative != nullptr, "{}: the derivative is empty", name_);
-    entry_->derivative =
-        users_op_ ? UsersOp::guarded(std::move(derivative)) : std::move(derivative);
-    entry_->position = next_position();
-    entry_.reset();
-  }
-  if (outside_.users_op != nullptr) outside_.users_op->note_made(outputs);
-  if (outside_.observers != nullptr)
-    detail::Observers::forward(outside_.observers, {name_, observed_inputs_, outputs});
-  modes = outside_;
-  users_op_.reset();
+void make_leaf(const Tensor& tensor) {
+  std::shared_ptr<Entry> leaf = make_recycled<Entry>("leaf");
+  leaf->is_leaf = true;
+  leaf->position = next_position();
+  leaf->outputs.emplace_back(impl(tensor).shape, impl(tensor).dtype);
+  set_history(tensor, {std::move(leaf)});
 }
 
 }  // namespace spool

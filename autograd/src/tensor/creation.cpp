@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "kernels/threads.hpp"
+#include "runtime/threads.hpp"
 #include "tensor/raw.hpp"
 
 namespace spool {
@@ -32,7 +32,7 @@ Tensor full(const Dims& shape, Scalar value, std::optional<DType> dtype) {
     const T element = value.to<T>();
     const int64_t count = result.numel();
     if (std::floating_point<T> && count > 1)
-      return kernels::unary(raw::Unary::Copy, dtype_of<T>(), {{&element}, true},
+      return kernels::unary(raw::Function::clone, dtype_of<T>(), {{&element}, true},
                             {out(result), 1, count, count});
     std::fill_n<T*>(out(result), count, element);
   });
@@ -42,7 +42,7 @@ Tensor full(const Dims& shape, Scalar value, std::optional<DType> dtype) {
 Tensor zeros(const Dims& shape, DType dtype) {
   Tensor result = empty(shape, dtype);
   std::byte* const data = impl(result).data;
-  kernels::parallel_for(result.numel(), 1, [&](int64_t begin, int64_t end) {
+  parallel_for(result.numel(), 1, [&](int64_t begin, int64_t end) {
     std::fill(data + begin * element_size(dtype), data + end * element_size(dtype), std::byte{0});
   });
   return result;

@@ -15,20 +15,21 @@ int64_t width_of(const TensorImpl& y) { return y.shape.empty() ? 1 : y.shape.bac
 /// Below this many elements, planning a better way through them costs more than it saves.
 constexpr int64_t few_elements = 256;
 
-/// `x` broadcast to the shape of `y`, if the vector kernels can read it so, and read it well.
-std::optional<kernels::Run> rows_for(const TensorImpl& y, const TensorImpl& x) {
-  if (!is_floating(x.dtype) || y.numel == 0) return std::nullopt;
-  std::optional<kernels::Run> rows = as_rows(x.shape, x.strides, y.shape);
+/// `x` broadcast to `shape`, if the vector kernels can read it so, and read it well.
+std::optional<kernels::Run> rows_for(const Dims& shape, const TensorImpl& x) {
+  if (!is_floating(x.dtype) || x.numel == 0) return std::nullopt;
+  std::optional<kernels::Run> rows = as_rows(x.shape, x.strides, shape);
   if (!rows) return rows;
-  const int64_t width = width_of(y);
+  const int64_t width = shape.empty() ? 1 : shape.back();
   const bool is_one_run = rows->stride == (rows->repeated ? 0 : width);
-  if (width < kernels::narrow_row && y.numel > few_elements && !is_one_run) return std::nullopt;
+  if (width < kernels::narrow_row && !is_one_run && shape.product() > few_elements)
+    return std::nullopt;
   rows->data = {x.data};
   return rows;
 }
 
-kernels::Destination destination(const TensorImpl& y, const kernels::Run& rows) {
-  return {{y.data}, y.shape.size() < 2 ? 1 : y.numel / width_of(y), width_of(y), rows.stride};
+kernels::Destination destination(const TensorImpl& y, int64_t stride) {
+  return {{y.data}, y.shape.size() < 2 ? 1 : y.numel / width_of(y), width_of(y), stride};
 }
 
 }  // namespace
@@ -54,10 +55,10 @@ std::optional<kernels::Run> as_rows(const Dims& shape, const Dims& strides, cons
 
 void copy(const Tensor& source, const Tensor& target) {
   const TensorImpl& to = impl(target);
-  const auto from = rows_for(to, impl(source));
-  const auto rows = rows_for(to, to);
+  const auto from = rows_for(to.shape, impl(source));
+  const auto rows = rows_for(to.shape, to);
   if (from && rows && source.dtype() == to.dtype)
-    return kernels::unary(Unary::Copy, to.dtype, *from, destination(to, *rows));
+    return kernels::unary(Function::clone, to.dtype, *from, destination(to, rows->stride));
   kernels::copy(to.shape, source.dtype(), source_for(to.shape, source), to.dtype,
                 target_of(target));
 }
@@ -72,33 +73,45 @@ Tensor clone(const Tensor& x) { return convert(x, x.dtype()); }
 
 Tensor contiguous(const Tensor& x) { return !x.defined() || impl(x).contiguous ? x : clone(x); }
 
-Tensor unary(Unary op, const Tensor& x) {
+kernels::Run rows_of(Tensor& x, const Dims& shape) {
+  const TensorImpl& t = impl(x);
+  if (t.contiguous && t.shape == shape) return {{t.data}, false, width_of(t)};
+  std::optional<kernels::Run> rows = rows_for(shape, t);
+  return rows ? *rows : rows_of(x = clone(expand(x, shape)), shape);
+}
+
+Tensor unary(const Mapping& f, const Tensor& x) {
   const TensorImpl& from = impl(x);
   const auto rows = from.contiguous && from.numel > 0
                         ? kernels::Run{{from.data}, false, width_of(from)}
-                        : rows_for(from, from);
-  if (from.numel > 0 && (!rows || rows->repeated)) return unary(op, clone(x));
+                        : rows_for(from.shape, from);
+  if (from.numel > 0 && !rows) return unary(f, clone(x));
   Tensor y = empty(from.shape, from.dtype);
-  if (rows)
-    kernels::unary(op, from.dtype, *rows, destination(impl(y), {{}, false, width_of(from)}));
+  if (rows) kernels::unary(f, from.dtype, *rows, destination(impl(y), width_of(from)));
   return y;
 }
 
-Tensor curve(const Curve& f, const Tensor& x, const Tensor& gradient) {
-  Tensor y = empty(impl(x).shape, x.dtype());
-  kernels::curve(f, y.dtype(), in(contiguous(x)), in(contiguous(gradient)), out(y), y.numel());
-  return y;
+Tensor share(const Mapping& f, size_t input, std::array<Tensor, 4> x) {
+  Tensor result = empty(impl(x[3]).shape, impl(x[3]).dtype);
+  const TensorImpl& t = impl(result);
+  if (t.numel == 0) return result;
+  kernels::Operands operands;
+  for (size_t i = 0; i < x.size(); ++i) {
+    if (x[i].defined()) operands[i] = rows_of(x[i], t.shape);
+  }
+  kernels::share(f, input, t.dtype, operands, destination(t, width_of(t)), false);
+  return result;
 }
 
-void binary_into(Binary op, const Tensor& a, const Tensor& b, const Tensor& result) {
+void binary_into(Function op, const Tensor& a, const Tensor& b, const Tensor& result) {
   const TensorImpl& y = impl(result);
   const auto is_flat = [&](const TensorImpl& x) { return x.contiguous && x.numel == y.numel; };
   if (is_floating(y.dtype) && y.contiguous && is_flat(impl(a)) && is_flat(impl(b)))
     return kernels::binary(op, y.dtype, {in(a)}, {in(b)}, out(result), y.numel);
-  const auto left = rows_for(y, impl(a));
-  const auto right = rows_for(y, impl(b));
-  if (const auto rows = rows_for(y, y); rows && left && right)
-    return kernels::binary(op, y.dtype, *left, *right, destination(y, *rows));
+  const auto left = rows_for(y.shape, impl(a));
+  const auto right = rows_for(y.shape, impl(b));
+  if (const auto rows = rows_for(y.shape, y); rows && left && right)
+    return kernels::binary(op, y.dtype, *left, *right, destination(y, rows->stride));
   const auto is_transposed = [](const TensorImpl& x) {
     return x.numel > few_elements && kernels::is_transposed(x.shape, x.strides);
   };
@@ -108,7 +121,7 @@ void binary_into(Binary op, const Tensor& a, const Tensor& b, const Tensor& resu
                   target_of(result));
 }
 
-Tensor binary(const char* name, Binary op, const Tensor& a, const Tensor& b) {
+Tensor binary(const char* name, Function op, const Tensor& a, const Tensor& b) {
   const Dims& shape = impl(a).shape;
   Tensor result = shape == impl(b).shape
                       ? empty(shape, impl(a).dtype)

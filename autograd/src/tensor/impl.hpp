@@ -3,7 +3,7 @@
 #include <memory>
 #include <vector>
 
-#include "containers/recycler.hpp"
+#include "runtime/recycler.hpp"
 #include "kernels/pointers.hpp"
 #include "spool/autograd/tensor.hpp"
 #include "tensor/storage.hpp"
@@ -27,13 +27,24 @@ struct Edge {
 /// Work that has been put off. A tensor that awaits it has a shape, but no elements or history yet.
 class Promise {
  public:
-  /// Does the work, and so completes every tensor that awaits it.
-  virtual void keep() = 0;
+  /// Does the work, and so completes every tensor that awaits it. `reader` is who needs that.
+  virtual void keep(const char* reader) = 0;
   /// By ticket. One that is destroyed leaves null.
   std::vector<TensorImpl*> awaiting;
 
  protected:
   ~Promise() = default;
+};
+
+/// All that is known of a tensor without its elements.
+struct Geometry {
+  Geometry(const Dims& sizes, const Dims& steps, DType type);
+
+  Dims shape;
+  Dims strides;
+  int64_t numel;
+  DType dtype;
+  bool contiguous;
 };
 
 /// What a Tensor is a handle to.
@@ -42,8 +53,16 @@ struct detail::TensorImpl {
   TensorImpl(const Dims& sizes, DType type);
   /// A view of `base` that starts `offset` elements further on.
   TensorImpl(const TensorImpl& base, const Dims& sizes, const Dims& steps, int64_t offset);
-  /// One that awaits `work`. It is row-major if `steps` is null.
-  TensorImpl(Promise& work, const Dims& sizes, const Dims* steps, DType type);
+  /// One that awaits `work`, with that ticket.
+  TensorImpl(Promise& work, int64_t number, const Geometry& geometry)
+      : shape(geometry.shape),
+        strides(geometry.strides),
+        numel(geometry.numel),
+        dtype(geometry.dtype),
+        contiguous(geometry.contiguous),
+        promise(&work),
+        ticket(number),
+        data(nullptr) {}
   /// The same elements with the same history, for the tape: see `kept`.
   struct ForTape {};
   TensorImpl(const TensorImpl& tensor, ForTape /*tag*/)
@@ -91,7 +110,7 @@ struct detail::TensorImpl {
 
 [[noreturn]] void throw_undefined();
 /// Throws if there is no tensor, and otherwise waits for it.
-[[gnu::cold]] void complete(const TensorImpl* tensor);
+[[gnu::cold]] void complete(const TensorImpl* tensor, const char* reader = "a read");
 
 /// For its shape, dtype and `requires_grad`, which are known even if its elements are not yet.
 inline TensorImpl& peek(const Tensor& tensor) {

@@ -1,4 +1,4 @@
-#include "kernels/indexing.hpp"
+#include "kernels/along/indexing.hpp"
 
 #include "spool/autograd/creation.hpp"
 #include "tensor/raw.hpp"

@@ -4,7 +4,7 @@
 #include <bit>
 #include <numeric>
 
-#include "kernels/random.hpp"
+#include "kernels/elementwise/random.hpp"
 #include "spool/autograd/creation.hpp"
 #include "spool/autograd/state.hpp"
 #include "tensor/impl.hpp"
@@ -85,7 +85,6 @@ void Generator::load_state_dict(const TensorDict& state) {
 
 Generator& current_generator() {
   static Generator process_generator;
-  if (before_draw != nullptr) before_draw();
   return scoped_generator != nullptr ? *scoped_generator : process_generator;
 }
 

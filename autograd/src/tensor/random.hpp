@@ -29,7 +29,4 @@ class DrawLog {
 
 inline thread_local constinit DrawLog* draw_log = nullptr;
 
-/// Called before this thread's generator is handed out, so that draws can be kept in order.
-inline thread_local void (*before_draw)() = nullptr;
-
 }  // namespace spool

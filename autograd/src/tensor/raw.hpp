@@ -3,22 +3,20 @@
 #include <optional>
 #include <span>
 
-#include "kernels/curves.hpp"
-#include "kernels/indexing.hpp"
-#include "kernels/product.hpp"
-#include "kernels/reduce.hpp"
-#include "kernels/strided.hpp"
+#include "kernels/along/indexing.hpp"
+#include "kernels/product/product.hpp"
+#include "kernels/along/reduce.hpp"
+#include "kernels/elementwise/strided.hpp"
 #include "tensor/impl.hpp"
 
 // Tensor arithmetic that is never recorded. It checks little: that is the calling op's job.
 namespace spool::raw {
 
-using kernels::Binary;
 using kernels::Comparison;
-using kernels::Curve;
 using kernels::Fold;
+using kernels::Function;
+using kernels::Mapping;
 using kernels::Move;
-using kernels::Unary;
 
 /// @name Views (views.cpp)
 /// @{
@@ -59,12 +57,14 @@ Tensor clone(const Tensor& x);
 inline Tensor own(Tensor x) { return take_over(x) ? std::move(x) : clone(x); }
 /// `x` itself if it is contiguous or undefined.
 Tensor contiguous(const Tensor& x);
-Tensor unary(Unary op, const Tensor& x);
-/// `f(x)`, or `gradient f'(x)` if there is a gradient.
-Tensor curve(const Curve& f, const Tensor& x, const Tensor& gradient = {});
-Tensor binary(const char* name, Binary op, const Tensor& a, const Tensor& b);
+Tensor unary(const Mapping& f, const Tensor& x);
+/// `x` broadcast to `shape`, as the vector kernels read it. It may replace `x` by a copy.
+kernels::Run rows_of(Tensor& x, const Dims& shape);
+/// One input's share of the gradient of `f`. `x` is as in `kernels::Operands`.
+Tensor share(const Mapping& f, size_t input, std::array<Tensor, 4> x);
+Tensor binary(const char* name, Function op, const Tensor& a, const Tensor& b);
 /// `result` may be `a` or `b`.
-void binary_into(Binary op, const Tensor& a, const Tensor& b, const Tensor& result);
+void binary_into(Function op, const Tensor& a, const Tensor& b, const Tensor& result);
 Tensor compare(const char* name, Comparison op, const Tensor& a, const Tensor& b);
 Tensor where(const Tensor& condition, const Tensor& a, const Tensor& b);
 /// @}

@@ -1,6 +1,6 @@
 #include "tensor/storage.hpp"
 
-#include "kernels/panels.hpp"
+#include "kernels/product/panels.hpp"
 #include "spool/autograd/runtime.hpp"
 
 namespace spool {
@@ -11,7 +11,7 @@ std::atomic<int64_t> live_bytes = 0;
 }  // namespace
 
 Storage::Storage(int64_t bytes) : bytes_(bytes) {
-  if (bytes > inline_bytes) block_ = kernels::Block(bytes);
+  if (bytes > inline_bytes) block_ = Block(bytes);
   live_bytes.fetch_add(bytes, std::memory_order_relaxed);
 }
 

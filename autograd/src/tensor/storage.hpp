@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "kernels/memory.hpp"
+#include "runtime/memory.hpp"
 
 namespace spool {
 namespace kernels {
@@ -37,17 +37,16 @@ class Storage {
   bool being_written = false;
   /// Whether work that was put off has ever meant to read these elements.
   std::atomic<bool> awaited = false;
+  /// Whether batching made these, and no user's tensor will ever see them.
+  bool is_private = false;
   /// Whether these are an op's private bytes, which mean nothing to a reader.
   bool opaque = false;
-  /// Numbers the call of `batched` in which this was made.
-  const uint32_t era = current_era;
-  static inline thread_local constinit uint32_t current_era = 0;
 
  private:
   static constexpr int64_t inline_bytes = 64;  // saves the smallest tensors an allocation
 
   int64_t bytes_;
-  kernels::Block block_;
+  Block block_;
   std::atomic<kernels::PanelCache*> panel_cache_ = nullptr;
   alignas(16) std::array<std::byte, inline_bytes> inline_;
 };

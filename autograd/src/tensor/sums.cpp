@@ -29,7 +29,7 @@ Tensor reduce_to(Fold op, const Tensor& x, const Dims& shape, bool must_be_new) 
     end = begin == 0 ? 0 : begin - 1;
   }
   if (must_be_new) {
-    result = op == Fold::Squares ? binary("norm", Binary::Mul, result, result)
+    result = op == Fold::Squares ? binary("norm", Function::mul, result, result)
                                  : convert(result, kernels::folded_dtype(op, x.dtype()));
   }
   return reshape(result, shape);

@@ -41,18 +41,12 @@ TensorImpl::TensorImpl(const TensorImpl& base, const Dims& sizes, const Dims& st
       storage(base.storage),
       data(base.data + (numel == 0 ? 0 : offset * element_size(dtype))) {}
 
-TensorImpl::TensorImpl(Promise& work, const Dims& sizes, const Dims* steps, DType type)
+Geometry::Geometry(const Dims& sizes, const Dims& steps, DType type)
     : shape(sizes),
-      strides(steps != nullptr ? *steps : sizes),
+      strides(steps),
       numel(sizes.product()),
       dtype(type),
-      contiguous(steps == nullptr || numel == 0 || is_row_major(sizes, *steps)),
-      promise(&work),
-      ticket(std::ssize(work.awaiting)),
-      data(nullptr) {
-  if (steps == nullptr) shape_to_strides(strides);
-  work.awaiting.push_back(this);
-}
+      contiguous(numel == 0 || is_row_major(sizes, steps)) {}
 
 void throw_undefined() {
   fail(
@@ -60,9 +54,9 @@ void throw_undefined() {
       "backward has set");
 }
 
-void complete(const TensorImpl* tensor) {
+void complete(const TensorImpl* tensor, const char* reader) {
   if (tensor == nullptr) throw_undefined();
-  while (tensor->promise != nullptr) tensor->promise->keep();
+  while (tensor->promise != nullptr) tensor->promise->keep(reader);
 }
 
 Dims row_major_strides(const Dims& shape) {

@@ -6,7 +6,7 @@
 #include <memory>
 #include <set>
 
-#include "kernels/fork.hpp"
+#include "runtime/fork.hpp"
 #include "spool/autograd/error.hpp"
 
 namespace spool {
@@ -28,7 +28,7 @@ Warnings& warnings() {
 WarningHandler set_warning_handler(WarningHandler handler) {
   auto other = std::make_shared<const WarningHandler>(std::move(handler));
   {
-    const std::scoped_lock lock(kernels::process_mutex());
+    const std::scoped_lock lock(process_mutex());
     warnings().given.clear();
     std::swap(warnings().handler, other);
   }
@@ -36,7 +36,7 @@ WarningHandler set_warning_handler(WarningHandler handler) {
 }
 
 void warn_once(const std::string& message) {
-  std::unique_lock lock(kernels::process_mutex());
+  std::unique_lock lock(process_mutex());
   if (!warnings().given.insert(message).second) return;
   const std::shared_ptr<const WarningHandler> handler = warnings().handler;
   lock.unlock();
@@ -45,7 +45,7 @@ void warn_once(const std::string& message) {
         ? (*handler)(message)
         : void(std::fprintf(stderr, "spool: warning: %s\n", detail::printable(message).c_str()));
   } catch (...) {
-    const std::scoped_lock forgetting(kernels::process_mutex());
+    const std::scoped_lock forgetting(process_mutex());
     warnings().given.erase(message);
     throw;
   }

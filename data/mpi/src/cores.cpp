@@ -52,7 +52,7 @@ int64_t share_of_cpus() {
   MPI_Comm machine = MPI_COMM_NULL;
   MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &machine);
   const int64_t by_affinity = share_of_affinity(machine);
-  const int64_t by_quota = share_of_quotas(machine, kernels::cpu_quotas());
+  const int64_t by_quota = share_of_quotas(machine, cpu_quotas());
   MPI_Comm_free(&machine);
   return std::max<int64_t>(std::min(by_affinity, by_quota), 1);
 }

@@ -73,7 +73,7 @@ void divide_gradient(const Tensor& parameter, int64_t ranks) {
   if (has_only_rows(parameter)) {
     const auto [rows, values] = row_gradient("DataParallel", parameter);
     set_row_gradient(parameter, {rows, values / ranks});
-  } else if (parameter.grad().defined()) {
+  } else if (gathered_gradient(parameter).defined()) {
     parameter.set_grad(parameter.grad() / ranks);
   }
 }
@@ -83,15 +83,14 @@ std::vector<Sum> sum_during_backward(const Tensor& loss, const std::vector<Tenso
                                      const std::vector<uint64_t>& uses, const Plan& plan,
                                      bool split) {
   GradientSums sums(chosen(parameters, plan.order), split);
-  std::vector<double> uses_by_turn;
-  for (const size_t i : plan.order) {
-    if (uses[i] == 0) sums.offer(uses_by_turn.size());
-    uses_by_turn.push_back(static_cast<double>(uses[i]));
-  }
   std::vector<Handover> handovers;
-  for (const size_t turn : descending(uses_by_turn)) {
+  for (size_t turn = 0; turn < plan.order.size(); ++turn) {
     const size_t i = plan.order[turn];
-    handovers.push_back({parameters[i], uses[i], [&sums, turn] { sums.offer(turn); }});
+    if (uses[i] == 0) {
+      sums.offer(turn);
+    } else {
+      handovers.push_back({parameters[i], [&sums, turn] { sums.offer(turn); }});
+    }
   }
   if (loss.defined()) backward_with(loss, handovers);
 
@@ -108,7 +107,7 @@ void sum_the_rest(const World& world, const std::vector<Tensor>& parameters, std
   std::vector<double> notes;
   for (size_t i = 0; i < parameters.size(); ++i) {
     const bool rows = has_only_rows(parameters[i]);
-    for (const bool fact : {early[i].contributed, rows, !rows && parameters[i].grad().defined()})
+    for (const bool fact : {early[i].contributed, rows, !rows && gathered_gradient(parameters[i]).defined()})
       notes.push_back(fact ? 1 : 0);
   }
   notes = summed(world, notes);
@@ -202,6 +201,10 @@ double DataParallel::backward(const nn::LossParts& loss) const {
                options_.split_updates, first_number_);
   end_step(*world_, *model_);
   return nn::LossParts{tensor(plan.loss, DType::Float64), plan.weight}.mean().item();
+}
+
+void DataParallel::gather_gradients() const {
+  for (const Tensor& parameter : parameters_) gather_gradient(parameter);
 }
 
 void DataParallel::all_reduce_gradients() const {

@@ -75,7 +75,7 @@ RowGradient gradient_of(const Tensor& parameter) {
           "step(), or after all_reduce_gradients()",
           parameter.shape());
   return has_only_rows(parameter) ? row_gradient("state_dict", parameter)
-                                  : RowGradient{{}, parameter.grad()};
+                                  : RowGradient{{}, gathered_gradient(parameter)};
 }
 
 /// Takes a parameter's gradient out of `state`, and throws if it does not fit.

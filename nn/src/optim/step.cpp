@@ -90,7 +90,7 @@ void Optimizer::step() {
             described(slot.parameter));
       }
       Due next{slot.parameter, {}, {}};
-      if (group.takes == Takes::Whole) next.gradient = {slot.parameter.grad()};
+      if (group.takes == Takes::Whole) next.gradient = {gathered_gradient(slot.parameter)};
       if (group.takes == Takes::Elements) next.gradient = gradient_share(slot.parameter);
       if (group.takes == Takes::Rows) {
         const RowGradient read = row_gradient("SparseAdam", slot.parameter);

@@ -1,15 +1,10 @@
 #pragma once
 
-#include "spool/autograd/tensor.hpp"
+#include "spool/autograd/ops/math.hpp"
 
 namespace spool {
 
-Tensor sigmoid(const Tensor& x);
-Tensor tanh(const Tensor& x);
 Tensor relu(const Tensor& x);
-Tensor silu(const Tensor& x);
-/// `log(sigmoid(x))`, without underflow.
-Tensor logsigmoid(const Tensor& x);
 /// The first half of `dim`, times the sigmoid of the second.
 Tensor glu(const Tensor& x, int64_t dim = -1);
 

@@ -10,21 +10,17 @@
 
 namespace spool {
 
+// `tanh`, `sigmoid`, `exp`, `log`, `sqrt` and their like are declared by their rows.
+#define SPOOL_FUNCTION(name, value, share) Tensor name(const Tensor& x);
+#define SPOOL_ROW(...)
+#include "spool/autograd/ops/elementwise.def"
+
 Tensor abs(const Tensor& x);
 /// -1, 0 or 1, and 0 for NaN.
 Tensor sign(const Tensor& x);
 Tensor floor(const Tensor& x);
 /// Halves go to the even neighbour.
 Tensor round(const Tensor& x);
-Tensor exp(const Tensor& x);
-Tensor expm1(const Tensor& x);
-Tensor log(const Tensor& x);
-Tensor log1p(const Tensor& x);
-Tensor sqrt(const Tensor& x);
-Tensor rsqrt(const Tensor& x);
-Tensor sin(const Tensor& x);
-Tensor cos(const Tensor& x);
-Tensor erf(const Tensor& x);
 /// Broadcasts and promotes as `*` does.
 Tensor pow(const Operand& base, const Operand& exponent);
 /// `log(exp(a) + exp(b))`, without overflow. It broadcasts.

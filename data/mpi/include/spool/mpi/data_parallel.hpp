@@ -8,8 +8,9 @@ namespace spool::mpi {
 
 struct DataParallelOptions {
   /// Each rank sums and updates only its share of each large parameter, and the optimizer's step
-  /// ends by swapping the new weights. Then `step()`, `clip_grad_norm_`, `grad()` and the
-  /// optimizer's `state_dict()` are collective: all ranks call them, or none.
+  /// ends by swapping the new weights. Then `step()`, `clip_grad_norm_` and the optimizer's
+  /// `state_dict()` are collective: all ranks call them, or none. A large parameter's `grad()`
+  /// throws until `gather_gradients()`.
   bool split_updates = false;
 };
 
@@ -30,6 +31,10 @@ class DataParallel {
   /// its sum over the ranks, or leaves it unset if no rank has one. Buffers become the root's,
   /// and the ranks' random streams part.
   void all_reduce_gradients() const;
+
+  /// Under `split_updates`, gives each rank all of each gradient, so that `grad()` can be read. All
+  /// ranks call it. Otherwise it does nothing.
+  void gather_gradients() const;
 
  private:
   const World* world_;

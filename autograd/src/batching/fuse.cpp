@@ -1,0 +1,243 @@
+// Which calls are still needed, and which elementwise ones become one op.
+#include <algorithm>
+#include <bit>
+
+#include "batching/formula.hpp"
+#include "batching/trace.hpp"
+
+namespace spool::batching {
+namespace {
+
+/// A *run* is a set of elementwise calls that read each other's results and have the same rows. It
+/// never hides a value that the user holds, so that value's gradient is always on the tape.
+class Fuser {
+ public:
+  explicit Fuser(Trace& trace)
+      : trace_(trace), notes_(trace.calls.size()), needs_(trace.values.size()) {}
+
+  List<Call> calls(FusionReport& report) {
+    const auto count = static_cast<Id>(trace_.calls.size());
+    mark_live();
+    for (Id id = 0; id < count; ++id) {
+      if (notes_[id].is_live) place(id);
+    }
+    for (Id id = count; id-- > 0;) {
+      if (notes_[id].is_live) mark_needed(id);
+    }
+
+    List<Call> calls;
+    for (Id id = 0; id < count; ++id) {
+      if (!notes_[id].is_live) continue;
+      const Call& call = trace_.calls[id];
+      const Signature& signature = trace_.signature(call);
+      report.views += signature.is_view ? 1 : 0;
+      report.fused += signature.mapping != nullptr ? 1 : 0;
+      if (signature.mapping == nullptr ? is_needed(call) : notes_[id].run == id)
+        calls.push_back(signature.mapping == nullptr ? call : call_of_run(id));
+    }
+    return calls;
+  }
+
+ private:
+  /// What an elementwise call reads: a value, from one of its columns on.
+  struct Source {
+    Id value = none;
+    int32_t column = 0;
+  };
+  struct Notes {
+    bool is_live = false;
+    /// A call of the same run. Following these leads to the one that stands for it.
+    Id run = none;
+    /// For that one, the run's size and its first call. `next` links the others, in order.
+    Id size = 1;
+    Id head = none;
+    Id next = none;
+    /// Its number within its run.
+    Id step = 0;
+    std::array<Source, 2> sources{};
+  };
+
+  Id maker(Id value) const { return trace_.values[value].maker; }
+  Id level_of(Id value) const { return maker(value) == none ? 0 : trace_.calls[maker(value)].level; }
+  bool is_needed(const Call& call) {
+    return std::ranges::any_of(trace_.results(call), [&](Id value) { return needs_[value] != 0; });
+  }
+  Id run_of(Id id) {
+    while (notes_[id].run != id) id = notes_[id].run = notes_[notes_[id].run].run;
+    return id;
+  }
+  bool is_made_in(Id value, Id run) {
+    return maker(value) != none && notes_[maker(value)].run != none && run_of(maker(value)) == run;
+  }
+
+  /// A call is live if it leads to a held value. So is one that may still have to throw.
+  void mark_live() {
+    for (size_t i = 0; i < needs_.size(); ++i) needs_[i] = trace_.values[i].is_held ? 1 : 0;
+    for (size_t id = notes_.size(); id-- > 0;) {
+      const Call& call = trace_.calls[id];
+      notes_[id].is_live = notes_[id].is_live || call.is_unchecked || is_needed(call);
+      if (call.is_unchecked) needs_[trace_.results(call)[0]] = 1;
+      if (!notes_[id].is_live) continue;
+      for (const Id input : trace_.inputs(call)) {
+        if (input != none && maker(input) != none) notes_[maker(input)].is_live = true;
+      }
+    }
+  }
+
+  /// The view that makes `value`, if nobody can tell when it is looked through.
+  const Call* hidden_view(Id value) const {
+    if (maker(value) == none || trace_.values[value].is_held) return nullptr;
+    const Call& call = trace_.calls[maker(value)];
+    return trace_.signature(call).is_view && trace_.signature(call).inputs == 1 ? &call : nullptr;
+  }
+
+  /// The first of the values that are the same view of the same tensor, such as each `w.t()`.
+  Id first_such_view(Id value) {
+    const Call* view = hidden_view(value);
+    if (view == nullptr) return value;
+    const std::array key{view->signature, first_such_view(trace_.inputs(*view)[0])};
+    return views_.try_emplace(key, value).first->second;
+  }
+
+  Source source_of(Id value, const Call& reader, int64_t width) {
+    Source source{value};
+    if (trace_.form(value).width != width) return source;
+    while (const Call* view = hidden_view(source.value)) {
+      const Signature& signature = trace_.signature(*view);
+      if (!signature.column || signature.is_recorded != trace_.signature(reader).is_recorded) break;
+      source = {trace_.inputs(*view)[0], source.column + static_cast<int32_t>(*signature.column)};
+    }
+    return source;
+  }
+
+  /// Sets a call's level, and puts an elementwise one in the run of what it reads, if it can.
+  void place(Id id) {
+    Call& call = trace_.calls[id];
+    const Signature& signature = trace_.signature(call);
+    const std::span<Id> inputs = trace_.inputs(call);
+    if (signature.mapping == nullptr) {
+      for (size_t i = 0; i < inputs.size(); ++i) {
+        if (inputs[i] == none) continue;
+        if (signature.kind != none && trace_.signatures.kind(signature.kind).joining.shared.has(i))
+          inputs[i] = first_such_view(inputs[i]);
+        call.level = std::max(call.level, level_of(inputs[i]) + 1);
+      }
+      return;
+    }
+
+    const Form& result = trace_.form(trace_.results(call)[0]);
+    Notes& notes = notes_[id];
+    notes.run = id;
+    std::array<Id, 2> runs{none, none};
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      const Id value = (notes.sources[i] = source_of(inputs[i], call, result.width)).value;
+      const bool fuses = maker(value) != none && notes_[maker(value)].run != none &&
+                         !trace_.values[value].is_held && trace_.form(value).rows == result.rows &&
+                         trace_.form(inputs[i]).width == result.width &&
+                         trace_.values[value].needs_grad == signature.is_recorded;
+      if (fuses) runs[i] = run_of(maker(value));
+      call.level = std::max(call.level, level_of(value) + (fuses ? 0 : 1));
+    }
+    if (runs[0] == runs[1]) runs[1] = none;
+    size_t size = 1;
+    for (Id& run : runs) {
+      if (run != none && trace_.calls[run].level < call.level) run = none;
+      if (run != none) size += notes_[run].size;
+    }
+    if (size > Formula::most_steps) return void(++call.level);
+    for (const Id run : runs) {
+      if (run != none) notes_[run].run = id;
+    }
+    notes.size = static_cast<Id>(size);
+  }
+
+  /// Notes which values must become tensors, and links the call into its run's list.
+  void mark_needed(Id id) {
+    const Call& call = trace_.calls[id];
+    if (notes_[id].run == none) {
+      if (!is_needed(call)) return;
+      for (const Id input : trace_.inputs(call)) {
+        if (input != none) needs_[input] = 1;
+      }
+      return;
+    }
+    const Id run = run_of(id);
+    notes_[id].next = std::exchange(notes_[run].head, id);
+    for (const Source& source : notes_[id].sources) {
+      if (source.value != none && !is_made_in(source.value, run)) needs_[source.value] = 1;
+    }
+  }
+
+  /// The number of the formula's array for an input. One that is broadcast has one for each width.
+  Id array_of_input(Id value, int64_t width) {
+    const auto steps = static_cast<Id>(formula_.widths.size() - inputs_.size());
+    for (Id i = 0; i < std::ssize(inputs_); ++i) {
+      if (inputs_[i] == value && formula_.widths[steps + i] == width) return steps + i;
+    }
+    inputs_.push_back(value);
+    formula_.widths.push_back(width);
+    return static_cast<Id>(formula_.widths.size()) - 1;
+  }
+
+  Call call_of_run(Id run) {
+    const Call last = trace_.calls[run];
+    const auto is_plain = [](const Source& source, Id input) { return source.value == input; };
+    if (notes_[run].size == 1 &&
+        std::equal(notes_[run].sources.begin(), notes_[run].sources.begin() + trace_.signature(last).inputs,
+                   trace_.inputs(last).begin(), is_plain))
+      return last;
+
+    formula_.steps.clear();
+    formula_.widths.assign(notes_[run].size, 0);
+    inputs_.clear();
+    results_.clear();
+    Hash hash;
+    for (Id id = notes_[run].head; id != none; id = notes_[id].next) {
+      const Call& call = trace_.calls[id];
+      const Id result = trace_.results(call)[0];
+      const int64_t width = trace_.form(result).width;
+      formula_.widths[notes_[id].step = static_cast<Id>(formula_.steps.size())] = width;
+      Formula::Step step{*trace_.signature(call).mapping, {}, needs_[result] != 0};
+      for (size_t k = 0; const auto& [value, column] : notes_[id].sources) {
+        if (value == none) break;
+        const Id array = is_made_in(value, run) ? notes_[maker(value)].step
+                                                : array_of_input(value, std::max(trace_.form(value).width, width));
+        step.operands[k++] = {array, column};
+        hash << array << column;
+      }
+      hash << step.mapping.function << std::bit_cast<uint64_t>(step.mapping.settings[0]) << width << step.is_result;
+      formula_.steps.push_back(step);
+      if (step.is_result) results_.push_back(result);
+    }
+    const auto [number, is_new] = formula_numbers_.find_or_add(
+        hash, [&](Id other) { return *ops_[other].as<Fused>()->body == formula_; });
+    if (is_new) ops_.emplace_back(Fused{std::make_shared<Formula>(formula_)}, Author::Spool);
+
+    forms_.clear();
+    for (const Id input : inputs_) forms_.push_back(trace_.values[input].form);
+    const Id signature = trace_.signatures.find(ops_[number], trace_.signature(last).is_recorded, forms_);
+    const Call call{.signature = signature, .first = static_cast<Id>(trace_.operands.size()), .level = last.level};
+    trace_.operands.insert(trace_.operands.end(), inputs_.begin(), inputs_.end());
+    trace_.operands.insert(trace_.operands.end(), results_.begin(), results_.end());
+    return call;
+  }
+
+  Trace& trace_;
+  List<Notes> notes_;
+  /// For each value, whether it must become a tensor.
+  List<uint8_t> needs_;
+  std::map<std::array<Id, 2>, Id> views_;
+  std::deque<Op> ops_;
+  Numbering formula_numbers_;
+  /// The run that is being written out.
+  Formula formula_;
+  std::vector<Id> inputs_;
+  std::vector<Id> results_;
+  std::vector<Id> forms_;
+};
+
+}  // namespace
+
+List<Call> fuse(Trace& trace, FusionReport& report) { return Fuser(trace).calls(report); }
+
+}  // namespace spool::batching

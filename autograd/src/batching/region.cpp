@@ -1,0 +1,191 @@
+// How a call is put off, and when the calls are run.
+#include "batching/region.hpp"
+
+#include <cstring>
+
+#include "fused/scan.hpp"
+#include "observers/observers.hpp"
+#include "tensor/raw.hpp"
+
+namespace spool {
+namespace batching {
+namespace {
+
+/// What a tensor awaits once its region has failed.
+struct BrokenPromise final : Promise {
+  void keep(const char* /*reader*/) override {
+    fail("the tensor has no values: batched or a compiled scan failed before computing them");
+  }
+} broken_promise;
+
+/// A constant this small is known by its elements, so that each `1 - x` has the same 1.
+bool is_small_constant(const TensorImpl& t) {
+  return !t.requires_grad && t.shape.empty();
+}
+
+bool is_the_same(const TensorImpl& a, const TensorImpl& b) {
+  if (a.dtype != b.dtype || a.requires_grad != b.requires_grad || a.shape != b.shape) return false;
+  if (is_small_constant(a)) return std::memcmp(a.data, b.data, element_size(a.dtype)) == 0;
+  return a.data == b.data && a.strides == b.strides && (!a.requires_grad || a.history == b.history);
+}
+
+}  // namespace
+
+Region::Region(const char* name) : name_(name) { innermost = modes.scheduler = this; }
+
+Region::~Region() {
+  modes.scheduler = outside_;
+  innermost = outer;
+}
+
+Id Region::add_value(Value value, TensorImpl* awaiter, Tensor tensor) {
+  trace_.values.push_back(value);
+  trace_.tensors.push_back(std::move(tensor));
+  awaiting.push_back(awaiter);
+  return static_cast<Id>(awaiting.size()) - 1;
+}
+
+Id Region::value_of(const Tensor& x) {
+  if (!x.defined()) return none;
+  const TensorImpl& t = peek(x);
+  if (t.promise == this) return static_cast<Id>(t.ticket);
+  uint64_t identity = reinterpret_cast<uintptr_t>(t.data);
+  if (is_small_constant(t)) std::memcpy(&(identity = 0), t.data, element_size(t.dtype));
+  const auto [number, is_new] = given_numbers_.find_or_add(Hash() << identity << t.numel, [&](Id other) {
+    return is_the_same(t, impl(trace_.tensors[given_[other]]));
+  });
+  if (!is_new) return given_[number];
+  if (!t.storage->awaited && !t.storage->awaited.exchange(true)) bytes_ += t.storage->bytes();
+  const Value value{signatures_.form_of(t.shape, t.strides, t.dtype), none, t.requires_grad};
+  return given_.emplace_back(add_value(value, nullptr, kept(x)));
+}
+
+bool Region::put_off(const Op& op, Inputs inputs, Op::Results& results) {
+  if (!is_lazy()) return false;
+  // The backlog is bounded, unless gradients are wanted: then most of its memory is needed anyway.
+  if (!is_recorded_ && (bytes_ > 64 << 20 || trace_.calls.size() > 1 << 15)) flush(nullptr);
+
+  bool waits = false, waits_for_index = false, is_recorded = false;
+  for (const Tensor& x : inputs) {
+    if (!x.defined()) continue;
+    const TensorImpl& t = peek(x).promise == this ? peek(x) : impl(x);
+    waits = waits || t.promise == this;
+    waits_for_index = waits_for_index || (t.promise == this && t.dtype == DType::Int64);
+    is_recorded = is_recorded || (modes.grad_enabled && t.requires_grad);
+  }
+  if (!waits && !is_recorded) {
+    // An op on plain constants runs at once, so that masks and indices can be read at no cost. One
+    // with weights is still worth joining.
+    op->shape(inputs);
+    const std::optional<Joining> joining = op->batching(inputs);
+    if (!joining || joining->shared.empty()) return false;
+  }
+
+  const auto first = static_cast<Id>(trace_.operands.size());
+  input_forms_.clear();
+  for (const Tensor& x : inputs) {
+    const Id value = trace_.operands.emplace_back(value_of(x));
+    input_forms_.push_back(value == none ? none : trace_.values[value].form);
+  }
+  const Id id = signatures_.find(op, is_recorded, input_forms_);
+  const Signature& signature = signatures_[id];
+  if (signature.has_check && !waits_for_index) op->check(inputs);
+
+  const auto call = static_cast<Id>(trace_.calls.size());
+  trace_.calls.push_back({id, first, signature.has_check && waits_for_index});
+  is_recorded_ = is_recorded_ || is_recorded;
+  for (Id i = 0; i < signature.results; ++i) {
+    const Id form_id = signatures_.result_form(signature, i);
+    const Form& form = signatures_.form(form_id);
+    TensorImpl& t = peek(results.emplace_back(make_recycled<TensorImpl>(*this, std::ssize(awaiting), form)));
+    t.requires_grad = is_recorded && is_floating(form.dtype);
+    trace_.operands.push_back(add_value({form_id, call, t.requires_grad}, &t));
+    if (!signature.is_view) {
+      bytes_ += form.numel * element_size(form.dtype);
+      continue;
+    }
+    // `+=` finds a tensor's views through its storage. One that is put off gets a stand-in for that.
+    std::shared_ptr<Storage>& storage = peek(inputs[0]).storage;
+    if (!storage) storage = make_recycled<Storage>(0);
+    t.storage = storage;
+  }
+  return true;
+}
+
+void Region::keep(const char* reader) {
+  require(std::this_thread::get_id() == thread_,
+          "{}: another thread used a tensor that is not computed yet; use it after {} returns",
+          name_, name_);
+  require(!is_running_, "{}: an op's rule read a tensor that is not among its inputs; list it there", name_);
+  wait ? wait(reader) : flush(reader);
+}
+
+void Region::flush(const char* reason) {
+  if (is_running_ || awaiting.empty()) return;
+  const auto start_again = [&](Promise* instead) {
+    for (TensorImpl* t : awaiting) {
+      if (t == nullptr) continue;
+      t->promise = instead;
+      t->ticket = -1;
+    }
+    awaiting.clear();
+    trace_.calls.clear();
+    trace_.values.clear();
+    trace_.operands.clear();
+    trace_.tensors.clear();
+    given_.clear();
+    given_numbers_ = {};
+    if (signatures_.size() > 1 << 14) signatures_ = {};
+    is_recorded_ = is_running_ = false;
+    bytes_ = 0;
+  };
+  is_running_ = true;
+  try {
+    run(reason);
+  } catch (...) {
+    start_again(&broken_promise);
+    throw;
+  }
+  start_again(nullptr);
+}
+
+void Region::run(const char* reason) {
+  const ModesScope scope({.observers = observers_});
+  for (size_t i = 0; i < awaiting.size(); ++i) trace_.values[i].is_held = awaiting[i] != nullptr;
+  FusionReport report{.name = name_, .stopped_by = reason != nullptr ? reason : ""};
+  List<Call> calls = fuse(trace_, report);
+  if (calls.empty()) return;
+  run_calls(trace_, std::move(calls), report);
+
+  for (size_t i = 0; i < awaiting.size(); ++i) {
+    if (awaiting[i] == nullptr) continue;
+    const TensorImpl& computed = impl(trace_.tensors[i]);
+    awaiting[i]->storage = computed.storage;
+    awaiting[i]->data = computed.data;
+    awaiting[i]->history = computed.history;
+  }
+  const ModesScope quiet({.grad_enabled = false});
+  Observers::fusion(observers_, report);
+}
+
+void run_together(const char* name, const std::function<void(Region*)>& body) {
+  const bool is_inside = modes.scheduler != nullptr && static_cast<Region*>(modes.scheduler)->is_lazy();
+  if (is_inside || Observers::any_needs(modes.observers, Observer::Detail::EveryOp))
+    return body(nullptr);
+  Region region(name);
+  try {
+    body(&region);
+  } catch (...) {
+    region.flush(nullptr);  // the caller may have kept some of its tensors
+    throw;
+  }
+  region.flush(nullptr);
+}
+
+}  // namespace batching
+
+void run_compiled(const std::function<void()>& scans) {
+  batching::run_together("scan", [&](batching::Region* /*region*/) { scans(); });
+}
+
+}  // namespace spool

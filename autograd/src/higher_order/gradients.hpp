@@ -1,0 +1,14 @@
+#pragma once
+
+#include "tape/backward.hpp"
+
+namespace spool {
+
+/// Runs a pass, and returns each target's gradient. One that the roots do not depend on is
+/// undefined. No `grad()` changes.
+std::vector<Tensor> gradients_at_targets(Pass pass);
+
+/// `GradientSum::add`, as an op that is itself recorded.
+void add_recorded(GradientSum& sum, Gradient&& share, const Dims& shape);
+
+}  // namespace spool

@@ -1,0 +1,193 @@
+#include "kernels/elementwise/elementwise.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "kernels/simd/dispatch.hpp"
+#include "runtime/threads.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/elementwise/elementwise.cpp"
+#include <hwy/foreach_target.h>
+
+#include "kernels/elementwise/formulas-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace spool::kernels::HWY_NAMESPACE {
+namespace {
+
+template <class T>
+constexpr T zeros[lanes<T>]{};
+
+/// Rows of whole vectors. A repeated element is read from a vector of copies, with a step of 0, so
+/// that one short loop serves every kind of operand.
+template <class T>
+struct Vectors {
+  struct Source {
+    const T* start;
+    int64_t step;
+    int64_t stride;
+  };
+  std::array<Source, 4> sources;
+  T* results;
+  int64_t rows;
+  int64_t width;
+  int64_t stride;
+  bool adds;
+};
+
+/// It works from a copy, so the compiler knows that no store changes that, and drops the loads that
+/// `f` does not use.
+template <bool MayAdd, class T, class F>
+HWY_INLINE void map_vectors(const Vectors<T> v, const F& f) {
+  const Tag<T> d;
+  for (int64_t row = 0; row < v.rows; ++row) {
+    T* const y = v.results + row * v.stride;
+    for (int64_t at = 0; at < v.width; at += lanes<T>) {
+      const auto read = [&](size_t i) HWY_ATTR {
+        return hn::LoadU(d, v.sources[i].start + row * v.sources[i].stride + at * v.sources[i].step);
+      };
+      Vec<T> result = f(read(0), read(1), read(2), read(3));
+      if (MayAdd && v.adds) result += hn::LoadU(d, y + at);
+      hn::StoreU(result, d, y + at);
+    }
+  }
+}
+
+/// `part` is 0 or 1 for that input's share, and 2 for the value.
+template <class T>
+HWY_NOINLINE void evaluate(const Mapping& f, size_t part, const Vectors<T>& v) {
+  using V = Vec<T>;
+  const double p = f.settings[0], q = f.settings[1];
+  switch (f.function) {
+#define SPOOL_SHARE(name, input)                                \
+  map_vectors<true>(v, [=](V a, V b, V y, V g) HWY_ATTR {       \
+    return formulas::share_of_##name<input>(g, y, a, b, p, q);  \
+  })
+#define SPOOL_ROW(name, arity, ...)                                                \
+  case Function::name:                                                             \
+    if (part == 0) return SPOOL_SHARE(name, 0);                                    \
+    if ((arity) == 2 && part == 1) return SPOOL_SHARE(name, 1);                    \
+    return map_vectors<false>(                                                     \
+        v, [=](V a, V b, V, V) HWY_ATTR { return formulas::value_of_##name(a, b, p, q); });
+#include "spool/autograd/ops/elementwise.def"
+#undef SPOOL_SHARE
+  }
+}
+
+/// Copies the rows' ends, which are shorter than a vector, into whole vectors and back.
+template <class T>
+void map_ends(const Mapping& f, size_t part, const Vectors<T>& v, int64_t rest) {
+  constexpr int64_t most_rows = 16;
+  const Slot<T> end{0, rest};
+  HWY_ALIGN T padded[5][most_rows * lanes<T>];
+  for (int64_t first = 0; first < v.rows; first += most_rows) {
+    const int64_t rows = std::min(most_rows, v.rows - first);
+    Vectors<T> ends{v.sources, padded[4], 1, rows * lanes<T>, 0, false};
+    for (size_t i = 0; i < 4; ++i) {
+      const auto [start, step, stride] = v.sources[i];
+      if (step == 0) continue;
+      for (int64_t row = 0; row < rows; ++row)
+        hn::Store(end.load(start + (first + row) * stride + v.width), Tag<T>(),
+                  padded[i] + row * lanes<T>);
+      ends.sources[i].start = padded[i];
+    }
+    evaluate(f, part, ends);
+    for (int64_t row = 0; row < rows; ++row) {
+      T* const y = v.results + (first + row) * v.stride + v.width;
+      const Vec<T> result = hn::Load(Tag<T>(), padded[4] + row * lanes<T>);
+      end.store(y, v.adds ? end.load(y) + result : result);
+    }
+  }
+}
+
+/// Copies are quicker through libc, and the widened functions are in long blocks.
+template <class T>
+bool map_by_rows(Function f, const Run& a, const Run& b, const Destination& y) {
+  const bool copies = f == Function::clone && !a.repeated;
+  if (!copies && f != Function::pow && f != Function::remainder && f != Function::floor_divide)
+    return false;
+  for (int64_t row = 0; row < y.rows; ++row) {
+    const T* const from = static_cast<const T*>(a.data) + row * a.stride;
+    T* const to = static_cast<T*>(y.data) + row * y.stride;
+    if (copies) {
+      std::memmove(to, from, y.width * sizeof(T));
+    } else {
+      widened_row(f, from, a.repeated ? 0 : 1, static_cast<const T*>(b.data) + row * b.stride,
+                  b.repeated ? 0 : 1, to, y.width);
+    }
+  }
+  return true;
+}
+
+template <class T>
+void map(const Mapping& f, size_t part, const Operands& x, const Destination& y, bool adds) {
+  if (part == 2 && map_by_rows<T>(f.function, x[0], x[1], y)) return;
+  const bool repeats_by_row =
+      std::ranges::any_of(x, [](const Run& run) { return run.repeated && run.stride != 0; });
+  const int64_t rows = repeats_by_row ? 1 : y.rows, rest = y.width % lanes<T>;
+  HWY_ALIGN T copies[4][lanes<T>];
+  for (int64_t row = 0; row < y.rows; row += rows) {
+    Vectors<T> v{{}, static_cast<T*>(y.data) + row * y.stride, rows, y.width - rest, y.stride, adds};
+    for (size_t i = 0; i < 4; ++i) {
+      if (!x[i].data.given()) {
+        v.sources[i].start = zeros<T>;
+        continue;
+      }
+      const T* const start = static_cast<const T*>(x[i].data) + row * x[i].stride;
+      v.sources[i] = {start, 1, x[i].stride};
+      if (!x[i].repeated) continue;
+      hn::Store(hn::Set(Tag<T>(), *start), Tag<T>(), copies[i]);
+      v.sources[i] = {copies[i], 0, 0};
+    }
+    if (v.width > 0) evaluate(f, part, v);
+    if (rest > 0) map_ends(f, part, v, rest);
+  }
+}
+
+}  // namespace
+}  // namespace spool::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace spool::kernels {
+namespace {
+
+/// Joins rows that lie end to end, and gives each thread a part.
+void map_in_parts(const Mapping& f, size_t part, DType dtype, const Operands& x, Destination y,
+                  bool adds) {
+  const auto joins = [&](const Run& run) {
+    return !run.data.given() || run.stride == (run.repeated ? 0 : y.width);
+  };
+  if (y.rows != 1 && y.stride == y.width && std::ranges::all_of(x, joins))
+    y.width *= std::exchange(y.rows, 1);
+  if (y.width == 0) return;
+  if (y.rows * y.width < 2 * work_per_thread) return SPOOL_DISPATCH(dtype, map, f, part, x, y, adds);
+
+  const bool by_rows = y.rows > 1;
+  parallel_for(by_rows ? y.rows : y.width, by_rows ? y.width : 1, [&](int64_t begin, int64_t end) {
+    Operands from = x;
+    for (Run& run : from) {
+      if (run.data.given())
+        run.data = run.data.plus(begin * (by_rows ? run.stride : run.repeated ? 0 : 1), dtype);
+    }
+    Destination to = y;
+    to.data = y.data.plus(begin * (by_rows ? y.stride : 1), dtype);
+    (by_rows ? to.rows : to.width) = end - begin;
+    SPOOL_DISPATCH(dtype, map, f, part, from, to, adds);
+  });
+}
+
+}  // namespace
+
+void binary(const Mapping& f, DType dtype, const Run& a, const Run& b, const Destination& y) {
+  map_in_parts(f, 2, dtype, {a, b}, y, false);
+}
+
+void share(const Mapping& f, size_t input, DType dtype, const Operands& x, const Destination& to,
+           bool adds) {
+  map_in_parts(f, input, dtype, x, to, adds);
+}
+
+}  // namespace spool::kernels
+#endif

@@ -1,0 +1,82 @@
+#include "kernels/product/bfloat16.hpp"
+
+#include <atomic>
+
+#include "kernels/simd/dispatch.hpp"
+#include "spool/autograd/runtime.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/product/bfloat16.cpp"
+#include <hwy/foreach_target.h>
+
+#include "kernels/simd/vectors-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace spool::kernels::HWY_NAMESPACE {
+
+/// The nearest bfloat16, with ties to even, in the upper half of each lane.
+HWY_INLINE Vec<uint32_t> rounded(Vec<float> x) {
+  const Tag<uint32_t> d;
+  const Vec<uint32_t> bits = hn::BitCast(d, x);
+  const Vec<uint32_t> odd = hn::And(hn::ShiftRight<16>(bits), hn::Set(d, 1));
+  const Vec<uint32_t> nearest = hn::And(bits + odd + hn::Set(d, 0x7FFF), hn::Set(d, 0xFFFF0000));
+  return hn::IfThenElse(hn::RebindMask(d, hn::IsNaN(x)), hn::Set(d, 0x7FC00000), nearest);
+}
+
+/// `count` pairs, of which the first `lows` have a lower half.
+void round_row(const float* high, const float* low, int64_t count, int64_t lows, float* pairs) {
+  for (const auto s : Slots<float>{count}) {
+    const Vec<float> second = s.at < lows ? Slot<float>{s.at, lows}.load(low) : splat<float>(0);
+    const Vec<uint32_t> both = hn::Or(rounded(s.load(high)), hn::ShiftRight<16>(rounded(second)));
+    s.store(pairs, hn::BitCast(Tag<float>(), both));
+  }
+}
+
+}  // namespace spool::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace spool::kernels {
+namespace {
+
+std::atomic<Precision> precision = Precision::Highest;
+
+bool multiplies_pairs() {
+#if HWY_ARCH_X86
+  if (simd_target() == HWY_AVX3) return __builtin_cpu_supports("avx512bf16");
+#endif
+  return emulate_bfloat16;
+}
+
+}  // namespace
+
+bool rounds_operands(int64_t depth, int64_t columns) {
+  constexpr int64_t least = 64;  // each element that is rounded must be used often enough to pay
+  return precision == Precision::Medium && depth >= least && columns >= least && multiplies_pairs();
+}
+
+void round_to_pairs(Rows<const float> from, int64_t lines, int64_t depth, bool depth_first,
+                    Rows<float> to) {
+  const auto round_row = SPOOL_BUILD_OF(round_row);
+  const int64_t half = pairs_in(depth);
+  for (int64_t i = 0; i < (depth_first ? half : lines); ++i) {
+    if (!depth_first) {
+      round_row(from[i], from[i] + half, half, depth - half, to[i]);
+    } else if (i + half < depth) {
+      round_row(from[i], from[i + half], lines, lines, to[i]);
+    } else {
+      round_row(from[i], nullptr, lines, 0, to[i]);
+    }
+  }
+}
+
+}  // namespace spool::kernels
+
+namespace spool {
+
+void set_float32_matmul_precision(Precision precision) { kernels::precision = precision; }
+
+Precision get_float32_matmul_precision() { return kernels::precision; }
+
+}  // namespace spool
+#endif

@@ -1,0 +1,76 @@
+#include "tape/plan.hpp"
+
+#include <algorithm>
+
+#include "tensor/modes.hpp"
+
+namespace spool {
+
+Plan::Plan(const Pass& pass) {
+  // Observers number entries as the printed tape does, so for them all of it is listed.
+  std::vector<Visit> visits = history(pass.roots, modes.observers != nullptr ? 0 : pass.floor);
+
+  struct Known {
+    uint64_t position;
+    size_t first_sum;
+    bool is_wanted;
+    bool has_step = false;
+  };
+  std::vector<Known> known;
+  known.reserve(visits.size());
+  for (const Visit& visit : visits) {
+    known.push_back({visit->position, sum_count, pass.targets.empty()});
+    sum_count += visit->outputs.size();
+  }
+  // An op most often reads the one before it, so the search tries `guess` first.
+  const auto find = [&](const Edge& edge, size_t guess = 0) -> size_t {
+    if (guess < known.size() && known[guess].position == edge.entry->position) return guess;
+    return std::ranges::lower_bound(known, edge.entry->position, {}, &Known::position) -
+           known.begin();
+  };
+  const auto add_step = [&](size_t i, size_t first_input = 0, size_t number = 0, bool runs = false) {
+    if (!std::exchange(known[i].has_step, true))
+      steps.push_back({std::move(visits[i]), known[i].first_sum, first_input, number, runs});
+  };
+
+  for (const Edge& target : pass.targets) {
+    const size_t i = target.entry ? find(target) : known.size();
+    if (i < known.size() && visits[i].entry() == target.entry) known[i].is_wanted = true;
+  }
+  steps.reserve(visits.size());
+  for (size_t i = 0, number = 0; i < visits.size(); ++i) {
+    if (i + 4 < visits.size()) prefetch(visits[i + 4].entry().get());
+    const Entry& entry = *visits[i].entry();
+    if (entry.is_leaf) continue;
+    const size_t first_input = destinations.size();
+    bool runs = false;
+    if (entry.position > pass.floor) {
+      require_unspent(visits[i].is_open(), entry);
+      size_t source = i - 1;
+      for (const Input& input : entry.inputs) {
+        destinations.push_back(nowhere);
+        if (!input.edge.entry || !known[source = find(input.edge, source)].is_wanted) continue;
+        add_step(source);  // only a leaf has none yet
+        destinations.back() = known[source].first_sum + input.edge.output;
+        runs = known[i].is_wanted = true;
+      }
+    }
+    if (runs) check_runnable(entry, pass.create_graph);
+    add_step(i, first_input, number++, runs);
+  }
+  for (const Edge& root : pass.roots) {
+    add_step(find(root));
+    root_sums.push_back(known[find(root)].first_sum + root.output);
+  }
+}
+
+void Plan::pop() {
+  steps.pop_back();
+  if (steps.size() < 6) return;  // the rest only fetches what is next into the cache
+  prefetch(steps.end()[-6].visit.entry().get());
+  if (!steps.end()[-3].runs) return;
+  for (const Saved& saved : steps.end()[-3].visit->saved)
+    prefetch(TensorImpl::pointer(saved.tensor).get());
+}
+
+}  // namespace spool
