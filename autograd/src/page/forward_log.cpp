@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "page/sketch.hpp"
 #include "spool/autograd/grad_mode.hpp"
 #include "spool/autograd/observer.hpp"
 
@@ -49,9 +48,9 @@ void ForwardLog::note(const Tensor& tensor) {
   if (!values_.contains(key)) values_[key] = sketch_of(tensor);
 }
 
-std::string ForwardLog::find(const std::map<EdgeKey, std::string>& sketches, const EdgeKey& key) {
+Json ForwardLog::find(const std::map<EdgeKey, Json>& sketches, const EdgeKey& key) {
   const auto found = sketches.find(key);
-  return found == sketches.end() ? "null" : found->second;
+  return found == sketches.end() ? Json() : found->second;
 }
 
 }  // namespace spool

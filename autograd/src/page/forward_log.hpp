@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "page/sketch.hpp"
 #include "spool/autograd/grad.hpp"
 #include "tape/entry.hpp"
 
@@ -21,20 +22,20 @@ class ForwardLog {
   const TensorList& results() const { return results_; }
   /// Sketches a tensor that has a history, unless it is known already.
   void note(const Tensor& tensor);
-  /// @name Sketches, or "null" for what was not seen
+  /// @name Sketches, or null for what was not seen
   /// @{
-  std::string value(const EdgeKey& edge) const { return find(values_, edge); }
-  std::string constant(const Entry& op, size_t input) const {
+  Json value(const EdgeKey& edge) const { return find(values_, edge); }
+  Json constant(const Entry& op, size_t input) const {
     return find(constants_, {op.position, input});
   }
   /// @}
 
  private:
   class Watcher;
-  static std::string find(const std::map<EdgeKey, std::string>& sketches, const EdgeKey& key);
+  static Json find(const std::map<EdgeKey, Json>& sketches, const EdgeKey& key);
 
-  std::map<EdgeKey, std::string> values_;
-  std::map<EdgeKey, std::string> constants_;
+  std::map<EdgeKey, Json> values_;
+  std::map<EdgeKey, Json> constants_;
   TensorList results_;
 };
 

@@ -1,34 +1,29 @@
 #pragma once
 
+#include <nlohmann/json.hpp>
 #include <string>
 #include <unordered_map>
-#include <vector>
 
 #include "spool/autograd/tensor.hpp"
 
 namespace spool {
 
-/// A JSON string that is safe inside an HTML script element. Bytes that are not UTF-8 become
-/// U+FFFD.
-std::string json_text(std::string_view text);
+using Json = nlohmann::json;
 
-/// A JSON array of items that are JSON already.
-std::string json_list(const std::vector<std::string>& items);
-
-/// What the page knows of a tensor, as JSON: its shape and norm, and its elements or a heat map.
-/// An undefined tensor gives "null".
-std::string sketch_of(const Tensor& tensor);
+/// What the page knows of a tensor: its shape and norm, and its elements or a heat map. An
+/// undefined tensor gives null.
+Json sketch_of(const Tensor& tensor);
 
 /// A chapter's sketches, each kept once.
 class Sketches {
  public:
-  /// Where this sketch is in `json()`, as JSON.
-  std::string add(const std::string& sketch);
-  std::string add(const Tensor& tensor) { return add(sketch_of(tensor)); }
-  std::string json() const { return json_list(sketches_); }
+  /// The sketch's index in `json()`, or null for a null sketch.
+  Json add(const Json& sketch);
+  Json add(const Tensor& tensor) { return add(sketch_of(tensor)); }
+  const Json& json() const { return sketches_; }
 
  private:
-  std::vector<std::string> sketches_;
+  Json sketches_ = Json::array();
   std::unordered_map<std::string, size_t> places_;
 };
 

@@ -9,6 +9,19 @@
 #include "spool/autograd/creation.hpp"
 
 namespace spool {
+namespace {
+
+/// JSON to stand inside an HTML script element. Bytes that are not UTF-8 become U+FFFD.
+std::string script_text(const Json& json) {
+  std::string text;
+  for (const char c : json.dump(-1, ' ', false, Json::error_handler_t::replace)) {
+    // JSON allows "</script>" and "<!--" in a string, where HTML would still act on them.
+    text += c == '<' ? "\\u003c" : std::string_view(&c, 1);
+  }
+  return text;
+}
+
+}  // namespace
 
 void TapePage::add(const std::string& title, const std::function<Tensor()>& compute,
                    const TapePageOptions& options) {
@@ -25,17 +38,18 @@ void TapePage::add(const std::string& title, const std::function<Tensor()>& comp
   Pass pass;
   pass.add_root("TapePage::add", result, ones_like(result));
   Chapter chapter{static_cast<size_t>(options.max_entries)};
-  const std::string tape = Transcript(chapter, log, std::move(pass)).json();
-  chapters_.push_back(
-      fmt::format(R"({{"title":{},"caption":{},"batchSizes":[{}],"tape":{},"sketches":{}}})",
-                  json_text(title), json_text(options.caption), fmt::join(options.batch_sizes, ","),
-                  tape, chapter.sketches.json()));
+  Json tape = Transcript(chapter, log, std::move(pass)).json();
+  chapters_.push_back(script_text({{"title", title},
+                                   {"caption", options.caption},
+                                   {"batchSizes", options.batch_sizes},
+                                   {"tape", std::move(tape)},
+                                   {"sketches", chapter.sketches.json()}}));
 }
 
 std::string TapePage::html() const {
   const std::map<std::string_view, std::string_view> assets(std::begin(page_assets),
                                                             std::end(page_assets));
-  const std::string chapters = json_list(chapters_);
+  const std::string chapters = fmt::format("[{}]", fmt::join(chapters_, ","));
   // In the frame, {{name}} stands for the asset of that name.
   std::string_view frame = assets.at("frame");
   std::string page;

@@ -120,29 +120,31 @@ void Transcript::on_turn(const BackwardStep& step) {
   turn.twin = twin_json(op, step.incoming);
 }
 
-std::string Transcript::share_json(const Entry& op, size_t input, const Gradient& share) {
+Json Transcript::share_json(const Entry& op, size_t input, const Gradient& share) {
   check_gradient(op, input, share);
   const Input& to = op.inputs[input];
   Tensor whole;
   accumulate(whole, share, to.shape);
   Tensor& sum = sums_[key_of(to.edge)];
-  const std::string before = chapter_.sketches.add(sum);
+  const Json before = chapter_.sketches.add(sum);
   accumulate(sum, whole, to.shape);
   const std::string placing = placing_of(share, to.shape);
   const std::string hook = hook_note(to.edge);
-  const std::string added = chapter_.sketches.add(whole);
+  const Json added = chapter_.sketches.add(whole);
   const auto place = std::count_if(op.inputs.begin(), op.inputs.begin() + input,
                                    [](const Input& earlier) { return earlier.defined; });
-  return fmt::format(R"({{"input":{},"to":{},"before":{},"share":{},"after":{},"placing":{}}})",
-                     place, numbers_.at(key_of(to.edge)), before, added, chapter_.sketches.add(sum),
-                     json_text(placing + (placing.empty() || hook.empty() ? "" : "; ") + hook));
+  return {{"input", place},
+          {"to", numbers_.at(key_of(to.edge))},
+          {"before", before},
+          {"share", added},
+          {"after", chapter_.sketches.add(sum)},
+          {"placing", placing + (placing.empty() || hook.empty() ? "" : "; ") + hook}};
 }
 
-std::string Transcript::twin_json(const std::shared_ptr<Entry>& op,
-                                  const std::vector<Tensor>& gradients) {
-  std::string twin = "null";
+Json Transcript::twin_json(const std::shared_ptr<Entry>& op, const std::vector<Tensor>& gradients) {
+  Json twin;
   visit_twin(op, gradients, [&](const std::function<std::vector<Tensor>()>& run_twin) {
-    twin = R"("left out")";
+    twin = "left out";
     if (chapter_.twin_room == 0 || depth_ == deepest_twin) return;
     Pass pass{.floor = next_position()};
     ForwardLog log(run_twin);
@@ -151,82 +153,87 @@ std::string Transcript::twin_json(const std::shared_ptr<Entry>& op,
         pass.add_root(op->name, log.results()[i], gradients[i]);
     }
     const Transcript inside(chapter_, log, std::move(pass), this, names_.of(*op) + "/");
-    twin = inside.turns_.empty() ? "null" : inside.json();
+    twin = inside.turns_.empty() ? Json() : inside.json();
   });
   return twin;
 }
 
-std::vector<std::string> Transcript::saved_json() const {
-  std::vector<std::string> lists;
+Json Transcript::saved_json() const {
+  Json lists = Json::array();
   std::set<const Storage*> held;
   for (const std::shared_ptr<Entry>& op : std::span(ops_).subspan(first_shown_)) {
-    std::vector<std::string> items;
+    Json items = Json::array();
     for (const Saved& saved : op->saved) {
       if (!saved.tensor.defined()) continue;
       const Edge edge =
           saved.output < 0 ? edge_of(saved.tensor) : Edge{op, static_cast<size_t>(saved.output)};
       const Storage& storage = *impl(saved.tensor).storage;
-      items.push_back(fmt::format(R"({{"name":{},"value":{},"holds":{}}})",
-                                  json_text(edge.entry       ? names_.of(edge)
-                                            : storage.opaque ? "working memory"
-                                                             : ""),
-                                  chapter_.sketches.add(storage.opaque ? Tensor{} : saved.tensor),
-                                  held.insert(&storage).second ? storage.bytes() : 0));
+      const std::string name = edge.entry       ? names_.of(edge)
+                               : storage.opaque ? "working memory"
+                                                : "";
+      items.push_back({{"name", name},
+                       {"value", chapter_.sketches.add(storage.opaque ? Tensor{} : saved.tensor)},
+                       {"holds", held.insert(&storage).second ? storage.bytes() : 0}});
     }
-    lists.push_back(json_list(items));
+    lists.push_back(std::move(items));
   }
   return lists;
 }
 
-std::string Transcript::entry_json(size_t index, const std::string& saved) const {
+Json Transcript::entry_json(size_t index, Json saved) const {
   const std::shared_ptr<Entry>& op = ops_[first_shown_ + index];
-  std::vector<std::string> inputs, outputs, batch_sizes;
+  Json inputs = Json::array(), outputs = Json::array(), batch_sizes = Json::array();
   for (size_t i = 0; i < op->inputs.size(); ++i) {
     const Input& input = op->inputs[i];
     if (input.edge.entry) {
-      inputs.push_back(fmt::format(R"({{"tensor":{}}})", numbers_.at(key_of(input.edge))));
+      inputs.push_back({{"tensor", numbers_.at(key_of(input.edge))}});
     } else if (input.defined) {
-      inputs.push_back(
-          fmt::format(R"({{"constant":{}}})", chapter_.sketches.add(log_.constant(*op, i))));
+      inputs.push_back({{"constant", chapter_.sketches.add(log_.constant(*op, i))}});
     }
   }
   for (size_t i = 0; i < op->outputs.size(); ++i) {
-    if (op->outputs[i].defined) outputs.push_back(std::to_string(numbers_.at({op->position, i})));
+    if (op->outputs[i].defined) outputs.push_back(numbers_.at({op->position, i}));
   }
   for (const Attribute& attribute : op->attributes) {
     if (attribute.name != nullptr && std::string_view(attribute.name) == "batch_sizes")
-      batch_sizes.push_back(std::to_string(attribute.value.to<int64_t>()));
+      batch_sizes.push_back(attribute.value.to<int64_t>());
   }
-  return fmt::format(
-      R"({{"name":{},"op":{},"arguments":{},"brief":{},"inputs":{},"outputs":{},"saved":{},)"
-      R"("savedBytes":{},"batchSizes":{},"shares":{},"twin":{}}})",
-      json_text(names_.of(*op)), json_text(op->name), json_text(names_.arguments(*op)),
-      json_text(names_.arguments(*op, false)), json_list(inputs), json_list(outputs), saved,
-      TapeEntry(op).saved_bytes(), json_list(batch_sizes), json_list(turns_[index].shares),
-      turns_[index].twin);
+  return {{"name", names_.of(*op)},
+          {"op", op->name},
+          {"arguments", names_.arguments(*op)},
+          {"brief", names_.arguments(*op, false)},
+          {"inputs", std::move(inputs)},
+          {"outputs", std::move(outputs)},
+          {"saved", std::move(saved)},
+          {"savedBytes", TapeEntry(op).saved_bytes()},
+          {"batchSizes", std::move(batch_sizes)},
+          {"shares", turns_[index].shares},
+          {"twin", turns_[index].twin}};
 }
 
-std::string Transcript::tensor_json(const Edge& edge) const {
+Json Transcript::tensor_json(const Edge& edge) const {
   const auto gradient = gradients_.find(key_of(edge));
-  return fmt::format(R"({{"name":{},"shape":{},"leaf":{},"value":{},"gradient":{}}})",
-                     json_text(names_.of(edge)), edge.entry->outputs[edge.output].shape,
-                     edge.entry->is_leaf, chapter_.sketches.add(log_.value(key_of(edge))),
-                     gradient == gradients_.end() ? "null" : gradient->second);
+  return {{"name", names_.of(edge)},
+          {"shape", std::vector<int64_t>(edge.entry->outputs[edge.output].shape)},
+          {"leaf", edge.entry->is_leaf},
+          {"value", chapter_.sketches.add(log_.value(key_of(edge)))},
+          {"gradient", gradient == gradients_.end() ? Json() : gradient->second}};
 }
 
-std::string Transcript::json() const {
-  std::vector<std::string> tensors(tensors_.size()), seeds;
-  std::ranges::transform(tensors_, tensors.begin(), [&](const Edge& e) { return tensor_json(e); });
-  std::vector<std::string> entries = saved_json();
-  for (size_t i = 0; i < entries.size(); ++i) entries[i] = entry_json(i, entries[i]);
+Json Transcript::json() const {
+  Json tensors = Json::array(), seeds = Json::array();
+  for (const Edge& edge : tensors_) tensors.push_back(tensor_json(edge));
+  Json entries = saved_json();
+  for (size_t i = 0; i < entries.size(); ++i) entries[i] = entry_json(i, std::move(entries[i]));
   for (size_t i = 0; i < pass_.roots.size(); ++i) {
     const auto root = numbers_.find(key_of(pass_.roots[i]));
     if (root == numbers_.end()) continue;
-    seeds.push_back(fmt::format(R"({{"to":{},"after":{}}})", root->second,
-                                chapter_.sketches.add(pass_.seeds[i])));
+    seeds.push_back({{"to", root->second}, {"after", chapter_.sketches.add(pass_.seeds[i])}});
   }
-  return fmt::format(R"({{"leftOut":{},"tensors":{},"entries":{},"seeds":{}}})", first_shown_,
-                     json_list(tensors), json_list(entries), json_list(seeds));
+  return {{"leftOut", first_shown_},
+          {"tensors", std::move(tensors)},
+          {"entries", std::move(entries)},
+          {"seeds", std::move(seeds)}};
 }
 
 }  // namespace spool

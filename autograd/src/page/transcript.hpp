@@ -23,26 +23,26 @@ class Transcript {
   /// the tape that holds the fused entry, and `prefix` starts the names of the twin's own.
   Transcript(Chapter& chapter, ForwardLog& log, Pass pass, const Transcript* outer = nullptr,
              const std::string& prefix = "%");
-  std::string json() const;
+  Json json() const;
 
  private:
   using Ops = std::vector<std::shared_ptr<Entry>>;
 
   /// What backward did at one entry.
   struct Turn {
-    std::vector<std::string> shares;
-    std::string twin = "null";
+    Json shares = Json::array();
+    Json twin;
   };
 
   Ops list_ops();
   void number_tensors();
   void run();
   void on_turn(const BackwardStep& step);
-  std::string share_json(const Entry& op, size_t input, const Gradient& share);
-  std::string twin_json(const std::shared_ptr<Entry>& op, const std::vector<Tensor>& gradients);
-  std::string entry_json(size_t index, const std::string& saved) const;
-  std::string tensor_json(const Edge& edge) const;
-  std::vector<std::string> saved_json() const;
+  Json share_json(const Entry& op, size_t input, const Gradient& share);
+  Json twin_json(const std::shared_ptr<Entry>& op, const std::vector<Tensor>& gradients);
+  Json entry_json(size_t index, Json saved) const;
+  Json tensor_json(const Edge& edge) const;
+  Json saved_json() const;
 
   Chapter& chapter_;
   ForwardLog& log_;
@@ -59,7 +59,7 @@ class Transcript {
   /// The gradient so far, of each of `tensors_` that is still waiting for its turn.
   std::map<EdgeKey, Tensor> sums_;
   /// The sketch of each one's finished gradient, as the engine gave it.
-  std::map<EdgeKey, std::string> gradients_;
+  std::map<EdgeKey, Json> gradients_;
   std::vector<Turn> turns_;
 };
 
