@@ -1,3 +1,7 @@
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <numeric>
 #include <spool/data.hpp>
 
 #include "tour/tour.hpp"
@@ -12,18 +16,20 @@ namespace {
 class WorkCounter : public Observer {
  public:
   int64_t multiply_adds = 0;
-  /// Each row of an LSTM step goes through two products.
-  int64_t rows() const { return product_rows_ / 2; }
+  /// The rows that each time step worked on.
+  std::vector<int64_t> step_rows;
+  int64_t rows() const { return std::reduce(step_rows.begin(), step_rows.end()); }
 
  protected:
   void on_forward(const ForwardStep& step) override {
     if (step.name != "linear") return;
-    product_rows_ += step.inputs[0].size(0);
+    // An LSTM step has two products, on the same rows.
+    if (products_++ % 2 == 0) step_rows.push_back(step.inputs[0].size(0));
     multiply_adds += step.inputs[0].size(0) * step.inputs[1].numel();
   }
 
  private:
-  int64_t product_rows_ = 0;
+  int64_t products_ = 0;
 };
 
 /// One LSTM twice over: as a cell made of simple ops, and as a fused layer with the same weights.
@@ -75,27 +81,71 @@ std::vector<Tensor> spell(const std::vector<std::string>& names) {
 
 double distance(const Tensor& a, const Tensor& b) { return max(abs(a - b)).item(); }
 
-void composed_runs(const Model& model, const nn::PaddedBatch& padded,
-                   const nn::PackedSequence& packed) {
+/// What one forward pass gave and cost.
+struct Run {
+  Tensor h;
+  std::vector<int64_t> step_rows;
+  double multiply_adds;
+  double bytes;
+};
+
+Run measure(const char* label, const std::function<Tensor()>& forward) {
+  const int64_t before = memory_in_use();
+  const WorkCounter counter;
+  const Tensor h = forward();
+  const int64_t bytes = memory_in_use() - before;
+  fmt::print("{:<8}{:>12}{:>15}{:>12}{:>14}\n", label, counter.rows(), counter.multiply_adds, bytes,
+             h.tape().size());
+  return {h, counter.step_rows, static_cast<double>(counter.multiply_adds),
+          static_cast<double>(bytes)};
+}
+
+/// Runs the padded loop and the packed one, and prints a table of their costs.
+std::pair<Run, Run> compare_loops(const Model& model, const nn::PaddedBatch& names) {
+  const nn::PackedSequence packed_names = nn::pack_padded_sequence(names);
+  fmt::print("{:<8}{:>12}{:>15}{:>12}{:>14}\n", "", "rows stepped", "multiply-adds", "bytes held",
+             "tape entries");
+  const Run padded = measure("padded", [&] { return model.padded_loop(names, true); });
+  const Run packed = measure("packed", [&] { return model.packed_loop(packed_names); });
+  fmt::print("{:<8}{:>26.0f}%{:>11.0f}%\n\n", "saving",
+             100 * (1 - packed.multiply_adds / padded.multiply_adds),
+             100 * (1 - packed.bytes / padded.bytes));
+  return {padded, packed};
+}
+
+void composed_runs(const Model& model, const nn::PaddedBatch& names) {
   heading("4. The LSTM composed of simple ops, padded and packed");
-  fmt::print("{:<8}{:>12}{:>15}{:>14}\n", "", "rows stepped", "multiply-adds", "tape entries");
-  const auto measure = [](const char* label, const std::function<Tensor()>& run) {
-    const WorkCounter counter;
-    const Tensor h = run();
-    fmt::print("{:<8}{:>12}{:>15}{:>14}\n", label, counter.rows(), counter.multiply_adds,
-               h.tape().size());
-    return std::pair(h, static_cast<double>(counter.multiply_adds));
-  };
-  const auto [from_padded, padded_work] =
-      measure("padded", [&] { return model.padded_loop(padded, true); });
-  const auto [from_packed, packed_work] =
-      measure("packed", [&] { return model.packed_loop(packed); });
-  fmt::print("\nPacking saved {:.0f}% of the work, and the final states differ by {:.1g}.\n",
-             100 * (1 - packed_work / padded_work), distance(from_padded, from_packed));
+  fmt::print("These are the costs of a forward pass. The bytes are held until backward runs.\n\n");
+  const auto [padded, packed] = compare_loops(model, names);
   fmt::print(
-      "Had the padded loop forgotten its mask, they would differ by {:.2g}: the padding would "
-      "leak.\n",
-      distance(model.padded_loop(padded, false), from_packed));
+      "The padded loop works on {} rows, and a mask then discards the work on padding.\n"
+      "The packed loop works on {} rows. It records more entries, since it slices and\n"
+      "rejoins the state at each step, but its products are smaller.\n\n",
+      fmt::join(padded.step_rows, " + "), fmt::join(packed.step_rows, " + "));
+  fmt::print(
+      "The final states differ by {:.1g}. Had the padded loop forgotten its mask, they would "
+      "differ\nby {:.2g}: the padding would leak.\n\n",
+      distance(padded.h, packed.h), distance(model.padded_loop(names, false), packed.h));
+
+  const std::string long_name = "featherstonehaugh";
+  fmt::print("Packing saves more as the lengths get less even. With {} in place of garcia:\n\n",
+             long_name);
+  compare_loops(model, nn::pad_sequence(spell({"kim", "lee", "sato", "rossi", long_name})));
+  fmt::print(
+      "Every padded name pays for the longest one. A packed name pays for its own letters.\n");
+}
+
+void explain_outputs(const Tape& tape) {
+  const auto lstm = std::ranges::find(tape, "lstm", &TapeEntry::name);
+  fmt::print(
+      "const marks an input that needs no gradient, such as the letter ids.\n"
+      "The lstm entry has four outputs. The number after the dot picks one, counting from 0:\n\n"
+      "%{0}.0  h after each letter\n"
+      "%{0}.1  each name's last h\n"
+      "%{0}.2  each name's last c\n"
+      "%{0}.3  c after each letter\n\n"
+      "This loss reads only %{0}.1.\n\n",
+      lstm - tape.begin());
 }
 
 void fused_runs(const Model& model, const nn::PaddedBatch& padded, const nn::PackedSequence& packed,
@@ -111,6 +161,7 @@ void fused_runs(const Model& model, const nn::PaddedBatch& padded, const nn::Pac
       "Given the padded batch, each layer picks out the real rows and puts its results "
       "back:\n\n{}\n\n",
       from_padded.tape());
+  explain_outputs(from_padded.tape());
 
   const Profiler profiler;
   const Tensor loss = sum(fused(packed));
@@ -120,11 +171,19 @@ void fused_runs(const Model& model, const nn::PaddedBatch& padded, const nn::Pac
   fmt::print("Where the time went:\n\n{}\n\n", profiler);
   if (!exports.trace.empty()) data::write_file(exports.trace, {profiler.chrome_trace()});
 
+  const Tensor packed_gradient = model.embed.weight.grad();
+  const Tensor padded_gradient = grad(from_padded, parameters)[0];
+  fmt::print("All three ways give the letter k's embedding the same gradient:\n\n");
+  const auto print_row = [](const char* label, const Tensor& gradient) {
+    fmt::print("{:<18}{:+.4f}\n", label, fmt::join(gradient['k' - 'a'].to_vector<double>(), " "));
+  };
+  print_row("composed, packed", expected);
+  print_row("fused, packed", packed_gradient);
+  print_row("fused, padded", padded_gradient);
   fmt::print(
-      "The embedding's gradient differs from the composed loop's by {:.1g} (packed) and {:.1g} "
-      "(padded).\n",
-      distance(model.embed.weight.grad(), expected),
-      distance(grad(from_padded, parameters)[0], expected));
+      "\nOver all letters, the fused gradients differ from the composed one by {:.1g} and "
+      "{:.1g}.\n",
+      distance(packed_gradient, expected), distance(padded_gradient, expected));
 }
 
 void add_chapters(Page& page, const Model& model, const nn::PaddedBatch& padded,
@@ -146,7 +205,9 @@ void add_chapters(Page& page, const Model& model, const nn::PaddedBatch& padded,
   page.add(
       "5. The fused LSTM", [&] { return sum(model.lstm(model.embed(packed)).last_hidden()); },
       names +
-          "The whole loop is one entry. Open its twin to see the simple ops that it stands for.");
+          "The whole loop is one entry. Open its twin to see the simple ops that it stands for. "
+          "The entry has four outputs, and a name such as %1.1 means output 1 of entry %1, "
+          "counting from 0.");
 }
 
 }  // namespace
@@ -162,7 +223,7 @@ void names_in_an_lstm(Page& page, const Exports& exports) {
              packed);
 
   const Model model;
-  composed_runs(model, padded, packed);
+  composed_runs(model, padded);
   fused_runs(model, padded, packed, exports);
   add_chapters(page, model, padded, packed);
 }

@@ -17,6 +17,7 @@ int main(int argc, char** argv) {
                              {"--html", exports.html, Purpose::TapePage}},
                             overwrite);
     tour::Page page{.wanted = !exports.html.empty()};
+    tour::small_engine();
     tour::scalars(page);
     tour::control_flow(page);
     tour::names_in_an_lstm(page, exports);

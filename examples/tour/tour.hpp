@@ -29,6 +29,7 @@ struct Exports {
   std::string html;
 };
 
+void small_engine();
 void scalars(Page& page);
 void control_flow(Page& page);
 void names_in_an_lstm(Page& page, const Exports& exports);
