@@ -69,7 +69,7 @@ function shareLine(tape, row, share) {
 function backwardParts(tape, row) {
   const {entry, tensors, shares} = row;
   return [
-    ruleInWords.has(entry.op) && make("p", "rule", ruleInWords.get(entry.op)),
+    ruleInWords(shares) && make("p", "rule", ruleInWords(shares)),
     section("Receives its gradient", tensors, tensor => gradientCard(tape, tensor)),
     section("Hands on", shares, share => shareLine(tape, row, share), "") ?? paragraph("It has no gradient to hand on."),
     savedCards(tape, entry, "Releases what it saved", "saved"),
