@@ -311,7 +311,7 @@ TEST_CASE("a gradient is handed over as soon as its last use is passed") {
   Tensors taken(3);
   std::vector<Handover> handovers;
   for (const size_t i : {1, 0, 2}) {
-    handovers.push_back({weights[i], uses[i], [&, i] {
+    handovers.push_back({weights[i], [&, i] {
                            events += fmt::format("{} ", i);
                            taken[i] = take_gradient(weights[i]);
                          }});

@@ -1,5 +1,6 @@
 // `batched` runs the samples in order, with their ops put off. If they are independent, one that
-// needs a value stops and the next goes on, until all have stopped or ended. Then their work is run.
+// needs a value stops and the next goes on, until all have stopped or ended. Then their work is
+// run.
 #include "spool/autograd/batched.hpp"
 
 #include <list>

@@ -40,8 +40,8 @@ Fiber::Fiber(std::function<void()> body) {
   const context::stack_context stack = allocator.allocate();
   own_stack_ = {static_cast<char*>(stack.sp) - stack.size, stack.size};
   ASAN_UNPOISON_MEMORY_REGION(own_stack_.bottom, own_stack_.bytes);
-  inside_ = context::fiber(std::allocator_arg, context::preallocated(stack.sp, stack.size, stack), allocator,
-                           [this, body = std::move(body)](context::fiber&& caller) {
+  inside_ = context::fiber(std::allocator_arg, context::preallocated(stack.sp, stack.size, stack),
+                           allocator, [this, body = std::move(body)](context::fiber&& caller) {
                              arrived(nullptr, &outer_stack_.bottom, &outer_stack_.bytes);
                              outside_ = std::move(caller);
                              body();

@@ -61,7 +61,8 @@ struct Block {
     for (size_t i = 0; i < formula.steps.size(); ++i) {
       const auto& [mapping, operands, is_result] = formula.steps[i];
       if (wanted[i])
-        kernels::binary(mapping, dtype, value(operands[0]), value(operands[1]), into(values[i], formula.widths[i]));
+        kernels::binary(mapping, dtype, value(operands[0]), value(operands[1]),
+                        into(values[i], formula.widths[i]));
     }
   }
 
@@ -74,10 +75,13 @@ struct Block {
         const int32_t to = operands[k].array;
         if (to < 0 || !wanted[to]) continue;
         const bool is_part = formula.widths[i] < formula.widths[to];
-        if (is_part && !begun[to]) std::memset(into(gradients[to], 0).data.address, 0, rows * formula.widths[to] * element_size(dtype));
+        if (is_part && !begun[to])
+          std::memset(into(gradients[to], 0).data.address, 0,
+                      rows * formula.widths[to] * element_size(dtype));
         const auto& reads = mapping.definition().shares[k].reads;
         kernels::share(mapping, k, dtype,
-                       {reads[0] ? value(operands[0]) : kernels::Run{}, reads[1] ? value(operands[1]) : kernels::Run{},
+                       {reads[0] ? value(operands[0]) : kernels::Run{},
+                        reads[1] ? value(operands[1]) : kernels::Run{},
                         reads[2] ? values[i] : kernels::Run{}, gradients[i]},
                        into(part(gradients, operands[k]), formula.widths[i]), is_part || begun[to]);
         begun[to] = true;
@@ -124,7 +128,8 @@ std::vector<Tensor> composed(const Formula& formula, const std::vector<Tensor>& 
     for (const auto& [array, column] : operands) {
       if (array < 0) continue;
       const bool is_part = formula.widths[i] < formula.widths[array];
-      x.push_back(is_part ? slice(arrays[array], -1, column, column + formula.widths[i]) : arrays[array]);
+      x.push_back(is_part ? slice(arrays[array], -1, column, column + formula.widths[i])
+                          : arrays[array]);
     }
     arrays[i] = elementwise(mapping, x);
     if (is_result) results.push_back(arrays[i]);
@@ -143,7 +148,8 @@ std::vector<Layout> Fused::shape(Inputs x) const {
   }
   std::vector<Layout> results;
   for (size_t i = 0; i < body->steps.size(); ++i) {
-    if (body->steps[i].is_result) results.push_back({with_width(rows, body->widths[i]), x[0].dtype()});
+    if (body->steps[i].is_result)
+      results.push_back({with_width(rows, body->widths[i]), x[0].dtype()});
   }
   return results;
 }
@@ -163,8 +169,9 @@ std::vector<Tensor> Fused::compute(Forward& f) const {
     if (body->steps[i].is_result)
       values.set(i, {in(results.emplace_back(f.empty(results.size()))), false, body->widths[i]});
   }
-  for_each_block(*body, dtype, with_width(shape, 1).product(), values, nullptr,
-                 [&](const Block& block, int64_t /*row*/) { block.compute(*body, Arrays().set()); });
+  for_each_block(
+      *body, dtype, with_width(shape, 1).product(), values, nullptr,
+      [&](const Block& block, int64_t /*row*/) { block.compute(*body, Arrays().set()); });
   return results;
 }
 
@@ -172,7 +179,8 @@ Gradients Fused::derivative(const Backward& b) const {
   if (is_grad_enabled()) {
     return b.through([&](const std::vector<Tensor>& x) {
       std::vector<Tensor> results = composed(*body, x);
-      for (size_t i = 0; i < results.size(); ++i) results[i] = expand(results[i], b.entry()->outputs[i].shape);
+      for (size_t i = 0; i < results.size(); ++i)
+        results[i] = expand(results[i], b.entry()->outputs[i].shape);
       return results;
     });
   }
@@ -187,17 +195,20 @@ Gradients Fused::derivative(const Backward& b) const {
   InlineVector<std::pair<size_t, kernels::Run>, 4> incoming;
   for (size_t i = 0; i < b.inputs(); ++i) wanted[steps + i] = b.needs(i);
   for (size_t i = 0, result = 0; i < steps; ++i) {
-    for (const auto& [array, column] : body->steps[i].operands) wanted[i] = wanted[i] || (array >= 0 && wanted[array]);
+    for (const auto& [array, column] : body->steps[i].operands)
+      wanted[i] = wanted[i] || (array >= 0 && wanted[array]);
     if (!body->steps[i].is_result || !b.has_grad(result++) || !wanted[i]) continue;
     seeded[i] = reached[i] = true;
-    incoming.emplace_back(i, raw::rows_of(tensors.emplace_back(b.grad(result - 1)), with_width(shape, body->widths[i])));
+    incoming.emplace_back(i, raw::rows_of(tensors.emplace_back(b.grad(result - 1)),
+                                          with_width(shape, body->widths[i])));
   }
   for (size_t i = steps; i-- > 0;) {
     const auto& [mapping, operands, is_result] = body->steps[i];
     for (size_t k = 0; k < 2 && reached[i]; ++k) {
       if (operands[k].array < 0 || !wanted[operands[k].array]) continue;
       reached[operands[k].array] = true;
-      const std::array<int32_t, 3> named{operands[0].array, operands[1].array, static_cast<int32_t>(i)};
+      const std::array<int32_t, 3> named{operands[0].array, operands[1].array,
+                                         static_cast<int32_t>(i)};
       for (size_t j = 0; j < 3; ++j) {
         if (mapping.definition().shares[k].reads[j]) read[named[j]] = true;
       }
@@ -212,7 +223,8 @@ Gradients Fused::derivative(const Backward& b) const {
     const Dims whole = with_width(shape, body->widths[array]);
     if (read[array]) values.set(array, raw::rows_of(tensors.emplace_back(b.saved(i)), whole));
     if (reached[array])
-      gradients.set(array, {in(shares[i].values = empty(whole, dtype)), false, body->widths[array]});
+      gradients.set(array,
+                    {in(shares[i].values = empty(whole, dtype)), false, body->widths[array]});
   }
   for_each_block(*body, dtype, with_width(shape, 1).product(), values, &gradients,
                  [&](const Block& block, int64_t row) {
@@ -220,7 +232,8 @@ Gradients Fused::derivative(const Backward& b) const {
                    block.compute(*body, read);
                    for (auto [array, run] : incoming) {
                      run.data = run.data.plus(row * run.stride, dtype);
-                     kernels::unary(Function::clone, dtype, run, block.into(block.gradients[array], body->widths[array]));
+                     kernels::unary(Function::clone, dtype, run,
+                                    block.into(block.gradients[array], body->widths[array]));
                    }
                    block.differentiate(*body, wanted, seeded);
                  });
@@ -228,7 +241,8 @@ Gradients Fused::derivative(const Backward& b) const {
 }
 
 void Fused::settings(autograd::Settings& list) const {
-  for (const Formula::Step& step : body->steps) list.add_word("ops", step.mapping.definition().name);
+  for (const Formula::Step& step : body->steps)
+    list.add_word("ops", step.mapping.definition().name);
 }
 
 }  // namespace spool::batching

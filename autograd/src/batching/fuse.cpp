@@ -58,7 +58,9 @@ class Fuser {
   };
 
   Id maker(Id value) const { return trace_.values[value].maker; }
-  Id level_of(Id value) const { return maker(value) == none ? 0 : trace_.calls[maker(value)].level; }
+  Id level_of(Id value) const {
+    return maker(value) == none ? 0 : trace_.calls[maker(value)].level;
+  }
   bool is_needed(const Call& call) {
     return std::ranges::any_of(trace_.results(call), [&](Id value) { return needs_[value] != 0; });
   }
@@ -183,7 +185,8 @@ class Fuser {
     const Call last = trace_.calls[run];
     const auto is_plain = [](const Source& source, Id input) { return source.value == input; };
     if (notes_[run].size == 1 &&
-        std::equal(notes_[run].sources.begin(), notes_[run].sources.begin() + trace_.signature(last).inputs,
+        std::equal(notes_[run].sources.begin(),
+                   notes_[run].sources.begin() + trace_.signature(last).inputs,
                    trace_.inputs(last).begin(), is_plain))
       return last;
 
@@ -200,12 +203,14 @@ class Fuser {
       Formula::Step step{*trace_.signature(call).mapping, {}, needs_[result] != 0};
       for (size_t k = 0; const auto& [value, column] : notes_[id].sources) {
         if (value == none) break;
-        const Id array = is_made_in(value, run) ? notes_[maker(value)].step
-                                                : array_of_input(value, std::max(trace_.form(value).width, width));
+        const Id array = is_made_in(value, run)
+                             ? notes_[maker(value)].step
+                             : array_of_input(value, std::max(trace_.form(value).width, width));
         step.operands[k++] = {array, column};
         hash << array << column;
       }
-      hash << step.mapping.function << std::bit_cast<uint64_t>(step.mapping.settings[0]) << width << step.is_result;
+      hash << step.mapping.function << std::bit_cast<uint64_t>(step.mapping.settings[0]) << width
+           << step.is_result;
       formula_.steps.push_back(step);
       if (step.is_result) results_.push_back(result);
     }
@@ -215,8 +220,11 @@ class Fuser {
 
     forms_.clear();
     for (const Id input : inputs_) forms_.push_back(trace_.values[input].form);
-    const Id signature = trace_.signatures.find(ops_[number], trace_.signature(last).is_recorded, forms_);
-    const Call call{.signature = signature, .first = static_cast<Id>(trace_.operands.size()), .level = last.level};
+    const Id signature =
+        trace_.signatures.find(ops_[number], trace_.signature(last).is_recorded, forms_);
+    const Call call{.signature = signature,
+                    .first = static_cast<Id>(trace_.operands.size()),
+                    .level = last.level};
     trace_.operands.insert(trace_.operands.end(), inputs_.begin(), inputs_.end());
     trace_.operands.insert(trace_.operands.end(), results_.begin(), results_.end());
     return call;

@@ -17,8 +17,10 @@ class Pieces {
  public:
   void add(const Tensor& x, int64_t numel, const Dims* broadcast = nullptr) {
     const TensorImpl& t = impl(x);
-    pieces_.push_back(t.contiguous && t.numel == numel ? &x
-                          : &copies_.emplace_back(raw::clone(broadcast != nullptr ? raw::expand(x, *broadcast) : x)));
+    pieces_.push_back(t.contiguous && t.numel == numel
+                          ? &x
+                          : &copies_.emplace_back(
+                                raw::clone(broadcast != nullptr ? raw::expand(x, *broadcast) : x)));
     numel_ += numel;
   }
 
@@ -146,23 +148,26 @@ struct Joined {
   void differentiate(const Backward& b, std::span<const size_t> calls, Gradients& shares) const {
     const Entry& entry = *b.entry();
     const JoinedCall& joined = state->joined;
-    const std::shared_ptr<Entry> inner = calls.size() == joined.calls ? state->whole : run_again(entry, calls);
+    const std::shared_ptr<Entry> inner =
+        calls.size() == joined.calls ? state->whole : run_again(entry, calls);
     const size_t results = inner->outputs.size();
     std::vector<Tensor> gradients(results);
     for (size_t k = 0; k < results; ++k) {
       if (!b.has_grad(calls[0] * results + k)) continue;
       Pieces pieces;
-      for (const size_t call : calls) pieces.add(b.grad(call * results + k), b.grad(call * results + k).numel());
+      for (const size_t call : calls)
+        pieces.add(b.grad(call * results + k), b.grad(call * results + k).numel());
       gradients[k] = pieces.joined(inner->outputs[k].shape.from(1), true);
     }
     std::vector<uint8_t> needed;
     for (const JoinedCall::Argument& argument : joined.arguments) {
-      needed.push_back(std::ranges::any_of(
-          calls, [&](size_t call) { return b.needs(argument.first + (argument.is_shared ? 0 : call)); }));
+      needed.push_back(std::ranges::any_of(calls, [&](size_t call) {
+        return b.needs(argument.first + (argument.is_shared ? 0 : call));
+      }));
     }
     Gradients given = inner->op->derivative(Backward(inner, gradients, needed, b.retains_graph()));
-    require(given.size() == needed.size(), "{}: the derivative gave {} gradients for {} inputs", name,
-            given.size(), needed.size());
+    require(given.size() == needed.size(), "{}: the derivative gave {} gradients for {} inputs",
+            name, given.size(), needed.size());
 
     for (size_t i = 0; i < given.size(); ++i) {
       if (needed[i] == 0 || !given[i].values.defined()) continue;
@@ -171,13 +176,14 @@ struct Joined {
       check_share(name, i, input.shape, input.dtype, given[i]);
       if (!argument.is_shared) {
         Cutter cutter(whole_of(std::move(given[i]), input.shape));
-        for (const size_t call : calls) shares[argument.first + call] = cutter.next(piece(entry, argument, call));
+        for (const size_t call : calls)
+          shares[argument.first + call] = cutter.next(piece(entry, argument, call));
         continue;
       }
       Gradient& share = shares[argument.first];
-      share = !share.values.defined()
-                  ? std::move(given[i])
-                  : whole_of(std::move(share), input.shape) + whole_of(std::move(given[i]), input.shape);
+      share = !share.values.defined() ? std::move(given[i])
+                                      : whole_of(std::move(share), input.shape) +
+                                            whole_of(std::move(given[i]), input.shape);
     }
   }
 
@@ -186,10 +192,15 @@ struct Joined {
     const JoinedCall& joined = state->joined;
     std::vector<std::vector<Tensor>> inputs(joined.calls);
     for (size_t i = 0; const JoinedCall::Argument& argument : joined.arguments) {
-      const std::vector<Tensor> pieces = argument.is_shared ? std::vector(joined.calls, entry.saved[i].tensor) : saved_pieces(entry, i);
+      const std::vector<Tensor> pieces = argument.is_shared
+                                             ? std::vector(joined.calls, entry.saved[i].tensor)
+                                             : saved_pieces(entry, i);
       for (size_t call = 0; call < joined.calls; ++call) {
-        inputs[call].push_back(argument.is_shared ? pieces[call]
-                                   : rows_with_history(pieces[call], entry.inputs[argument.first + call], argument.row));
+        inputs[call].push_back(argument.is_shared
+                                   ? pieces[call]
+                                   : rows_with_history(pieces[call],
+                                                       entry.inputs[argument.first + call],
+                                                       argument.row));
       }
       ++i;
     }
@@ -204,7 +215,8 @@ struct Joined {
   /// `piece` as rows that were computed from `input`, which was broadcast to it.
   static Tensor rows_with_history(const Tensor& piece, const Input& input, const Dims& row) {
     const TensorImpl& t = impl(piece);
-    const Tensor x = raw::view(piece, {input.shape, t.strides.from(t.shape.size() - input.shape.size())});
+    const Tensor x =
+        raw::view(piece, {input.shape, t.strides.from(t.shape.size() - input.shape.size())});
     if (input.edge.entry) set_history(x, input.edge);
     return reshape(expand(x, t.shape), Dims{-1}.followed_by(row)).contiguous();
   }
@@ -226,7 +238,8 @@ std::vector<Tensor> run_joined(JoinedCall call, Inputs inputs,
     bool needs_grad = false;
     for (size_t i = 0; i < call.calls; ++i) {
       const Tensor& x = inputs[argument.first + i];
-      const Dims shape = piece_shape(call, argument, impl(x).shape, *results[i * results_of_one].shape);
+      const Dims shape =
+          piece_shape(call, argument, impl(x).shape, *results[i * results_of_one].shape);
       pieces.add(x, shape.product(), &shape);
       needs_grad = needs_grad || impl(x).requires_grad;
     }
@@ -254,19 +267,24 @@ std::vector<Tensor> run_joined(JoinedCall call, Inputs inputs,
   std::shared_ptr<Entry> whole = entry_of(wholes);
   if (whole) {
     const auto is_saved = [](const Tensor& x, std::span<const Tensor> among) {
-      return std::ranges::any_of(among, [&](const Tensor& y) { return y.defined() && impl(y).data == impl(x).data; });
+      return std::ranges::any_of(
+          among, [&](const Tensor& y) { return y.defined() && impl(y).data == impl(x).data; });
     };
     std::vector<Tensor> inner;
     for (const Saved& saved : whole->saved) {
       if (saved.tensor.defined()) inner.push_back(saved.tensor);
     }
-    for (const Tensor& x : joined) recorder.save(x.defined() && is_saved(x, inner) ? x : for_running_again(x));
+    for (const Tensor& x : joined)
+      recorder.save(x.defined() && is_saved(x, inner) ? x : for_running_again(x));
     for (const Tensor& x : inner) {
       if (!is_saved(x, joined)) recorder.save(x);
     }
   }
   const char* const name = call.op->name();
-  recorder.finish(Op(Joined{name, std::make_shared<Joined::State>(Joined::State{std::move(call), std::move(whole)})}, Author::Spool), outputs);
+  recorder.finish(Op(Joined{name, std::make_shared<Joined::State>(
+                                      Joined::State{std::move(call), std::move(whole)})},
+                     Author::Spool),
+                  outputs);
   return outputs;
 }
 

@@ -49,7 +49,8 @@ class Numbering {
   };
 
   void grow() {
-    const List<Slot> old = std::exchange(slots_, List<Slot>(std::max<size_t>(4 * slots_.size(), 64)));
+    const List<Slot> old =
+        std::exchange(slots_, List<Slot>(std::max<size_t>(4 * slots_.size(), 64)));
     for (const Slot& slot : old) {
       if (slot.number == none) continue;
       size_t at = slot.bits;

@@ -19,9 +19,7 @@ struct BrokenPromise final : Promise {
 } broken_promise;
 
 /// A constant this small is known by its elements, so that each `1 - x` has the same 1.
-bool is_small_constant(const TensorImpl& t) {
-  return !t.requires_grad && t.shape.empty();
-}
+bool is_small_constant(const TensorImpl& t) { return !t.requires_grad && t.shape.empty(); }
 
 bool is_the_same(const TensorImpl& a, const TensorImpl& b) {
   if (a.dtype != b.dtype || a.requires_grad != b.requires_grad || a.shape != b.shape) return false;
@@ -51,9 +49,9 @@ Id Region::value_of(const Tensor& x) {
   if (t.promise == this) return static_cast<Id>(t.ticket);
   uint64_t identity = reinterpret_cast<uintptr_t>(t.data);
   if (is_small_constant(t)) std::memcpy(&(identity = 0), t.data, element_size(t.dtype));
-  const auto [number, is_new] = given_numbers_.find_or_add(Hash() << identity << t.numel, [&](Id other) {
-    return is_the_same(t, impl(trace_.tensors[given_[other]]));
-  });
+  const auto [number, is_new] = given_numbers_.find_or_add(
+      Hash() << identity << t.numel,
+      [&](Id other) { return is_the_same(t, impl(trace_.tensors[given_[other]])); });
   if (!is_new) return given_[number];
   if (!t.storage->awaited && !t.storage->awaited.exchange(true)) bytes_ += t.storage->bytes();
   const Value value{signatures_.form_of(t.shape, t.strides, t.dtype), none, t.requires_grad};
@@ -97,14 +95,16 @@ bool Region::put_off(const Op& op, Inputs inputs, Op::Results& results) {
   for (Id i = 0; i < signature.results; ++i) {
     const Id form_id = signatures_.result_form(signature, i);
     const Form& form = signatures_.form(form_id);
-    TensorImpl& t = peek(results.emplace_back(make_recycled<TensorImpl>(*this, std::ssize(awaiting), form)));
+    TensorImpl& t =
+        peek(results.emplace_back(make_recycled<TensorImpl>(*this, std::ssize(awaiting), form)));
     t.requires_grad = is_recorded && is_floating(form.dtype);
     trace_.operands.push_back(add_value({form_id, call, t.requires_grad}, &t));
     if (!signature.is_view) {
       bytes_ += form.numel * element_size(form.dtype);
       continue;
     }
-    // `+=` finds a tensor's views through its storage. One that is put off gets a stand-in for that.
+    // `+=` finds a tensor's views through its storage. One that is put off gets a stand-in for
+    // that.
     std::shared_ptr<Storage>& storage = peek(inputs[0]).storage;
     if (!storage) storage = make_recycled<Storage>(0);
     t.storage = storage;
@@ -116,7 +116,8 @@ void Region::keep(const char* reader) {
   require(std::this_thread::get_id() == thread_,
           "{}: another thread used a tensor that is not computed yet; use it after {} returns",
           name_, name_);
-  require(!is_running_, "{}: an op's rule read a tensor that is not among its inputs; list it there", name_);
+  require(!is_running_,
+          "{}: an op's rule read a tensor that is not among its inputs; list it there", name_);
   wait ? wait(reader) : flush(reader);
 }
 
@@ -169,7 +170,8 @@ void Region::run(const char* reason) {
 }
 
 void run_together(const char* name, const std::function<void(Region*)>& body) {
-  const bool is_inside = modes.scheduler != nullptr && static_cast<Region*>(modes.scheduler)->is_lazy();
+  const bool is_inside =
+      modes.scheduler != nullptr && static_cast<Region*>(modes.scheduler)->is_lazy();
   if (is_inside || Observers::any_needs(modes.observers, Observer::Detail::EveryOp))
     return body(nullptr);
   Region region(name);

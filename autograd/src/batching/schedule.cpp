@@ -69,7 +69,8 @@ class Schedule {
 
   void link() {
     for (Id id = 0; id < std::ssize(calls_); ++id) {
-      for (const Id result : trace_.results(calls_[id])) uses_[result] = {id, 0, trace_.values[result].is_held};
+      for (const Id result : trace_.results(calls_[id]))
+        uses_[result] = {id, 0, trace_.values[result].is_held};
     }
     for (Id id = static_cast<Id>(calls_.size()); id-- > 0;) {
       const Call& call = calls_[id];
@@ -112,14 +113,16 @@ class Schedule {
     if (trace_.signature(call).kind == none) return alone_.push_back(id);
     tasks_[id].group = group_of(call);
     Queue& queue = groups_[tasks_[id].group];
-    const Urgency urgency{static_cast<uint64_t>(tasks_[id].height) << 32 | ~static_cast<uint32_t>(id)};
+    const Urgency urgency{static_cast<uint64_t>(tasks_[id].height) << 32 |
+                          ~static_cast<uint32_t>(id)};
     queue.push(urgency);
     if (queue.top() == urgency) most_urgent_.push(urgency);
   }
 
   Inputs tensors_of(std::span<const Id> values) {
     inputs_.clear();
-    for (const Id value : values) inputs_.emplace_back(value == none ? left_out_ : trace_.tensors[value]);
+    for (const Id value : values)
+      inputs_.emplace_back(value == none ? left_out_ : trace_.tensors[value]);
     return std::span<const detail::Borrowed>(inputs_);
   }
 
@@ -139,7 +142,8 @@ class Schedule {
     if (signature.kind != none && !trace_.signatures.kind(signature.kind).joining.shared.empty()) {
       report_.products += calls;
       ++report_.joined_products;
-    } else if (calls == 1 && !signature.is_view && signature.mapping == nullptr && !signature.op.as<Fused>()) {
+    } else if (calls == 1 && !signature.is_view && signature.mapping == nullptr &&
+               !signature.op.as<Fused>()) {
       ++report_.unfused[signature.op->name()];
     }
   }
@@ -160,7 +164,8 @@ class Schedule {
     // More rows than this run no faster, and fall out of the cache before they are used.
     constexpr int64_t enough_rows = 128, enough_elements = 1 << 16;
     members_.clear();
-    for (int64_t rows = 0, elements = 0; !queue.empty() && (rows < enough_rows || elements < enough_elements); queue.pop()) {
+    for (int64_t rows = 0, elements = 0;
+         !queue.empty() && (rows < enough_rows || elements < enough_elements); queue.pop()) {
       const Call& call = calls_[members_.emplace_back(queue.top().call())];
       rows += trace_.signature(call).rows;
       elements += trace_.form(trace_.results(call)[0]).numel;
@@ -178,19 +183,24 @@ class Schedule {
       // What broadcasts need not be copied for each call, so long as one input gives the rows.
       const bool gives_rows = i + 1 == signature.inputs && values_.size() == static_cast<size_t>(i);
       const bool is_shared =
-          kind.rows[i] == none || (joined.broadcasts && !gives_rows && trace_.form(first).shape.size() <= 1 &&
-                                   std::ranges::all_of(members_, [&](Id member) { return input(member) == first; }));
-      joined.arguments.push_back({is_shared, values_.size(), is_shared ? Dims{} : trace_.signatures.form(kind.rows[i]).shape});
-      for (const Id member : std::span(members_).first(is_shared ? 1 : members_.size())) values_.push_back(input(member));
+          kind.rows[i] == none ||
+          (joined.broadcasts && !gives_rows && trace_.form(first).shape.size() <= 1 &&
+           std::ranges::all_of(members_, [&](Id member) { return input(member) == first; }));
+      joined.arguments.push_back({is_shared, values_.size(),
+                                  is_shared ? Dims{} : trace_.signatures.form(kind.rows[i]).shape});
+      for (const Id member : std::span(members_).first(is_shared ? 1 : members_.size()))
+        values_.push_back(input(member));
     }
     results_.clear();
     for (const Id member : members_) {
-      for (const Id value : trace_.results(calls_[member])) results_.push_back({&trace_.form(value).shape, uses_[value].is_seen});
+      for (const Id value : trace_.results(calls_[member]))
+        results_.push_back({&trace_.form(value).shape, uses_[value].is_seen});
     }
     modes.grad_enabled = signature.is_recorded;
     std::vector<Tensor> results = run_joined(std::move(joined), tensors_of(values_), results_);
     count(signature, std::ssize(members_));
-    for (size_t i = 0; i < members_.size(); ++i) finish(members_[i], &results[i * signature.results]);
+    for (size_t i = 0; i < members_.size(); ++i)
+      finish(members_[i], &results[i * signature.results]);
   }
 
   Trace& trace_;

@@ -38,7 +38,8 @@ Id Signatures::form_of(const Dims& shape, const Dims& strides, DType dtype) {
     return form.shape == shape && form.strides == strides && form.dtype == dtype;
   });
   if (!is_new) return id;
-  Form& form = forms_.emplace_back(Form{{shape, strides, dtype}, shape.empty() ? 1 : shape.back(), id});
+  Form& form =
+      forms_.emplace_back(Form{{shape, strides, dtype}, shape.empty() ? 1 : shape.back(), id});
   const Dims rows = shape.empty() ? shape : shape.with(shape.size() - 1, 1);
   form.rows = form_of(rows, rows, dtype);
   return id;
@@ -66,14 +67,15 @@ Id Signatures::find(const Op& op, bool is_recorded, std::span<const Id> input_fo
 void Signatures::ask_rules(Signature& signature) {
   std::vector<Tensor> inputs;
   for (const Id form : std::span(operands_).subspan(signature.first, signature.inputs))
-    inputs.emplace_back(form == none ? nullptr : make_recycled<TensorImpl>(no_elements, -1, forms_[form]));
+    inputs.emplace_back(form == none ? nullptr
+                                     : make_recycled<TensorImpl>(no_elements, -1, forms_[form]));
   const ModesScope as_in_compute({.grad_enabled = false});
   const Op& op = signature.op;
   const std::vector<Layout> results = op->shape(inputs);
   const std::optional<Joining> joining = op->batching(inputs);
   for (const Layout& result : results) {
-    operands_.push_back(form_of(result.shape, result.strides.value_or(row_major_strides(result.shape)),
-                                result.dtype));
+    operands_.push_back(form_of(
+        result.shape, result.strides.value_or(row_major_strides(result.shape)), result.dtype));
   }
   signature.results = static_cast<Id>(results.size());
   signature.has_check = op->has_check();
@@ -96,8 +98,11 @@ void Signatures::ask_rules(Signature& signature) {
 Id Signatures::kind_of(Signature& signature, Joining joining) {
   const Form& result = forms_[result_form(signature, 0)];
   const Op& op = joining.op ? joining.op : signature.op;
-  Kind kind{{0, joining.shared, joining.broadcasts, Op(op, signature.op.author())}, signature.is_recorded, {}};
-  const size_t leading = joining.broadcasts ? std::max<size_t>(result.shape.size(), 1) - 1 : joining.leading;
+  Kind kind{{0, joining.shared, joining.broadcasts, Op(op, signature.op.author())},
+            signature.is_recorded,
+            {}};
+  const size_t leading =
+      joining.broadcasts ? std::max<size_t>(result.shape.size(), 1) - 1 : joining.leading;
   if (signature.results > 64 || leading > result.shape.size()) return none;
   signature.rows = result.shape.first(leading).product();
 
@@ -110,7 +115,8 @@ Id Signatures::kind_of(Signature& signature, Joining joining) {
     }
     const Form& form = forms_[id];
     if (form.numel == 0 || form.shape.size() == Dims::capacity) return none;
-    require(joining.broadcasts || (leading <= form.shape.size() && form.shape.first(leading) == result.shape.first(leading)),
+    require(joining.broadcasts || (leading <= form.shape.size() &&
+                                   form.shape.first(leading) == result.shape.first(leading)),
             "{}: the batching rule takes {} leading dims for rows, but shapes {} and {} differ in "
             "those. List an input that has no rows in .shared",
             op->name(), leading, form.shape, result.shape);
@@ -120,8 +126,8 @@ Id Signatures::kind_of(Signature& signature, Joining joining) {
   const auto [id, is_new] = kind_numbers_.find_or_add(hash, [&](Id other) {
     const Kind& known = kinds_[other];
     return known.is_recorded == kind.is_recorded && known.rows == kind.rows &&
-           known.joining.shared == joining.shared && known.joining.broadcasts == joining.broadcasts &&
-           known.joining.op == op;
+           known.joining.shared == joining.shared &&
+           known.joining.broadcasts == joining.broadcasts && known.joining.op == op;
   });
   if (is_new) kinds_.push_back(std::move(kind));
   return id;

@@ -20,7 +20,8 @@ struct Kind {
   /// Its op is set, and its `leading` is not.
   Joining joining;
   bool is_recorded;
-  /// For each input and result, a row's dtype and shape; or `none` for one that is shared or left out.
+  /// For each input and result, a row's dtype and shape; or `none` for one that is shared or left
+  /// out.
   std::vector<Id> rows;
 };
 

@@ -41,7 +41,8 @@ struct Trace {
     return std::span(operands).subspan(call.first, signature(call).inputs);
   }
   std::span<Id> results(const Call& call) {
-    return std::span(operands).subspan(call.first + signature(call).inputs, signature(call).results);
+    return std::span(operands).subspan(call.first + signature(call).inputs,
+                                       signature(call).results);
   }
 
   Signatures& signatures;

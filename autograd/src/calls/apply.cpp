@@ -29,7 +29,8 @@ Tensor autograd::apply(const Op& op, Inputs inputs) {
   if (!op) fail("apply: the Op is empty");
   Op::Results results;
   apply_into(op, inputs, results);
-  if (results.size() != 1) fail("{}: the op has {} results; use apply_all", op->name(), results.size());
+  if (results.size() != 1)
+    fail("{}: the op has {} results; use apply_all", op->name(), results.size());
   return std::move(results[0]);
 }
 
@@ -42,7 +43,8 @@ std::vector<Tensor> autograd::apply_all(const Op& op, Inputs inputs) {
 
 Tensor Tensor::detach() const {
   if (peek(*this).promise == nullptr) return raw::alias(*this);
-  const ModesScope constant({.grad_enabled = false, .observers = modes.observers, .scheduler = modes.scheduler});
+  const ModesScope constant(
+      {.grad_enabled = false, .observers = modes.observers, .scheduler = modes.scheduler});
   return apply(Detach{}, {*this});
 }
 
@@ -55,7 +57,8 @@ void Inputs::throw_out_of_range(size_t i) const {
 }
 
 Tensor detail::view_of(const Tensor& base, const Layout& layout) {
-  return Tensor(make_recycled<TensorImpl>(impl(base), layout.shape, *layout.strides, layout.offset));
+  return Tensor(
+      make_recycled<TensorImpl>(impl(base), layout.shape, *layout.strides, layout.offset));
 }
 
 void detail::throw_no_rule(const char* op, const char* rule) {

@@ -37,7 +37,8 @@ void Primitive::finish(std::span<Tensor> outputs, Derivative derivative) {
   if (!recording()) return recorder_.finish({}, outputs);
   require(derivative != nullptr, "{}: the derivative is empty", name_);
   Closure::Captured captured{std::move(derivative), std::move(attributes_)};
-  recorder_.finish(Closure{name_, std::make_shared<Closure::Captured>(std::move(captured))}, outputs);
+  recorder_.finish(Closure{name_, std::make_shared<Closure::Captured>(std::move(captured))},
+                   outputs);
 }
 
 }  // namespace spool

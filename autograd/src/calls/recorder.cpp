@@ -30,7 +30,8 @@ Recorder::~Recorder() noexcept(false) {
 
 void Recorder::save(const Tensor& tensor) {
   if (entry_)
-    spool::save(*entry_, tensor, users_op_ && tensor.defined() && users_op_->is_intermediate(tensor));
+    spool::save(*entry_, tensor,
+                users_op_ && tensor.defined() && users_op_->is_intermediate(tensor));
 }
 
 void Recorder::save_for(size_t input, const Tensor& tensor) {

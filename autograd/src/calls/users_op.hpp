@@ -34,7 +34,8 @@ struct detail::UsersOp {
 /// A user's op, with a derivative that is watched, on gradients that are its own to write to.
 Op guarded(const Op& op);
 
-/// Throws unless a user's compute rule gave what the shape rule says, and lays that out as promised.
+/// Throws unless a user's compute rule gave what the shape rule says, and lays that out as
+/// promised.
 void require_promised_results(const Op& op, Inputs inputs, std::span<Tensor> results);
 
 /// While it lives, a user's code may write to these gradients through any handle. Nothing else

@@ -7,12 +7,12 @@
 
 #include "calls/apply.hpp"
 #include "calls/scheduler.hpp"
-#include "writes/writes.hpp"
 #include "kernels/elementwise/random.hpp"
 #include "spool/autograd.hpp"
 #include "tape/history.hpp"
 #include "tensor/random.hpp"
 #include "tensor/raw.hpp"
+#include "writes/writes.hpp"
 
 namespace spool {
 namespace {

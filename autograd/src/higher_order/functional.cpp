@@ -68,7 +68,7 @@ std::vector<Tensor> jacobian_of(const Tensor& output, const TensorList& inputs, 
 
 VjpResult<std::vector<Tensor>> vjp(const TensorFunction& f, const TensorList& inputs,
                                    const TensorList& v, const FunctionalOptions& options) {
-  const deferred::AtOnce at_once;
+  const AtOnce at_once("a derivative");
   const EnableGrad recording;
   const TensorList x = variables(inputs, options.create_graph);
   TensorList outputs = f(x);
@@ -80,7 +80,7 @@ VjpResult<std::vector<Tensor>> vjp(const TensorFunction& f, const TensorList& in
 // u ↦ uᵀJ is linear, with Jacobian Jᵀ at any u. So pulling v back through it gives Jv.
 JvpResult<std::vector<Tensor>> jvp(const TensorFunction& f, const TensorList& inputs,
                                    const TensorList& v, const FunctionalOptions& options) {
-  const deferred::AtOnce at_once;
+  const AtOnce at_once("a derivative");
   require(v.empty() || v.size() == inputs.size(), "jvp: got {} vectors for {} inputs", v.size(),
           inputs.size());
   TensorList directions;
@@ -102,7 +102,7 @@ JvpResult<std::vector<Tensor>> jvp(const TensorFunction& f, const TensorList& in
 
 std::vector<std::vector<Tensor>> jacobian(const TensorFunction& f, const TensorList& inputs,
                                           const FunctionalOptions& options) {
-  const deferred::AtOnce at_once;
+  const AtOnce at_once("a derivative");
   const EnableGrad recording;
   const TensorList x = variables(inputs, options.create_graph);
   std::vector<std::vector<Tensor>> blocks;

@@ -3,8 +3,8 @@
 
 #include <set>
 
-#include "spool/autograd/grad_mode.hpp"
 #include "higher_order/gradients.hpp"
+#include "spool/autograd/grad_mode.hpp"
 #include "tensor/modes.hpp"
 
 namespace spool {

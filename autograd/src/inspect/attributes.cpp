@@ -6,7 +6,6 @@
 #include <cstring>
 #include <limits>
 
-
 namespace spool {
 namespace {
 
@@ -37,7 +36,9 @@ std::string joined(std::span<const Attribute> values) {
 std::vector<Attribute> settings_of(const Entry& entry) {
   struct List final : autograd::Settings {
     void add(const char* name, Scalar value) override { found.push_back({name, value}); }
-    void add_word(const char* name, const char* word) override { found.push_back({name, {}, word}); }
+    void add_word(const char* name, const char* word) override {
+      found.push_back({name, {}, word});
+    }
     std::vector<Attribute> found;
   } list;
   if (entry.op) entry.op->settings(list);

@@ -1,7 +1,8 @@
 // Leaves, and what users attach to a tensor: its grad(), hooks and name.
+#include "leaves/attachments.hpp"
+
 #include "calls/scheduler.hpp"
 #include "calls/users_op.hpp"
-#include "leaves/attachments.hpp"
 #include "spool/autograd/grad.hpp"
 #include "tape/release.hpp"
 #include "tensor/raw.hpp"

@@ -56,8 +56,8 @@ void spread_rows(Attachments& attachments, const Tensor& table);
 /// Tells each leaf that a pass adds to its `grad()`, and to which others'.
 void note_reached(std::span<const std::shared_ptr<Entry>> reached);
 
-/// `output.backward()`. The leaves in `early` get their gradients as soon as those are complete, and
-/// then their function is called.
+/// `output.backward()`. The leaves in `early` get their gradients as soon as those are complete,
+/// and then their function is called.
 void backward_into_leaves(const Tensor& output, const Tensor& seed, bool retain_graph,
                           const std::map<const Entry*, std::function<void()>>& early = {});
 

@@ -1,9 +1,8 @@
 // A gradient of which each rank holds a share, until all of them gather it.
-#include "parallel/shares.hpp"
-
 #include <utility>
 
 #include "leaves/attachments.hpp"
+#include "parallel/shares.hpp"
 
 namespace spool {
 

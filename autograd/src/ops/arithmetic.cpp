@@ -3,7 +3,8 @@
 namespace spool {
 namespace {
 
-Tensor promoted(Function function, const Operand& a, const Operand& b, DType at_least = DType::Bool) {
+Tensor promoted(Function function, const Operand& a, const Operand& b,
+                DType at_least = DType::Bool) {
   const auto [x, y] = promote(a, b, at_least);
   return elementwise(function, {x, y});
 }
@@ -28,7 +29,9 @@ Tensor sub(const Operand& a, const Operand& b) {
   return elementwise(Function::sub, {x, y});
 }
 
-Tensor div(const Operand& a, const Operand& b) { return promoted(Function::div, a, b, DType::Float32); }
+Tensor div(const Operand& a, const Operand& b) {
+  return promoted(Function::div, a, b, DType::Float32);
+}
 
 Tensor logaddexp(const Operand& a, const Operand& b) {
   return promoted(Function::logaddexp, a, b, DType::Float32);

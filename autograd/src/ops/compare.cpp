@@ -11,7 +11,9 @@ struct Compare {
   raw::Comparison comparison;
   bool operator==(const Compare&) const = default;
 
-  Layout shape(Inputs x) const { return {raw::broadcast_shape(name, x[0].shape(), x[1].shape()), DType::Bool}; }
+  Layout shape(Inputs x) const {
+    return {raw::broadcast_shape(name, x[0].shape(), x[1].shape()), DType::Bool};
+  }
   Tensor compute(Forward& f) const { return raw::compare(name, comparison, f[0], f[1]); }
   std::optional<Joining> batching(Inputs /*x*/) const { return Joining{.broadcasts = true}; }
 };

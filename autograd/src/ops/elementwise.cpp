@@ -81,7 +81,9 @@ Gradients Elementwise::derivative(const Backward& b) const {
   return shares;
 }
 
-std::optional<Joining> Elementwise::batching(Inputs /*x*/) const { return Joining{.broadcasts = true}; }
+std::optional<Joining> Elementwise::batching(Inputs /*x*/) const {
+  return Joining{.broadcasts = true};
+}
 
 void Elementwise::settings(autograd::Settings& list) const {
   for (size_t i = 0; const char* setting : mapping.definition().settings) {
@@ -91,9 +93,13 @@ void Elementwise::settings(autograd::Settings& list) const {
 
 std::string Elementwise::formula(size_t input) const {
   const kernels::Definition& row = mapping.definition();
-  const std::map<std::string_view, std::string_view> shown{
-      {row.inputs[0], "{0}"}, {row.inputs[1], "{1}"}, {"y", "{y}"}, {"g", "{g}"},
-      {"*", "×"},             {"/", "÷"},             {"-", "−"}};
+  const std::map<std::string_view, std::string_view> shown{{row.inputs[0], "{0}"},
+                                                           {row.inputs[1], "{1}"},
+                                                           {"y", "{y}"},
+                                                           {"g", "{g}"},
+                                                           {"*", "×"},
+                                                           {"/", "÷"},
+                                                           {"-", "−"}};
   std::string text;
   kernels::for_each_token(row.shares[input].formula, [&](std::string_view token) {
     text += shown.contains(token) ? shown.at(token) : token;

@@ -67,7 +67,8 @@ struct AtElements {
   static std::optional<Joining> joining(const T& op, Inputs x) {
     const Dims whole = x[0].shape(), index = x[x.size() - 1].shape();
     const size_t along = wrap_dim(op.name, op.dim, whole);
-    if (index.size() != whole.size() || index.first(along) != whole.first(along)) return std::nullopt;
+    if (index.size() != whole.size() || index.first(along) != whole.first(along))
+      return std::nullopt;
     return rows_before_dim(op, x[0]);
   }
 };
@@ -81,7 +82,8 @@ struct Gather : AtElements {
   }
   Gradients derivative(const Backward& b) const {
     // In a vector, the share goes to the elements that were read, and costs nothing for the rest.
-    if (b.shape(0).size() == 1 && b.grad().dim() == 1) return {Gradient::rows(b.grad(), 0, b.saved(0)), Tensor{}};
+    if (b.shape(0).size() == 1 && b.grad().dim() == 1)
+      return {Gradient::rows(b.grad(), 0, b.saved(0)), Tensor{}};
     return {scattered_sum(b.shape(0), dim, b.saved(0), b.grad()), Tensor{}};
   }
   std::optional<Joining> batching(Inputs x) const { return joining(*this, x); }
@@ -126,7 +128,8 @@ Tensor scatter_add(const Tensor& x, int64_t dim, const Tensor& index, const Tens
     return reshape(scatter_add(with_a_dim(x), dim, with_a_dim(index), with_a_dim(source)),
                    x.shape());
   require_elements("scatter_add", x, dim, index);
-  return apply(ScatterAdd{{"scatter_add", dim}}, {x, covered_part("scatter_add", x, index, source), index});
+  return apply(ScatterAdd{{"scatter_add", dim}},
+               {x, covered_part("scatter_add", x, index, source), index});
 }
 
 Tensor scatter(const Tensor& x, int64_t dim, const Tensor& index, const Operand& source) {

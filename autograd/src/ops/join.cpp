@@ -17,12 +17,14 @@ std::vector<Tensor> in_common_dtype(const char* op, std::vector<Tensor> tensors)
 
 constexpr auto own_part = "Each input gets its own part of the gradient.";
 
-/// Copies the parts, one after another, into dim `along` of the result. With `adds_dim` they lack it.
+/// Copies the parts, one after another, into dim `along` of the result. With `adds_dim` they lack
+/// it.
 Tensor concatenate(const Forward& f, size_t along, bool adds_dim) {
   Tensor result = f.empty();
   const TensorImpl& whole = impl(result);
-  const Dims strides = adds_dim ? whole.strides.first(along).followed_by(whole.strides.from(along + 1))
-                                : whole.strides;
+  const Dims strides = adds_dim
+                           ? whole.strides.first(along).followed_by(whole.strides.from(along + 1))
+                           : whole.strides;
   for (int64_t start = 0; const Tensor& part : f.inputs()) {
     const Dims& shape = impl(part).shape;
     raw::copy(part, raw::view(result, {shape, strides, start * whole.strides[along]}));
@@ -49,7 +51,9 @@ struct Cat {
     }
     return {first.with(along, total), parts[0].dtype()};
   }
-  Tensor compute(Forward& f) const { return concatenate(f, wrap_dim(name, dim, f.layout().shape), false); }
+  Tensor compute(Forward& f) const {
+    return concatenate(f, wrap_dim(name, dim, f.layout().shape), false);
+  }
   Gradients derivative(const Backward& b) const {
     const size_t along = wrap_dim(name, dim, b.shape(0));
     Gradients gradients;
@@ -86,7 +90,9 @@ struct Stack {
             "stack: dim {} is out of range for shape {}; expected {} to {}", dim, first, -places,
             places - 1);
     const size_t at = place(parts[0]);
-    return {first.first(at).followed_by({static_cast<int64_t>(parts.size())}).followed_by(first.from(at)),
+    return {first.first(at)
+                .followed_by({static_cast<int64_t>(parts.size())})
+                .followed_by(first.from(at)),
             parts[0].dtype()};
   }
   Tensor compute(Forward& f) const { return concatenate(f, place(f[0]), true); }

@@ -40,8 +40,10 @@ Tensor clamp(const Tensor& x, const ClampOptions& bounds) {
     const Tensor raised = bounds.min ? maximum(x, *bounds.min) : x;
     return bounds.max ? minimum(raised, *bounds.max) : raised;
   }
-  const Tensor raised = bounds.min ? elementwise({Function::clamp_min, bounds.min->to<double>()}, {x}) : x;
-  return bounds.max ? elementwise({Function::clamp_max, bounds.max->to<double>()}, {raised}) : raised;
+  const Tensor raised =
+      bounds.min ? elementwise({Function::clamp_min, bounds.min->to<double>()}, {x}) : x;
+  return bounds.max ? elementwise({Function::clamp_max, bounds.max->to<double>()}, {raised})
+                    : raised;
 }
 
 }  // namespace spool

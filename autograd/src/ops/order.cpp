@@ -13,7 +13,9 @@ struct FirstExtreme {
   int64_t dim;
   bool operator==(const FirstExtreme&) const = default;
 
-  kernels::Axis axis(const Tensor& x) const { return raw::axis_of(x.shape(), wrap_dim(name, dim, x.shape())); }
+  kernels::Axis axis(const Tensor& x) const {
+    return raw::axis_of(x.shape(), wrap_dim(name, dim, x.shape()));
+  }
   std::vector<Layout> shape(Inputs x) const {
     require(axis(x[0]).size > 0, "{}: dim {} of shape {} is empty", name, dim, x[0].shape());
     const Dims shape = reduced_shape(name, x[0].shape(), dim, {keepdim});
@@ -56,7 +58,8 @@ struct Extreme : Reduction {
     const Tensor y = reshape(b.saved(1), kept(b.shape(0)));
     Tensor winners = b.saved(0) == y;
     if (any(isnan(y))) winners = winners | isnan(b.saved(0));
-    return {where(winners, reshape(b.grad(), y.shape()) / sum(winners, dims, {.keepdim = true}), 0)};
+    return {
+        where(winners, reshape(b.grad(), y.shape()) / sum(winners, dims, {.keepdim = true}), 0)};
   }
   std::optional<Joining> batching(Inputs x) const { return rows_before_dims(*this, x[0]); }
 };

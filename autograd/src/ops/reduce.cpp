@@ -21,7 +21,9 @@ bool out_of_range(const Tensor& squares) {
 }
 
 struct Sum : Reduction {
-  Layout shape(Inputs x) const { return {Reduction::shape(x).shape, std::max(x[0].dtype(), DType::Int64)}; }
+  Layout shape(Inputs x) const {
+    return {Reduction::shape(x).shape, std::max(x[0].dtype(), DType::Int64)};
+  }
   Tensor compute(Forward& f) const { return fold(Fold::Sum, f); }
   Gradients derivative(const Backward& b) const {
     return {expand(reshape(b.grad(), kept(b.shape(0))), b.shape(0))};
@@ -38,7 +40,8 @@ struct EuclideanNorm : Reduction {
     Tensor y = sqrt(squares);
     if (out_of_range(squares)) {
       const Tensor unit = magnitude(f[0], dims);
-      y = raw::reshape(sqrt(raw::fold_to(Fold::Squares, f[0] / unit, unit.shape())) * unit, y.shape());
+      y = raw::reshape(sqrt(raw::fold_to(Fold::Squares, f[0] / unit, unit.shape())) * unit,
+                       y.shape());
     }
     f.save(f[0]);
     f.save(y);

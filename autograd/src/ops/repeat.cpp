@@ -23,7 +23,9 @@ struct Roll {
   bool operator==(const Roll&) const = default;
 
   Layout shape(Inputs x) const { return like(x[0]); }
-  Tensor compute(Forward& f) const { return cat({slice(f[0], dim, cut), slice(f[0], dim, 0, cut)}, dim); }
+  Tensor compute(Forward& f) const {
+    return cat({slice(f[0], dim, cut), slice(f[0], dim, 0, cut)}, dim);
+  }
   Gradients derivative(const Backward& b) const { return {apply(Roll{dim, -cut}, {b.grad()})}; }
   std::optional<Joining> batching(Inputs x) const { return rows_before_dim(*this, x[0]); }
   void settings(autograd::Settings& list) const {

@@ -54,7 +54,8 @@ struct Running {
     if (b.grad().numel() <= 1) return {b.grad()};
     const Tensor x = b.saved(0), y = b.saved(1);
     // Nothing is divided, so zeros need no care.
-    if (kind == kernels::Running::Product) return {delayed(y, dim, 1) * carried_back(b.grad(), x, dim)};
+    if (kind == kernels::Running::Product)
+      return {delayed(y, dim, 1) * carried_back(b.grad(), x, dim)};
     // Where all so far is -inf, the gradient is 0, as in logsumexp.
     const Tensor totals = masked_fill(y, y == -infinity, 0);
     const Tensor slopes = exp(delayed(y, dim, -infinity) - totals);

@@ -50,7 +50,9 @@ struct Reshape {
     return f.layout().strides ? detail::view_of(f[0], f.layout()) : raw::reshape(f[0], sizes);
   }
   Gradients derivative(const Backward& b) const { return {reshape(b.grad(), b.shape(0))}; }
-  std::string formula(size_t /*input*/) const { return "The gradient takes the input's shape again."; }
+  std::string formula(size_t /*input*/) const {
+    return "The gradient takes the input's shape again.";
+  }
 };
 
 struct Transpose {
@@ -231,6 +233,8 @@ Tensor slice(const Tensor& x, int64_t dim, int64_t start, int64_t stop, int64_t 
   return part.count() == size ? whole_view(x) : apply(part, {x});
 }
 
-Tensor select(const Tensor& x, int64_t dim, int64_t index) { return apply(Select{dim, index}, {x}); }
+Tensor select(const Tensor& x, int64_t dim, int64_t index) {
+  return apply(Select{dim, index}, {x});
+}
 
 }  // namespace spool

@@ -67,7 +67,7 @@ class Job {
   std::exception_ptr error_;
 };
 
-class Pool {
+class ThreadPool {
  public:
   void offer(std::shared_ptr<Job> job, int64_t helpers) {
     {
@@ -89,7 +89,8 @@ class Pool {
     if (const auto limit = memory_limit())
       helpers = std::min(helpers, static_cast<int64_t>(*limit / 2 / thread_bytes));
     try {
-      for (; workers_ < helpers; ++workers_) std::thread(&Pool::work, this, workers_).detach();
+      for (; workers_ < helpers; ++workers_)
+        std::thread(&ThreadPool::work, this, workers_).detach();
     } catch (const std::system_error&) {
       return;  // the system has no more threads to give, so those that there are claim every task
     }
@@ -124,15 +125,15 @@ class Pool {
   std::atomic<uint64_t> offers_ = 0;
 };
 
-Pool* current_pool = nullptr;  // never destroyed: its workers last as long as the process
+ThreadPool* current_pool = nullptr;  // never destroyed: its workers last as long as the process
 
 /// A child has none of the workers, and they may have held the pool's lock.
 [[maybe_unused]] const int abandoned_in_child =
     pthread_atfork(nullptr, nullptr, [] { current_pool = nullptr; });
 
-Pool& pool() {
+ThreadPool& thread_pool() {
   const std::scoped_lock lock(process_mutex());
-  if (current_pool == nullptr) current_pool = new Pool;
+  if (current_pool == nullptr) current_pool = new ThreadPool;
   return *current_pool;
 }
 
@@ -147,21 +148,20 @@ void run_tasks(int64_t count, const std::function<void(int64_t)>& task) {
     return;
   }
   const auto job = std::make_shared<Job>(count, task);
-  pool().offer(job, helpers);
+  thread_pool().offer(job, helpers);
   job->help();
   job->wait();
 }
 
 void set_num_threads(int64_t count) {
-  require(count >= 1 && count <= most_threads,
-          "set_num_threads: expected 1 to {} threads, got {}", most_threads, count);
+  require(count >= 1 && count <= most_threads, "set_num_threads: expected 1 to {} threads, got {}",
+          most_threads, count);
   thread_count = count;
 }
 
 int64_t get_num_threads() {
   if (int64_t unset = 0; thread_count == unset) {
-    thread_count.compare_exchange_strong(
-        unset, std::min(default_threads(), most_threads));
+    thread_count.compare_exchange_strong(unset, std::min(default_threads(), most_threads));
   }
   return thread_count;
 }

@@ -26,9 +26,8 @@ Gradient Gradient::rows(Tensor values, int64_t dim, Tensor index) {
 void check_share(const char* op, size_t position, const Dims& shape, DType dtype,
                  const Gradient& gradient) {
   const TensorImpl& values = impl(gradient.values);
-  require(values.dtype == dtype,
-          "{}: the derivative gave a {} gradient for input {}, which is {}", op, values.dtype,
-          position, dtype);
+  require(values.dtype == dtype, "{}: the derivative gave a {} gradient for input {}, which is {}",
+          op, values.dtype, position, dtype);
   if (gradient.extent == Gradient::Extent::Whole) {
     require(shape == values.shape || raw::broadcasts_to(shape, values.shape),
             "{}: the derivative gave a gradient of shape {} for input {}, whose shape is {}", op,

@@ -140,7 +140,8 @@ void accumulate(Tensor& total, Gradient share, const Dims& shape) {
     return raw::add_rows(total, share.dim, share.index, values);
   const Tensor region =
       raw::slice(total, share.dim, share.start, values.size(share.dim), share.step);
-  is_first ? raw::copy(values, region) : raw::binary_into(raw::Function::add, region, values, region);
+  is_first ? raw::copy(values, region)
+           : raw::binary_into(raw::Function::add, region, values, region);
 }
 
 }  // namespace spool

@@ -27,8 +27,10 @@ struct Pass {
   /// each entry, before that entry's derivative runs, and it may change the gradient or take it.
   std::function<void(const std::shared_ptr<Entry>&, size_t output, GradientSum&)> on_complete{};
   /// How a share is added to a sum. Under `create_graph`, that must be recorded too.
-  void (*add)(GradientSum&, Gradient&&, const Dims&) =
-      [](GradientSum& sum, Gradient&& share, const Dims& shape) { sum.add(std::move(share), shape); };
+  void (*add)(GradientSum&, Gradient&&, const Dims&) = [](GradientSum& sum, Gradient&& share,
+                                                          const Dims& shape) {
+    sum.add(std::move(share), shape);
+  };
 };
 
 void run_backward(const Pass& pass);

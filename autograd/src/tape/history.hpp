@@ -20,7 +20,7 @@ class Visit {
     return *this;
   }
   ~Visit() {
-    if (is_open_ && entry_->visits.fetch_sub(1) == spent + 1) entry_->release();
+    if (is_open_ && entry_ && entry_->visits.fetch_sub(1) == spent + 1) entry_->release();
   }
 
   const std::shared_ptr<Entry>& entry() const { return entry_; }

@@ -28,7 +28,8 @@ Plan::Plan(const Pass& pass) {
     return std::ranges::lower_bound(known, edge.entry->position, {}, &Known::position) -
            known.begin();
   };
-  const auto add_step = [&](size_t i, size_t first_input = 0, size_t number = 0, bool runs = false) {
+  const auto add_step = [&](size_t i, size_t first_input = 0, size_t number = 0,
+                            bool runs = false) {
     if (!std::exchange(known[i].has_step, true))
       steps.push_back({std::move(visits[i]), known[i].first_sum, first_input, number, runs});
   };

@@ -23,7 +23,8 @@ void find_saved_outputs(Entry& entry, std::span<const Tensor> outputs) {
   const auto address = [](const Saved* saved) { return impl(saved->tensor).data; };
   InlineVector<Saved*, 16> candidates;
   for (Saved& saved : entry.saved) {
-    if (saved.tensor.defined() && !impl(saved.tensor).history.entry) candidates.emplace_back(&saved);
+    if (saved.tensor.defined() && !impl(saved.tensor).history.entry)
+      candidates.emplace_back(&saved);
   }
   if (candidates.size() > 1) std::ranges::sort(candidates, {}, address);
   for (size_t i = 0; i < outputs.size() && candidates.size() > 0; ++i) {

@@ -3,8 +3,8 @@
 #include <memory>
 #include <vector>
 
-#include "runtime/recycler.hpp"
 #include "kernels/pointers.hpp"
+#include "runtime/recycler.hpp"
 #include "spool/autograd/tensor.hpp"
 #include "tensor/storage.hpp"
 

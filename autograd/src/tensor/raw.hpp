@@ -4,9 +4,9 @@
 #include <span>
 
 #include "kernels/along/indexing.hpp"
-#include "kernels/product/product.hpp"
 #include "kernels/along/reduce.hpp"
 #include "kernels/elementwise/strided.hpp"
+#include "kernels/product/product.hpp"
 #include "tensor/impl.hpp"
 
 // Tensor arithmetic that is never recorded. It checks little: that is the calling op's job.

@@ -1,8 +1,8 @@
 // Arithmetic in place: `add_` and its kin, and compound assignment.
 #include "calls/users_op.hpp"
-#include "writes/writes.hpp"
 #include "leaves/attachments.hpp"
 #include "ops/support.hpp"
+#include "writes/writes.hpp"
 
 namespace spool {
 namespace {
@@ -107,7 +107,8 @@ Tensor& assign(const Arithmetic& rule, Tensor& a, const Operand& b) {
               "push_back and stack, or put an update under NoGrad",
               rule.compound, rule.compound[0]);
     } else if (recorded || t.requires_grad || t.promise != nullptr ||
-               (!t.frozen && (modes.scheduler != nullptr || t.storage->kept > 0 || is_expanded(a)))) {
+               (!t.frozen &&
+                (modes.scheduler != nullptr || t.storage->kept > 0 || is_expanded(a)))) {
       return replace(rule, a, b);
     }
   }

@@ -107,7 +107,8 @@ void sum_the_rest(const World& world, const std::vector<Tensor>& parameters, std
   std::vector<double> notes;
   for (size_t i = 0; i < parameters.size(); ++i) {
     const bool rows = has_only_rows(parameters[i]);
-    for (const bool fact : {early[i].contributed, rows, !rows && gathered_gradient(parameters[i]).defined()})
+    for (const bool fact :
+         {early[i].contributed, rows, !rows && gathered_gradient(parameters[i]).defined()})
       notes.push_back(fact ? 1 : 0);
   }
   notes = summed(world, notes);

@@ -16,7 +16,8 @@ struct BatchedOptions {
 };
 
 namespace detail {
-void run_batched(size_t count, const BatchedOptions& options, const std::function<void(size_t)>& run_one);
+void run_batched(size_t count, const BatchedOptions& options,
+                 const std::function<void(size_t)>& run_one);
 }
 
 /// `f(sample)` for each sample of any range, in order, with like work of different samples run

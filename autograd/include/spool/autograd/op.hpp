@@ -22,7 +22,8 @@
 ///
 /// With several results, `shape` and `compute` return vectors. Calls join only if their ops are
 /// equal, so a struct with settings needs an `operator==`. In a formula, `{g}` stands for the
-/// gradient, `{y}` for the result and `{0}` for the first input. One with none of those is a sentence.
+/// gradient, `{y}` for the result and `{0}` for the first input. One with none of those is a
+/// sentence.
 
 namespace spool::autograd {
 
@@ -104,7 +105,7 @@ class Op {
   template <class T>
     requires requires(const T& op) { static_cast<const char*>(op.name); }
   Op(T op, detail::Author author = detail::Author::User)
-      : author_(author), rules_(new (buffer_) RulesOf<T>(std::move(op))) {
+      : author_(author), rules_(new(buffer_) RulesOf<T>(std::move(op))) {
     static_assert(sizeof(RulesOf<T>) <= sizeof(buffer_) && alignof(T) <= alignof(void*),
                   "an op's settings may take 88 bytes; hold more through a std::shared_ptr");
   }
@@ -151,7 +152,9 @@ class Positions {
     for (const size_t position : positions) add(position);
   }
   constexpr void add(size_t position) { bits_ |= uint64_t{1} << position; }
-  constexpr bool has(size_t position) const { return position < 64 && (bits_ >> position) % 2 == 1; }
+  constexpr bool has(size_t position) const {
+    return position < 64 && (bits_ >> position) % 2 == 1;
+  }
   constexpr bool empty() const { return bits_ == 0; }
   bool operator==(const Positions&) const = default;
 

@@ -36,12 +36,15 @@ struct spool::autograd::Op::RulesOf final : Rules {
     detail::throw_no_rule(op.name, "shape");
   }
 
-  bool has_check() const override { return requires { &T::check; }; }
+  bool has_check() const override {
+    return requires { &T::check; };
+  }
   void check([[maybe_unused]] Inputs inputs) const override {
     if constexpr (requires { &T::check; }) op.check(inputs);
   }
 
-  void run([[maybe_unused]] Inputs inputs, [[maybe_unused]] detail::Recorder& recorder, [[maybe_unused]] Results& results) const override {
+  void run([[maybe_unused]] Inputs inputs, [[maybe_unused]] detail::Recorder& recorder,
+           [[maybe_unused]] Results& results) const override {
     if constexpr (!has_shape) {
       detail::throw_no_rule(op.name, "shape");
     } else if constexpr (!requires { &T::compute; }) {

@@ -13,7 +13,9 @@ struct OpName {
   const char* text;
 };
 
-/// One call of an op that has only a derivative, written in place. Nothing is recorded while it lives, so the forward pass may use any op. It throws if that reads a trainable tensor which is not among its inputs.
+/// One call of an op that has only a derivative, written in place. Nothing is recorded while it
+/// lives, so the forward pass may use any op. It throws if that reads a trainable tensor which is
+/// not among its inputs.
 ///
 ///     Tensor cube(const Tensor& x) {
 ///       Primitive op("cube", {x});
@@ -26,8 +28,10 @@ class Primitive {
  public:
   /// An optional input may be undefined. The destructor throws if the call should have gone on the
   /// tape, and `record` was not called.
-  Primitive(OpName name, std::span<const Tensor> inputs) : Primitive(name, inputs, detail::Author::User) {}
-  Primitive(OpName name, std::initializer_list<detail::Borrowed> inputs) : Primitive(name, inputs, detail::Author::User) {}
+  Primitive(OpName name, std::span<const Tensor> inputs)
+      : Primitive(name, inputs, detail::Author::User) {}
+  Primitive(OpName name, std::initializer_list<detail::Borrowed> inputs)
+      : Primitive(name, inputs, detail::Author::User) {}
 
   /// Whether this call goes on the tape. If not, `save` does nothing.
   bool recording() const { return recorder_.recording(); }

@@ -4,8 +4,8 @@
 
 #include <page_assets.hpp>
 
-#include "observers/observers.hpp"
 #include "inspect/page/transcript.hpp"
+#include "observers/observers.hpp"
 #include "spool/autograd/creation.hpp"
 
 namespace spool {

@@ -137,7 +137,7 @@ Json Transcript::share_json(const Entry& op, size_t input, const Gradient& share
   const auto place = std::count_if(op.inputs.begin(), op.inputs.begin() + input,
                                    [](const Input& earlier) { return earlier.defined; });
   return {{"input", place},
-{"formula", op.op->formula(input)},
+          {"formula", op.op->formula(input)},
           {"to", numbers_.at(key_of(to.edge))},
           {"before", before},
           {"share", added},
@@ -199,8 +199,7 @@ Json Transcript::entry_json(size_t index, Json saved) const {
     if (op->outputs[i].defined) outputs.push_back(numbers_.at({op->position, i}));
   }
   for (const Attribute& attribute : settings_of(*op)) {
-    if (attribute.name == "batch_sizes")
-      batch_sizes.push_back(attribute.value.to<int64_t>());
+    if (attribute.name == "batch_sizes") batch_sizes.push_back(attribute.value.to<int64_t>());
   }
   return {{"name", names_.of(*op)},
           {"op", op->name},

@@ -1,8 +1,8 @@
 #include "kernels/along/cross_entropy.hpp"
 
+#include "kernels/along/softmax.hpp"
 #include "kernels/simd/dispatch.hpp"
 #include "runtime/memory.hpp"
-#include "kernels/along/softmax.hpp"
 #include "runtime/threads.hpp"
 
 #undef HWY_TARGET_INCLUDE

@@ -9,8 +9,8 @@
 #include <utility>
 #include <vector>
 
-#include "runtime/memory.hpp"
 #include "kernels/along/reduce.hpp"
+#include "runtime/memory.hpp"
 
 namespace spool::kernels {
 namespace {

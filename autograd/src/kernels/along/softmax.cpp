@@ -1,7 +1,7 @@
 #include "kernels/along/softmax.hpp"
 
-#include "kernels/simd/dispatch.hpp"
 #include "kernels/along/reduce.hpp"
+#include "kernels/simd/dispatch.hpp"
 #include "runtime/threads.hpp"
 
 #undef HWY_TARGET_INCLUDE

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "kernels/simd/dispatch.hpp"
 #include "runtime/threads.hpp"
@@ -45,7 +46,8 @@ HWY_INLINE void map_vectors(const Vectors<T> v, const F& f) {
     T* const y = v.results + row * v.stride;
     for (int64_t at = 0; at < v.width; at += lanes<T>) {
       const auto read = [&](size_t i) HWY_ATTR {
-        return hn::LoadU(d, v.sources[i].start + row * v.sources[i].stride + at * v.sources[i].step);
+        return hn::LoadU(d,
+                         v.sources[i].start + row * v.sources[i].stride + at * v.sources[i].step);
       };
       Vec<T> result = f(read(0), read(1), read(2), read(3));
       if (MayAdd && v.adds) result += hn::LoadU(d, y + at);
@@ -60,15 +62,15 @@ HWY_NOINLINE void evaluate(const Mapping& f, size_t part, const Vectors<T>& v) {
   using V = Vec<T>;
   const double p = f.settings[0], q = f.settings[1];
   switch (f.function) {
-#define SPOOL_SHARE(name, input)                                \
-  map_vectors<true>(v, [=](V a, V b, V y, V g) HWY_ATTR {       \
-    return formulas::share_of_##name<input>(g, y, a, b, p, q);  \
+#define SPOOL_SHARE(name, input)                               \
+  map_vectors<true>(v, [=](V a, V b, V y, V g) HWY_ATTR {      \
+    return formulas::share_of_##name<input>(g, y, a, b, p, q); \
   })
-#define SPOOL_ROW(name, arity, ...)                                                \
-  case Function::name:                                                             \
-    if (part == 0) return SPOOL_SHARE(name, 0);                                    \
-    if ((arity) == 2 && part == 1) return SPOOL_SHARE(name, 1);                    \
-    return map_vectors<false>(                                                     \
+#define SPOOL_ROW(name, arity, ...)                             \
+  case Function::name:                                          \
+    if (part == 0) return SPOOL_SHARE(name, 0);                 \
+    if ((arity) == 2 && part == 1) return SPOOL_SHARE(name, 1); \
+    return map_vectors<false>(                                  \
         v, [=](V a, V b, V, V) HWY_ATTR { return formulas::value_of_##name(a, b, p, q); });
 #include "spool/autograd/ops/elementwise.def"
 #undef SPOOL_SHARE
@@ -128,7 +130,8 @@ void map(const Mapping& f, size_t part, const Operands& x, const Destination& y,
   const int64_t rows = repeats_by_row ? 1 : y.rows, rest = y.width % lanes<T>;
   HWY_ALIGN T copies[4][lanes<T>];
   for (int64_t row = 0; row < y.rows; row += rows) {
-    Vectors<T> v{{}, static_cast<T*>(y.data) + row * y.stride, rows, y.width - rest, y.stride, adds};
+    Vectors<T> v{{},  static_cast<T*>(y.data) + row * y.stride, rows, y.width - rest, y.stride,
+                 adds};
     for (size_t i = 0; i < 4; ++i) {
       if (!x[i].data.given()) {
         v.sources[i].start = zeros<T>;
@@ -162,7 +165,8 @@ void map_in_parts(const Mapping& f, size_t part, DType dtype, const Operands& x,
   if (y.rows != 1 && y.stride == y.width && std::ranges::all_of(x, joins))
     y.width *= std::exchange(y.rows, 1);
   if (y.width == 0) return;
-  if (y.rows * y.width < 2 * work_per_thread) return SPOOL_DISPATCH(dtype, map, f, part, x, y, adds);
+  if (y.rows * y.width < 2 * work_per_thread)
+    return SPOOL_DISPATCH(dtype, map, f, part, x, y, adds);
 
   const bool by_rows = y.rows > 1;
   parallel_for(by_rows ? y.rows : y.width, by_rows ? y.width : 1, [&](int64_t begin, int64_t end) {

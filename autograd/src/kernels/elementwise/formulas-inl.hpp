@@ -50,21 +50,23 @@ template <Vector V> HWY_INLINE V floor_divide(V a, V b) { return widened(Functio
 template <Vector V> HWY_INLINE V gap(V a, V b) { return where(a == b, 0, a - b); }
 // clang-format on
 
-// `share_of_tanh<0>(g, y)` is the share of tanh's first input. It also takes the inputs and the
-// settings, if its formula reads them.
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 #pragma GCC diagnostic ignored "-Wunused-but-set-parameter"
 // NOLINTBEGIN(misc-unused-parameters, bugprone-macro-parentheses, bugprone-branch-clone)
-#define SPOOL_ROW(name, arity, a, b, p, q, value, a_share, b_share)                          \
-  template <Vector V>                                                                        \
-  HWY_INLINE V value_of_##name(V a, V b, double p, double q) {                               \
-    return value;                                                                            \
-  }                                                                                          \
-  template <size_t Input, Vector V>                                                          \
-  HWY_INLINE V share_of_##name(V g, V y, V a = {}, V b = {}, double p = 0, double q = 0) {   \
-    if constexpr (Input == 0) return a_share;                                                \
-    if constexpr (Input == 1) return b_share;                                                \
+#define SPOOL_ROW(name, arity, a, b, p, q, value, a_share, b_share)                    \
+  template <Vector V>                                                                  \
+  HWY_INLINE V value_of_##name(V a, V b, double p, double q) {                         \
+    return value;                                                                      \
+  }                                                                                    \
+  template <size_t Input, Vector V>                                                    \
+  HWY_INLINE V share_of_##name(V g, V y, V a, V b, double p, double q) {               \
+    if constexpr (Input == 0) return a_share;                                          \
+    if constexpr (Input == 1) return b_share;                                          \
+  }                                                                                    \
+  template <Vector V>                                                                  \
+  HWY_INLINE V share_of_##name(V g, V y) { /* for a formula that reads nothing else */ \
+    return share_of_##name<0>(g, y, y, y, 0, 0);                                       \
   }
 #include "spool/autograd/ops/elementwise.def"
 // NOLINTEND(misc-unused-parameters, bugprone-macro-parentheses, bugprone-branch-clone)

@@ -2,8 +2,8 @@
 
 #include <cstring>
 
-#include "kernels/simd/dispatch.hpp"
 #include "kernels/rows.hpp"
+#include "kernels/simd/dispatch.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/elementwise/transpose.cpp"

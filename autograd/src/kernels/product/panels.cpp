@@ -3,9 +3,9 @@
 #include <optional>
 #include <utility>
 
+#include "kernels/elementwise/transpose.hpp"
 #include "kernels/simd/dispatch.hpp"
 #include "runtime/fork.hpp"
-#include "kernels/elementwise/transpose.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/product/panels.cpp"

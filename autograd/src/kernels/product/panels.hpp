@@ -5,10 +5,10 @@
 #include <memory>
 #include <vector>
 
-#include "kernels/product/bfloat16.hpp"
-#include "runtime/memory.hpp"
 #include "kernels/pointers.hpp"
+#include "kernels/product/bfloat16.hpp"
 #include "kernels/rows.hpp"
+#include "runtime/memory.hpp"
 
 namespace spool::kernels {
 

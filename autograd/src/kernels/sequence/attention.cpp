@@ -3,12 +3,12 @@
 #include <limits>
 #include <map>
 
-#include "runtime/denormals.hpp"
-#include "kernels/elementwise/elementwise.hpp"
-#include "kernels/product/panels.hpp"
-#include "kernels/elementwise/random.hpp"
-#include "kernels/sequence/scattered.hpp"
 #include "kernels/along/softmax.hpp"
+#include "kernels/elementwise/elementwise.hpp"
+#include "kernels/elementwise/random.hpp"
+#include "kernels/product/panels.hpp"
+#include "kernels/sequence/scattered.hpp"
+#include "runtime/denormals.hpp"
 #include "runtime/threads.hpp"
 
 namespace spool::kernels {

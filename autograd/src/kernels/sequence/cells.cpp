@@ -47,7 +47,8 @@ template <class T, bool Relu>
 HWY_INLINE void rnn_backward(const CellGradientStep<T>& step, Units<T> u) {
   const Vec<T> dh = u.get(step.dh);
   const Vec<T> h = u.get(step.gates);
-  u.set(step.d_input_product, 0, Relu ? formulas::share_of_relu<0>(dh, h) : formulas::share_of_tanh<0>(dh, h));
+  u.set(step.d_input_product, 0,
+        Relu ? formulas::share_of_relu(dh, h) : formulas::share_of_tanh(dh, h));
   u.set(step.dh, 0, splat<T>(0));
 }
 
@@ -70,9 +71,9 @@ HWY_INLINE void gru_backward(const CellGradientStep<T>& step, Units<T> u) {
   const Vec<T> update = u.get(step.gates, 1);
   const Vec<T> fresh = u.get(step.gates, 2);
   const Vec<T> dh = u.get(step.dh);
-  const Vec<T> d_fresh = formulas::share_of_tanh<0>(hn::NegMulAdd(dh, update, dh), fresh);
-  const Vec<T> d_reset = formulas::share_of_sigmoid<0>(d_fresh * u.get(step.gates, 3), reset);
-  const Vec<T> d_update = formulas::share_of_sigmoid<0>(dh * (u.get(step.before) - fresh), update);
+  const Vec<T> d_fresh = formulas::share_of_tanh(hn::NegMulAdd(dh, update, dh), fresh);
+  const Vec<T> d_reset = formulas::share_of_sigmoid(d_fresh * u.get(step.gates, 3), reset);
+  const Vec<T> d_update = formulas::share_of_sigmoid(dh * (u.get(step.before) - fresh), update);
   u.set(step.d_input_product, 0, d_reset);
   u.set(step.d_input_product, 1, d_update);
   u.set(step.d_input_product, 2, d_fresh);
@@ -110,11 +111,11 @@ HWY_INLINE void lstm_backward(const CellGradientStep<T>& step, Units<T> u) {
   const Vec<T> output = u.get(step.gates, 3);
   const Vec<T> squashed = math::tanh(u.get(step.after));
   const Vec<T> dh = u.get(step.dh);
-  const Vec<T> dc = u.get(step.dc) + formulas::share_of_tanh<0>(dh * output, squashed);
-  u.set(step.d_input_product, 0, formulas::share_of_sigmoid<0>(dc * candidate, input));
-  u.set(step.d_input_product, 1, formulas::share_of_sigmoid<0>(dc * u.get(step.before), forget));
-  u.set(step.d_input_product, 2, formulas::share_of_tanh<0>(dc * input, candidate));
-  u.set(step.d_input_product, 3, formulas::share_of_sigmoid<0>(dh * squashed, output));
+  const Vec<T> dc = u.get(step.dc) + formulas::share_of_tanh(dh * output, squashed);
+  u.set(step.d_input_product, 0, formulas::share_of_sigmoid(dc * candidate, input));
+  u.set(step.d_input_product, 1, formulas::share_of_sigmoid(dc * u.get(step.before), forget));
+  u.set(step.d_input_product, 2, formulas::share_of_tanh(dc * input, candidate));
+  u.set(step.d_input_product, 3, formulas::share_of_sigmoid(dh * squashed, output));
   u.set(step.dc, 0, dc * forget);
   u.set(step.dh, 0, splat<T>(0));
 }

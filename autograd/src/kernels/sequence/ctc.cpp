@@ -2,11 +2,11 @@
 
 #include <vector>
 
-#include "runtime/denormals.hpp"
-#include "kernels/simd/dispatch.hpp"
 #include "kernels/elementwise/elementwise.hpp"
-#include "runtime/memory.hpp"
 #include "kernels/rows.hpp"
+#include "kernels/simd/dispatch.hpp"
+#include "runtime/denormals.hpp"
+#include "runtime/memory.hpp"
 #include "runtime/threads.hpp"
 
 #undef HWY_TARGET_INCLUDE

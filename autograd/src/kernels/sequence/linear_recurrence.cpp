@@ -1,7 +1,7 @@
 #include "kernels/sequence/linear_recurrence.hpp"
 
-#include "runtime/denormals.hpp"
 #include "kernels/simd/dispatch.hpp"
+#include "runtime/denormals.hpp"
 #include "runtime/threads.hpp"
 
 #undef HWY_TARGET_INCLUDE

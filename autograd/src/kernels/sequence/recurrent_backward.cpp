@@ -1,11 +1,11 @@
 #include <optional>
 
-#include "kernels/sequence/cells.hpp"
+#include "kernels/along/reduce.hpp"
 #include "kernels/elementwise/elementwise.hpp"
 #include "kernels/product/panels.hpp"
 #include "kernels/product/product.hpp"
+#include "kernels/sequence/cells.hpp"
 #include "kernels/sequence/recurrent_steps.hpp"
-#include "kernels/along/reduce.hpp"
 
 namespace spool::kernels {
 namespace {

@@ -1,6 +1,6 @@
-#include "kernels/sequence/cells.hpp"
 #include "kernels/elementwise/elementwise.hpp"
 #include "kernels/product/panels.hpp"
+#include "kernels/sequence/cells.hpp"
 #include "kernels/sequence/recurrent_steps.hpp"
 #include "runtime/threads.hpp"
 

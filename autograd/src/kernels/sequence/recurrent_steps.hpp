@@ -3,8 +3,8 @@
 #include <functional>
 #include <vector>
 
-#include "kernels/sequence/recurrent.hpp"
 #include "kernels/rows.hpp"
+#include "kernels/sequence/recurrent.hpp"
 
 // How the recurrent kernels walk a packed batch, and share it between threads.
 namespace spool::kernels {

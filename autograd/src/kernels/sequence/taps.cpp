@@ -1,7 +1,7 @@
 #include "kernels/sequence/taps.hpp"
 
-#include "kernels/simd/dispatch.hpp"
 #include "kernels/rows.hpp"
+#include "kernels/simd/dispatch.hpp"
 #include "runtime/threads.hpp"
 
 #undef HWY_TARGET_INCLUDE

@@ -17,7 +17,8 @@ Gradients differentiate_columns(double eps, const Backward& b) {
   const Tensor& dy = b.grad();
   const Tensor scale = b.saved(4);
   const int64_t count = dy.size(0);
-  const Tensor dx = raw::binary("batch_norm", Function::sub, b.saved(0), b.saved(3));  // d, at first
+  const Tensor dx =
+      raw::binary("batch_norm", Function::sub, b.saved(0), b.saved(3));  // d, at first
   const Tensor d_bias = sum(dy, 0);
   const Tensor d_weight = sum(dy * dx, 0) * scale;
   raw::binary_into(Function::mul, dx, d_weight * scale / count, dx);

@@ -6,7 +6,8 @@
 namespace spool {
 namespace {
 
-void check_shapes(const char* op, const Tensor& scores, const Tensor& targets, const Tensor& weights) {
+void check_shapes(const char* op, const Tensor& scores, const Tensor& targets,
+                  const Tensor& weights) {
   require_one_float_dtype(op, std::array{scores, weights});
   require(scores.dim() == 2 && scores.size(1) > 0,
           "{}: expected [rows, classes] scores, got shape {}", op, scores.shape());
@@ -59,7 +60,9 @@ struct CrossEntropy {
                                     in(b.grad().contiguous()), out(gradient));
     return {gradient, Tensor{}, Tensor{}};
   }
-  std::optional<Joining> batching(Inputs /*x*/) const { return Joining{.leading = 1, .shared = {2}}; }
+  std::optional<Joining> batching(Inputs /*x*/) const {
+    return Joining{.leading = 1, .shared = {2}};
+  }
   void settings(autograd::Settings& list) const {
     list.add("ignore_index", ignore_index);
     if (smoothing > 0) list.add("label_smoothing", smoothing);

@@ -43,7 +43,9 @@ struct NormalizeRows {
                                 out(dx), out(weight_terms));
     return {dx, weight_terms, dy};
   }
-  std::optional<Joining> batching(Inputs /*x*/) const { return Joining{.leading = 1, .shared = {1, 2}}; }
+  std::optional<Joining> batching(Inputs /*x*/) const {
+    return Joining{.leading = 1, .shared = {1, 2}};
+  }
   void settings(autograd::Settings& list) const { list.add("eps", rule.eps); }
 };
 

@@ -6,7 +6,7 @@
 //   entry   {name, op, arguments, brief, inputs, outputs, saved, savedBytes, batchSizes, shares, twin}
 //   input   {tensor} or {constant}
 //   saved   {name, value, holds}, where `holds` counts memory that no earlier entry holds
-//   share   {input, to, before, share, after, placing}: one addition to a tensor's gradient
+//   share   {input, formula, to, before, share, after, placing}: one addition to a tensor's gradient
 //   twin    a tape, null, or "left out"
 //
 // With n entries, step 0 is the start, 1 to n are forward, n + 1 seeds the gradient, the next n are

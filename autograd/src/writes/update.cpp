@@ -3,8 +3,8 @@
 #include <cmath>
 
 #include "fused/update.hpp"
-#include "writes/writes.hpp"
 #include "ops/support.hpp"
+#include "writes/writes.hpp"
 
 namespace spool {
 namespace {
