@@ -11,4 +11,6 @@ target_link_libraries(spool_autograd PUBLIC fmt::fmt Threads::Threads
 target_include_directories(spool_autograd SYSTEM PRIVATE ${spool_openblas_INCLUDE_DIRS})
 
 file(GLOB assets CONFIGURE_DEPENDS src/inspect/page/assets/*)
+# Its loops are vectors already, and -O3 would make several copies of each.
+set_source_files_properties(src/kernels/elementwise/elementwise.cpp PROPERTIES COMPILE_OPTIONS $<$<OR:$<CONFIG:>,$<CONFIG:Release>>:-O2>)
 spool_embed(spool_autograd page_assets ${assets})

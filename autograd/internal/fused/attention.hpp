@@ -52,6 +52,8 @@ struct AttentionPlan {
   std::optional<int64_t> window{};
   /// Each sequence's queries stand at its last keys, and not at its first.
   bool queries_last = false;
+  /// If there are any, each sequence takes its dropout from its own of these, and not from `draws`.
+  std::vector<Generator> own_draws{};
 };
 
 struct AttentionInputs {

@@ -78,6 +78,7 @@ class Turns {
 
   void run_next() {
     const size_t sample = next_++;
+    region_.sample = static_cast<Id>(sample);
     attempt(sample, [&] { run_one_(sample); });
   }
 
@@ -106,7 +107,9 @@ class Turns {
         std::current_exception() != handled_ || std::uncaught_exceptions() != uncaught_;
     if (current_ == nullptr || handles_exception) return region_.flush(reader);
     reader_ = reader;
+    const Id sample = region_.sample;
     current_->fiber.suspend();
+    region_.sample = sample;
   }
 
   Region& region_;
@@ -135,7 +138,13 @@ void detail::run_batched(size_t count, const BatchedOptions& options,
   batching::run_together("batched", [&](batching::Region* region) {
     if (options.independent && region != nullptr)
       return batching::Turns(*region, count, with_own_generator).run();
-    for (size_t i = 0; i < count; ++i) (options.independent ? with_own_generator : run_one)(i);
+    for (size_t i = 0; i < count; ++i) {
+      if (region != nullptr) {
+        region->sample = static_cast<batching::Id>(i);
+        region->has_more_samples = i + 1 < count;
+      }
+      (options.independent ? with_own_generator : run_one)(i);
+    }
   });
 }
 

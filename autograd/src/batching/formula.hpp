@@ -46,7 +46,9 @@ struct Fused {
   std::vector<Layout> shape(Inputs x) const;
   std::vector<Tensor> compute(Forward& f) const;
   Gradients derivative(const Backward& b) const;
-  std::optional<Joining> batching(Inputs /*x*/) const { return Joining{.broadcasts = true}; }
+  std::optional<Joining> batching(Inputs /*x*/) const {
+    return Joining{.way = Joining::Way::Broadcast};
+  }
   void settings(autograd::Settings& list) const;
 };
 

@@ -12,8 +12,11 @@ namespace {
 /// never hides a value that the user holds, so that value's gradient is always on the tape.
 class Fuser {
  public:
-  explicit Fuser(Trace& trace)
-      : trace_(trace), notes_(trace.calls.size()), needs_(trace.values.size()) {}
+  Fuser(Trace& trace, Signatures& signatures)
+      : trace_(trace),
+        signatures_(signatures),
+        notes_(trace.calls.size()),
+        needs_(trace.values.size()) {}
 
   List<Call> calls(FusionReport& report) {
     const auto count = static_cast<Id>(trace_.calls.size());
@@ -29,11 +32,14 @@ class Fuser {
     for (Id id = 0; id < count; ++id) {
       if (!notes_[id].is_live) continue;
       const Call& call = trace_.calls[id];
-      const Signature& signature = trace_.signature(call);
+      const Signature& signature = *call.signature;
       report.views += signature.is_view ? 1 : 0;
       report.fused += signature.mapping != nullptr ? 1 : 0;
-      if (signature.mapping == nullptr ? is_needed(call) : notes_[id].run == id)
-        calls.push_back(signature.mapping == nullptr ? call : call_of_run(id));
+      if (signature.mapping != nullptr) {
+        if (notes_[id].run == id) calls.push_back(call_of_run(id));
+      } else if (is_needed(call) && !becomes_a_name(call)) {
+        calls.push_back(call);
+      }
     }
     return calls;
   }
@@ -90,14 +96,25 @@ class Fuser {
   const Call* hidden_view(Id value) const {
     if (maker(value) == none || trace_.values[value].is_held) return nullptr;
     const Call& call = trace_.calls[maker(value)];
-    return trace_.signature(call).is_view && trace_.signature(call).inputs == 1 ? &call : nullptr;
+    return call.signature->is_view && call.signature->inputs == 1 ? &call : nullptr;
+  }
+
+  /// A view of neighbouring elements need not run, since its readers can find those themselves.
+  bool becomes_a_name(const Call& call) {
+    if (!call.signature->start) return false;
+    const Id input = trace_.inputs(call)[0];
+    Value& view = trace_.values[trace_.results(call)[0]];
+    if (view.is_held || view.needs_grad != trace_.values[input].needs_grad) return false;
+    view.base = trace_.holder(input);
+    view.start = trace_.values[input].start + *call.signature->start;
+    return true;
   }
 
   /// The first of the values that are the same view of the same tensor, such as each `w.t()`.
   Id first_such_view(Id value) {
     const Call* view = hidden_view(value);
     if (view == nullptr) return value;
-    const std::array key{view->signature, first_such_view(trace_.inputs(*view)[0])};
+    const std::pair key{view->signature, first_such_view(trace_.inputs(*view)[0])};
     return views_.try_emplace(key, value).first->second;
   }
 
@@ -105,8 +122,8 @@ class Fuser {
     Source source{value};
     if (trace_.form(value).width != width) return source;
     while (const Call* view = hidden_view(source.value)) {
-      const Signature& signature = trace_.signature(*view);
-      if (!signature.column || signature.is_recorded != trace_.signature(reader).is_recorded) break;
+      const Signature& signature = *view->signature;
+      if (!signature.column || signature.is_recorded != reader.signature->is_recorded) break;
       source = {trace_.inputs(*view)[0], source.column + static_cast<int32_t>(*signature.column)};
     }
     return source;
@@ -115,12 +132,14 @@ class Fuser {
   /// Sets a call's level, and puts an elementwise one in the run of what it reads, if it can.
   void place(Id id) {
     Call& call = trace_.calls[id];
-    const Signature& signature = trace_.signature(call);
+    const Signature& signature = *call.signature;
     const std::span<Id> inputs = trace_.inputs(call);
     if (signature.mapping == nullptr) {
       for (size_t i = 0; i < inputs.size(); ++i) {
         if (inputs[i] == none) continue;
-        if (signature.kind != none && trace_.signatures.kind(signature.kind).joining.shared.has(i))
+        if (const Kind* kind = signature.kind;
+            kind != nullptr &&
+            (kind->rows[i] == nullptr || kind->joining.way == Joining::Way::Stacked))
           inputs[i] = first_such_view(inputs[i]);
         call.level = std::max(call.level, level_of(inputs[i]) + 1);
       }
@@ -184,10 +203,9 @@ class Fuser {
   Call call_of_run(Id run) {
     const Call last = trace_.calls[run];
     const auto is_plain = [](const Source& source, Id input) { return source.value == input; };
-    if (notes_[run].size == 1 &&
-        std::equal(notes_[run].sources.begin(),
-                   notes_[run].sources.begin() + trace_.signature(last).inputs,
-                   trace_.inputs(last).begin(), is_plain))
+    if (notes_[run].size == 1 && std::equal(notes_[run].sources.begin(),
+                                            notes_[run].sources.begin() + last.signature->inputs,
+                                            trace_.inputs(last).begin(), is_plain))
       return last;
 
     formula_.steps.clear();
@@ -200,7 +218,7 @@ class Fuser {
       const Id result = trace_.results(call)[0];
       const int64_t width = trace_.form(result).width;
       formula_.widths[notes_[id].step = static_cast<Id>(formula_.steps.size())] = width;
-      Formula::Step step{*trace_.signature(call).mapping, {}, needs_[result] != 0};
+      Formula::Step step{*call.signature->mapping, {}, needs_[result] != 0};
       for (size_t k = 0; const auto& [value, column] : notes_[id].sources) {
         if (value == none) break;
         const Id array = is_made_in(value, run)
@@ -220,32 +238,32 @@ class Fuser {
 
     forms_.clear();
     for (const Id input : inputs_) forms_.push_back(trace_.values[input].form);
-    const Id signature =
-        trace_.signatures.find(ops_[number], trace_.signature(last).is_recorded, forms_);
-    const Call call{.signature = signature,
-                    .first = static_cast<Id>(trace_.operands.size()),
-                    .level = last.level};
+    const Call call{&signatures_.find(ops_[number], last.signature->is_recorded, forms_, {}),
+                    static_cast<Id>(trace_.operands.size()), last.sample, last.level};
     trace_.operands.insert(trace_.operands.end(), inputs_.begin(), inputs_.end());
     trace_.operands.insert(trace_.operands.end(), results_.begin(), results_.end());
     return call;
   }
 
   Trace& trace_;
+  Signatures& signatures_;
   List<Notes> notes_;
   /// For each value, whether it must become a tensor.
   List<uint8_t> needs_;
-  std::map<std::array<Id, 2>, Id> views_;
+  std::map<std::pair<const Signature*, Id>, Id> views_;
   std::deque<Op> ops_;
   Numbering formula_numbers_;
   /// The run that is being written out.
   Formula formula_;
   std::vector<Id> inputs_;
   std::vector<Id> results_;
-  std::vector<Id> forms_;
+  std::vector<const Form*> forms_;
 };
 
 }  // namespace
 
-List<Call> fuse(Trace& trace, FusionReport& report) { return Fuser(trace).calls(report); }
+List<Call> fuse(Trace& trace, Signatures& signatures, FusionReport& report) {
+  return Fuser(trace, signatures).calls(report);
+}
 
 }  // namespace spool::batching

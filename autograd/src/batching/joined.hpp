@@ -1,34 +1,27 @@
 #pragma once
 
-#include "batching/signatures.hpp"
+#include "batching/numbering.hpp"
+#include "calls/apply.hpp"
 
 namespace spool::batching {
 
 /// Calls of one kind, as one call.
 struct JoinedCall {
-  /// One input of the op.
-  struct Argument {
-    /// Whether all the calls have the same tensor here, which is then passed once.
-    bool is_shared;
-    /// Where its tensors start among the joined call's inputs.
-    size_t first;
-    Dims row;
-  };
-  struct Result {
-    const Dims* shape;
-    /// Whether the user will see its elements, which must then be its own.
-    bool is_seen;
-  };
+  /// Where a call's elements start in an input, or in a result, which are numbered after the
+  /// inputs. Call number `calls` gives the end, and that is 0 for an input that is shared.
+  int64_t start(size_t tensor, size_t call) const { return starts[tensor * (calls + 1) + call]; }
+  bool is_shared(size_t input) const { return start(input, calls) == 0; }
 
   Op op;
-  bool broadcasts;
-  size_t calls;
-  std::vector<Argument> arguments;
+  /// Whether the op also takes each call's numbers of rows.
+  bool takes_counts = false;
+  size_t calls = 0;
+  std::vector<int64_t> starts{};
+  /// Which sample of `batched` made each call, if any did.
+  std::vector<Id> samples{};
 };
 
-/// Runs it as one entry of the tape, which has each call's tensors as inputs and outputs of their
-/// own. `results` and what it returns list each call's results in turn.
-std::vector<Tensor> run_joined(JoinedCall call, Inputs inputs,
-                               std::span<const JoinedCall::Result> results);
+/// Runs the op on the joined inputs, as one entry of the tape. The results are contiguous.
+void run_joined(JoinedCall call, std::span<const Tensor> inputs, Op::Results& results);
 
 }  // namespace spool::batching

@@ -23,6 +23,10 @@ struct Hash {
     value ^= value >> 32;
     return *this;
   }
+  template <class T>
+  Hash& operator<<(const T* address) {
+    return *this << reinterpret_cast<uintptr_t>(address);
+  }
   uint64_t value = 0;
 };
 

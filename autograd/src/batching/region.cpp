@@ -36,9 +36,8 @@ Region::~Region() {
   innermost = outer;
 }
 
-Id Region::add_value(Value value, TensorImpl* awaiter, Tensor tensor) {
+Id Region::add_value(const Value& value, TensorImpl* awaiter) {
   trace_.values.push_back(value);
-  trace_.tensors.push_back(std::move(tensor));
   awaiting.push_back(awaiter);
   return static_cast<Id>(awaiting.size()) - 1;
 }
@@ -51,11 +50,19 @@ Id Region::value_of(const Tensor& x) {
   if (is_small_constant(t)) std::memcpy(&(identity = 0), t.data, element_size(t.dtype));
   const auto [number, is_new] = given_numbers_.find_or_add(
       Hash() << identity << t.numel,
-      [&](Id other) { return is_the_same(t, impl(trace_.tensors[given_[other]])); });
-  if (!is_new) return given_[number];
-  if (!t.storage->awaited && !t.storage->awaited.exchange(true)) bytes_ += t.storage->bytes();
-  const Value value{signatures_.form_of(t.shape, t.strides, t.dtype), none, t.requires_grad};
-  return given_.emplace_back(add_value(value, nullptr, kept(x)));
+      [&](Id other) { return is_the_same(t, impl(given_[other].second)); });
+  if (!is_new) return given_[number].first;
+  const Value value{.form = signatures_.form_of(t.shape, t.strides, t.dtype),
+                    .maker = none,
+                    .needs_grad = t.requires_grad};
+  if (is_small_constant(t)) {
+    const Tensor& copy = given_.emplace_back(add_value(value, nullptr), raw::clone(x)).second;
+    impl(copy).storage->is_private = true;
+  } else {
+    if (!t.storage->awaited && !t.storage->awaited.exchange(true)) bytes_ += t.storage->bytes();
+    given_.emplace_back(add_value(value, nullptr), kept(x));
+  }
+  return given_.back().first;
 }
 
 bool Region::put_off(const Op& op, Inputs inputs, Op::Results& results) {
@@ -74,31 +81,31 @@ bool Region::put_off(const Op& op, Inputs inputs, Op::Results& results) {
   if (!waits && !is_recorded) {
     // An op on plain constants runs at once, so that masks and indices can be read at no cost. One
     // with weights is still worth joining.
-    op->shape(inputs);
+    if (op->has_shape()) op->shape(inputs);
     const std::optional<Joining> joining = op->batching(inputs);
-    if (!joining || joining->shared.empty()) return false;
+    if (!joining || (joining->shared.empty() && joining->way != Joining::Way::Stacked))
+      return false;
   }
 
   const auto first = static_cast<Id>(trace_.operands.size());
   input_forms_.clear();
   for (const Tensor& x : inputs) {
     const Id value = trace_.operands.emplace_back(value_of(x));
-    input_forms_.push_back(value == none ? none : trace_.values[value].form);
+    input_forms_.push_back(value == none ? nullptr : trace_.values[value].form);
   }
-  const Id id = signatures_.find(op, is_recorded, input_forms_);
-  const Signature& signature = signatures_[id];
+  const Signature& signature = signatures_.find(op, is_recorded, input_forms_, inputs);
   if (signature.has_check && !waits_for_index) op->check(inputs);
 
   const auto call = static_cast<Id>(trace_.calls.size());
-  trace_.calls.push_back({id, first, signature.has_check && waits_for_index});
+  trace_.calls.push_back({&signature, first, sample, 0, signature.has_check && waits_for_index});
   is_recorded_ = is_recorded_ || is_recorded;
-  for (Id i = 0; i < signature.results; ++i) {
-    const Id form_id = signatures_.result_form(signature, i);
-    const Form& form = signatures_.form(form_id);
+  for (const Form* result : signature.result_forms()) {
+    const Form& form = *result;
     TensorImpl& t =
         peek(results.emplace_back(make_recycled<TensorImpl>(*this, std::ssize(awaiting), form)));
     t.requires_grad = is_recorded && is_floating(form.dtype);
-    trace_.operands.push_back(add_value({form_id, call, t.requires_grad}, &t));
+    trace_.operands.push_back(
+        add_value({.form = result, .maker = call, .needs_grad = t.requires_grad}, &t));
     if (!signature.is_view) {
       bytes_ += form.numel * element_size(form.dtype);
       continue;
@@ -154,9 +161,12 @@ void Region::run(const char* reason) {
   const ModesScope scope({.observers = observers_});
   for (size_t i = 0; i < awaiting.size(); ++i) trace_.values[i].is_held = awaiting[i] != nullptr;
   FusionReport report{.name = name_, .stopped_by = reason != nullptr ? reason : ""};
-  List<Call> calls = fuse(trace_, report);
+  report.wants_independence = reason != nullptr && has_more_samples;
+  trace_.tensors.resize(trace_.values.size());
+  for (auto& [value, tensor] : given_) trace_.tensors[value] = std::move(tensor);
+  List<Call> calls = fuse(trace_, signatures_, report);
   if (calls.empty()) return;
-  run_calls(trace_, std::move(calls), report);
+  run_calls(trace_, calls, report);
 
   for (size_t i = 0; i < awaiting.size(); ++i) {
     if (awaiting[i] == nullptr) continue;

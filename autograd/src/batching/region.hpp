@@ -21,12 +21,15 @@ class Region final : public Scheduler {
   /// Whether ops are put off here. An observer that was made inside must see each op.
   bool is_lazy() const { return modes.observers == observers_; }
 
+  /// The sample of `batched` that is running, and whether others are still to come after it.
+  Id sample = none;
+  bool has_more_samples = false;
   /// If set, a read calls this in place of `flush`, to let other samples catch up first.
   std::function<void(const char* reader)> wait{};
 
  private:
   Id value_of(const Tensor& x);
-  Id add_value(Value value, TensorImpl* awaiter, Tensor tensor = {});
+  Id add_value(const Value& value, TensorImpl* awaiter);
   void run(const char* reason);
 
   const char* name_;
@@ -34,11 +37,11 @@ class Region final : public Scheduler {
   Scheduler* const outside_ = modes.scheduler;
   const std::thread::id thread_ = std::this_thread::get_id();
   Signatures signatures_;
-  Trace trace_{signatures_};
+  Trace trace_;
   /// The values that were given, by their number here.
   Numbering given_numbers_;
-  List<Id> given_;
-  std::vector<Id> input_forms_;
+  List<std::pair<Id, Tensor>> given_;
+  std::vector<const Form*> input_forms_;
   bool is_recorded_ = false;
   bool is_running_ = false;
   int64_t bytes_ = 0;

@@ -5,19 +5,25 @@
 #include <numeric>
 #include <queue>
 
-#include "batching/formula.hpp"
-#include "batching/joined.hpp"
-#include "batching/trace.hpp"
-#include "tensor/modes.hpp"
+#include "batching/runner.hpp"
 
 namespace spool::batching {
 namespace {
 
+/// A stable counting sort.
+List<Call> by_level(const List<Call>& calls) {
+  List<Id> starts(std::ranges::max(calls, {}, &Call::level).level + 2);
+  for (const Call& call : calls) ++starts[call.level + 1];
+  std::partial_sum(starts.begin(), starts.end(), starts.begin());
+  List<Call> sorted(calls.size());
+  for (const Call& call : calls) sorted[starts[call.level]++] = call;
+  return sorted;
+}
+
 class Schedule {
  public:
-  Schedule(Trace& trace, List<Call> calls, FusionReport& report)
-      : trace_(trace), calls_(std::move(calls)), report_(report) {
-    std::ranges::stable_sort(calls_, {}, &Call::level);
+  Schedule(Trace& trace, const List<Call>& calls, FusionReport& report)
+      : trace_(trace), calls_(by_level(calls)), runner_(trace, calls_, report) {
     link();
   }
 
@@ -25,15 +31,23 @@ class Schedule {
     for (Id id = 0; id < std::ssize(calls_); ++id) {
       if (tasks_[id].waits == 0) make_ready(id);
     }
-    for (size_t next = 0; next < alone_.size() || !most_urgent_.empty();) {
+    for (size_t next = 0; next < alone_.size() || !ready_groups_.empty();) {
+      members_.clear();
       if (next < alone_.size()) {
-        run_alone(alone_[next++]);
-        continue;
+        members_.push_back(&calls_[alone_[next++]]);
+      } else {
+        const auto [height, number] = ready_groups_.top();
+        ready_groups_.pop();
+        if (groups_[number].height != height) continue;  // it has been queued again since
+        take_members(number);
       }
-      const Urgency first = most_urgent_.top();
-      most_urgent_.pop();
-      Queue& queue = groups_[tasks_[first.call()].group];
-      if (!queue.empty() && queue.top() == first) run_group(queue);
+      runner_.run(members_);
+      for (const Call* call : members_) {
+        for (Id link = tasks_[call - calls_.data()].readers; link != none;
+             link = links_[link].next) {
+          if (--tasks_[links_[link].reader].waits == 0) make_ready(links_[link].reader);
+        }
+      }
     }
   }
 
@@ -43,8 +57,8 @@ class Schedule {
     Id waits = 0;
     /// How many calls lie on the longest way from it to the end.
     Id height = 0;
-    /// Equal for calls that can join.
-    Id group = none;
+    /// The last level at which it holds up nothing.
+    Id due = INT32_MAX;
     /// The first link to a call that reads it.
     Id readers = none;
   };
@@ -52,183 +66,109 @@ class Schedule {
     Id reader;
     Id next;
   };
-  struct Use {
-    Id maker = none;
-    /// How many reads are still to come.
-    Id reads = 0;
-    /// Whether the user holds it, or a view of it.
-    bool is_seen = false;
+  /// Ready calls that can join.
+  struct Group {
+    const Call* example;
+    /// Each is its `due` and its number. Those from `taken` to `sorted` are in order.
+    std::vector<std::pair<Id, Id>> ready{};
+    size_t taken = 0;
+    size_t sorted = 0;
+    /// What it is queued under, or -1.
+    Id height = -1;
   };
-  /// Orders calls by height, and then as they were made.
-  struct Urgency {
-    Id call() const { return static_cast<Id>(~key); }
-    auto operator<=>(const Urgency&) const = default;
-    uint64_t key;
-  };
-  using Queue = std::priority_queue<Urgency>;
 
   void link() {
+    List<Id> makers(trace_.values.size(), none);
     for (Id id = 0; id < std::ssize(calls_); ++id) {
-      for (const Id result : trace_.results(calls_[id]))
-        uses_[result] = {id, 0, trace_.values[result].is_held};
+      for (const Id result : trace_.results(calls_[id])) makers[result] = id;
     }
     for (Id id = static_cast<Id>(calls_.size()); id-- > 0;) {
-      const Call& call = calls_[id];
-      for (const Id input : trace_.inputs(call)) {
-        if (input == none || uses_[input].maker == none) continue;
-        Task& maker = tasks_[uses_[input].maker];
+      Task& task = tasks_[id];
+      for (const Id input : trace_.inputs(calls_[id])) {
+        if (input == none || makers[trace_.holder(input)] == none) continue;
+        Task& maker = tasks_[makers[trace_.holder(input)]];
         links_.push_back({id, std::exchange(maker.readers, static_cast<Id>(links_.size()))});
-        maker.height = std::max(maker.height, tasks_[id].height + 1);
-        ++uses_[input].reads;
-        ++tasks_[id].waits;
+        maker.height = std::max(maker.height, task.height + 1);
+        maker.due = std::min(maker.due, calls_[id].level - 1);
+        ++task.waits;
       }
-      if (trace_.signature(call).is_view && uses_[trace_.results(call)[0]].is_seen)
-        uses_[trace_.inputs(call)[0]].is_seen = true;
     }
   }
 
   Id group_of(const Call& call) {
-    const Id kind = trace_.signature(call).kind;
-    const autograd::Positions shared = trace_.signatures.kind(kind).joining.shared;
-    const std::span<Id> inputs = trace_.inputs(call);
-    Hash hash = Hash() << kind;
-    for (size_t i = 0; i < inputs.size(); ++i) hash << (shared.has(i) ? inputs[i] : none);
-    const auto [group, is_new] = group_numbers_.find_or_add(hash, [&](Id other) {
-      const Call& member = *group_members_[other];
-      bool is_same = trace_.signature(member).kind == kind;
-      for (size_t i = 0; i < inputs.size() && is_same; ++i)
-        is_same = !shared.has(i) || inputs[i] == trace_.inputs(member)[i];
+    const auto shared = [&](const Call& of, size_t i) {
+      return runner_.must_share(of, i) ? trace_.inputs(of)[i] : none;
+    };
+    const size_t inputs = call.signature->inputs;
+    Hash hash = Hash() << call.signature->kind;
+    for (size_t i = 0; i < inputs; ++i) hash << shared(call, i);
+    const auto [number, is_new] = group_numbers_.find_or_add(hash, [&](Id other) {
+      const Call& example = *groups_[other].example;
+      bool is_same = example.signature->kind == call.signature->kind;
+      for (size_t i = 0; i < inputs && is_same; ++i)
+        is_same = shared(call, i) == shared(example, i);
       return is_same;
     });
-    if (is_new) {
-      group_members_.push_back(&call);
-      groups_.emplace_back();
-    }
-    return group;
+    if (is_new) groups_.push_back({&call});
+    return number;
   }
 
   void make_ready(Id id) {
     const Call& call = calls_[id];
-    if (call.is_unchecked) trace_.signature(call).op->check(tensors_of(trace_.inputs(call)));
-    if (trace_.signature(call).kind == none) return alone_.push_back(id);
-    tasks_[id].group = group_of(call);
-    Queue& queue = groups_[tasks_[id].group];
-    const Urgency urgency{static_cast<uint64_t>(tasks_[id].height) << 32 |
-                          ~static_cast<uint32_t>(id)};
-    queue.push(urgency);
-    if (queue.top() == urgency) most_urgent_.push(urgency);
+    if (call.is_unchecked) runner_.check(call);
+    if (call.signature->kind == nullptr) return alone_.push_back(id);
+    const Id number = group_of(call);
+    groups_[number].ready.emplace_back(tasks_[id].due, id);
+    if (tasks_[id].height > groups_[number].height)
+      ready_groups_.emplace(groups_[number].height = tasks_[id].height, number);
   }
 
-  Inputs tensors_of(std::span<const Id> values) {
-    inputs_.clear();
-    for (const Id value : values)
-      inputs_.emplace_back(value == none ? left_out_ : trace_.tensors[value]);
-    return std::span<const detail::Borrowed>(inputs_);
-  }
-
-  void finish(Id id, Tensor* results) {
-    const Call& call = calls_[id];
-    for (const Id value : trace_.results(call)) trace_.tensors[value] = std::move(*results++);
-    for (const Id input : trace_.inputs(call)) {
-      if (input != none && --uses_[input].reads == 0 && !trace_.values[input].is_held)
-        trace_.tensors[input] = {};
-    }
-    for (Id link = tasks_[id].readers; link != none; link = links_[link].next) {
-      if (--tasks_[links_[link].reader].waits == 0) make_ready(links_[link].reader);
-    }
-  }
-
-  void count(const Signature& signature, int64_t calls) {
-    if (signature.kind != none && !trace_.signatures.kind(signature.kind).joining.shared.empty()) {
-      report_.products += calls;
-      ++report_.joined_products;
-    } else if (calls == 1 && !signature.is_view && signature.mapping == nullptr &&
-               !signature.op.as<Fused>()) {
-      ++report_.unfused[signature.op->name()];
-    }
-  }
-
-  void run_alone(Id id) {
-    const Call& call = calls_[id];
-    const Signature& signature = trace_.signature(call);
-    modes.grad_enabled = signature.is_recorded;
-    Op::Results results;
-    apply_into(signature.op, tensors_of(trace_.inputs(call)), results);
-    for (size_t i = 0; i < results.size() && !signature.is_view; ++i)
-      impl(results[i]).storage->is_private = !uses_[trace_.results(call)[i]].is_seen;
-    count(signature, 1);
-    finish(id, results.begin());
-  }
-
-  void run_group(Queue& queue) {
+  /// Takes the calls that are due first. Their results then lie in the order that they are read in.
+  void take_members(Id number) {
     // More rows than this run no faster, and fall out of the cache before they are used.
     constexpr int64_t enough_rows = 128, enough_elements = 1 << 16;
-    members_.clear();
+    auto& [example, ready, taken, sorted, height] = groups_[number];
+    const auto newcomers = ready.begin() + static_cast<ptrdiff_t>(sorted);
+    std::sort(newcomers, ready.end());
+    if (sorted > taken)
+      std::inplace_merge(ready.begin() + static_cast<ptrdiff_t>(taken), newcomers, ready.end());
     for (int64_t rows = 0, elements = 0;
-         !queue.empty() && (rows < enough_rows || elements < enough_elements); queue.pop()) {
-      const Call& call = calls_[members_.emplace_back(queue.top().call())];
-      rows += trace_.signature(call).rows;
-      elements += trace_.form(trace_.results(call)[0]).numel;
+         taken < ready.size() && (rows < enough_rows || elements < enough_elements);) {
+      const Signature& signature =
+          *members_.emplace_back(&calls_[ready[taken++].second])->signature;
+      rows += signature.rows;
+      elements += signature.result_forms()[0]->numel;
     }
-    if (!queue.empty()) most_urgent_.push(queue.top());
-    if (members_.size() == 1) return run_alone(members_[0]);
-
-    const Signature& signature = trace_.signature(calls_[members_[0]]);
-    const Kind& kind = trace_.signatures.kind(signature.kind);
-    JoinedCall joined{kind.joining.op, kind.joining.broadcasts, members_.size(), {}};
-    values_.clear();
-    for (Id i = 0; i < signature.inputs; ++i) {
-      const auto input = [&](Id member) { return trace_.inputs(calls_[member])[i]; };
-      const Id first = input(members_[0]);
-      // What broadcasts need not be copied for each call, so long as one input gives the rows.
-      const bool gives_rows = i + 1 == signature.inputs && values_.size() == static_cast<size_t>(i);
-      const bool is_shared =
-          kind.rows[i] == none ||
-          (joined.broadcasts && !gives_rows && trace_.form(first).shape.size() <= 1 &&
-           std::ranges::all_of(members_, [&](Id member) { return input(member) == first; }));
-      joined.arguments.push_back({is_shared, values_.size(),
-                                  is_shared ? Dims{} : trace_.signatures.form(kind.rows[i]).shape});
-      for (const Id member : std::span(members_).first(is_shared ? 1 : members_.size()))
-        values_.push_back(input(member));
+    height = -1;
+    for (size_t i = taken; i < std::min(ready.size(), taken + members_.size()); ++i)
+      height = std::max(height, tasks_[ready[i].second].height);
+    if (height >= 0) {
+      ready_groups_.emplace(height, number);
+    } else {
+      ready.clear();
+      taken = 0;
     }
-    results_.clear();
-    for (const Id member : members_) {
-      for (const Id value : trace_.results(calls_[member]))
-        results_.push_back({&trace_.form(value).shape, uses_[value].is_seen});
-    }
-    modes.grad_enabled = signature.is_recorded;
-    std::vector<Tensor> results = run_joined(std::move(joined), tensors_of(values_), results_);
-    count(signature, std::ssize(members_));
-    for (size_t i = 0; i < members_.size(); ++i)
-      finish(members_[i], &results[i * signature.results]);
+    sorted = ready.size();
   }
 
   Trace& trace_;
   List<Call> calls_;
-  FusionReport& report_;
+  Runner runner_;
   List<Task> tasks_ = List<Task>(calls_.size());
-  List<Use> uses_ = List<Use>(trace_.values.size());
   List<Link> links_;
 
-  /// The ready calls: those that cannot join, each group's, and the first of each group's.
   List<Id> alone_;
-  std::deque<Queue> groups_;
-  Queue most_urgent_;
+  std::vector<Group> groups_;
   Numbering group_numbers_;
-  std::vector<const Call*> group_members_;
-
-  /// The call that is being run.
-  std::vector<Id> members_;
-  std::vector<Id> values_;
-  std::vector<detail::Borrowed> inputs_;
-  std::vector<JoinedCall::Result> results_;
-  const Tensor left_out_;
+  /// The groups that have ready calls, by the greatest height among those.
+  std::priority_queue<std::pair<Id, Id>> ready_groups_;
+  std::vector<const Call*> members_;
 };
 
 }  // namespace
 
-void run_calls(Trace& trace, List<Call> calls, FusionReport& report) {
-  Schedule(trace, std::move(calls), report).run();
+void run_calls(Trace& trace, const List<Call>& calls, FusionReport& report) {
+  Schedule(trace, calls, report).run();
 }
 
 }  // namespace spool::batching

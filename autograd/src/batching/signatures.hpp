@@ -8,11 +8,12 @@
 
 namespace spool::batching {
 
-/// A geometry, and how it reads as rows of its last dim.
+/// A geometry, and how it reads as rows of its last dim. There is one of each, so their addresses
+/// compare.
 struct Form : Geometry {
   int64_t width;
-  /// Equal for shapes that differ in their last dim alone.
-  Id rows;
+  /// The same for shapes that differ in their last dim alone.
+  const Form* rows;
 };
 
 /// Calls of one kind can run as one, if they also have the same shared inputs.
@@ -20,56 +21,60 @@ struct Kind {
   /// Its op is set, and its `leading` is not.
   Joining joining;
   bool is_recorded;
-  /// For each input and result, a row's dtype and shape; or `none` for one that is shared or left
-  /// out.
-  std::vector<Id> rows;
+  /// For each input, the form of a row; or null for one that is always shared, or left out.
+  std::vector<const Form*> rows;
 };
 
 /// An op on inputs of certain forms. A loop makes the same few again and again, so the op's rules
 /// are asked once for each.
 struct Signature {
+  Signature(const Op& called, bool recorded) : op(called), is_recorded(recorded) {}
+  std::span<const Form* const> result_forms() const {
+    return {forms.begin() + inputs, forms.end()};
+  }
+
   Op op;
   bool is_recorded;
   bool is_view = false;
   bool has_check = false;
-  /// Where the forms of its inputs, and then of its results, start in the list of them.
-  Id first;
-  Id inputs;
+  bool concatenates = false;
+  Id inputs = 0;
   Id results = 0;
-  /// `none` if its calls do not join.
-  Id kind = none;
+  /// Its inputs' and then its results'. An input that is left out has none.
+  InlineVector<const Form*, 4> forms;
+  /// Null if its calls do not join.
+  const Kind* kind = nullptr;
   /// How many rows it adds to a joined call.
   int64_t rows = 1;
   /// Set for an elementwise op that can fuse.
   const kernels::Mapping* mapping = nullptr;
   /// For a view that keeps some neighbouring columns of each row, the first of those.
-  std::optional<int64_t> column{};
+  std::optional<int64_t> column;
+  /// For a view that keeps some neighbouring elements in their order, the first of those.
+  std::optional<int64_t> start;
+  /// The one that was called next the last time, which is a good guess.
+  Signature* next = nullptr;
 };
 
 class Signatures {
  public:
-  Id form_of(const Dims& shape, const Dims& strides, DType dtype);
-  Id find(const Op& op, bool is_recorded, std::span<const Id> input_forms);
-
-  const Signature& operator[](Id id) const { return signatures_[id]; }
-  const Form& form(Id id) const { return forms_[id]; }
-  const Kind& kind(Id id) const { return kinds_[id]; }
-  Id result_form(const Signature& signature, Id result) const {
-    return operands_[signature.first + signature.inputs + result];
-  }
+  const Form* form_of(const Dims& shape, const Dims& strides, DType dtype);
+  /// `inputs` have those forms. If there are none, stand-ins are made for the op's rules.
+  const Signature& find(const Op& op, bool is_recorded, std::span<const Form* const> forms,
+                        Inputs inputs);
   size_t size() const { return signatures_.size(); }
 
  private:
-  void ask_rules(Signature& signature);
-  Id kind_of(Signature& signature, Joining joining);
+  void ask_rules(Signature& signature, Inputs inputs);
+  const Kind* kind_of(Signature& signature, const Joining& joining);
 
   std::deque<Signature> signatures_;
   std::deque<Form> forms_;
   std::deque<Kind> kinds_;
-  List<Id> operands_;
   Numbering signature_numbers_;
   Numbering form_numbers_;
   Numbering kind_numbers_;
+  Signature* last_ = nullptr;
 };
 
 }  // namespace spool::batching

@@ -6,57 +6,60 @@
 // How `batched` and a compiled `scan` work. Inside them, `apply` hands each call to a `Region`
 // (region.cpp), which notes it in a `Trace` and returns results that have no elements yet. When
 // elements are needed, neighbouring elementwise calls become one op (fuse.cpp, formula.cpp). Then
-// all run (schedule.cpp), and like calls that are ready together run as one (joined.cpp). What runs
-// is recorded as usual, so backward knows nothing of all this.
+// the calls are put in order (schedule.cpp) and run (runner.cpp), and like calls that are ready
+// together run as one (pieces.cpp, joined.cpp). What runs is recorded as usual.
 namespace spool::batching {
 
 /// A tensor that a call reads or makes.
 struct Value {
-  Id form;
+  const Form* form;
   /// The call that makes it, or `none` if it was given.
   Id maker;
-  bool needs_grad;
+  /// If this is only a name for some neighbouring elements of another value: that, and the first.
+  Id base = none;
+  int64_t start = 0;
+  bool needs_grad = false;
   /// Whether the user's code still has a handle to it when the calls are run.
   bool is_held = false;
 };
 
 struct Call {
-  Id signature;
+  const Signature* signature;
   /// Where its inputs, and then its results, start in `Trace::operands`.
   Id first;
-  /// Set if its op's check has to wait for an input.
-  bool is_unchecked = false;
+  /// Which sample of `batched` made it, if any.
+  Id sample;
   /// Greater than the level of each call that it waits for.
   Id level = 0;
+  /// Set if its op's check has to wait for an input.
+  bool is_unchecked = false;
 };
 
 /// The calls that have been put off.
 struct Trace {
-  explicit Trace(Signatures& known) : signatures(known) {}
-
-  const Signature& signature(const Call& call) const { return signatures[call.signature]; }
-  const Form& form(Id value) const { return signatures.form(values[value].form); }
+  const Form& form(Id value) const { return *values[value].form; }
+  /// The value that holds this one's elements.
+  Id holder(Id value) const { return values[value].base == none ? value : values[value].base; }
   /// An input that was left out is `none`.
   std::span<Id> inputs(const Call& call) {
-    return std::span(operands).subspan(call.first, signature(call).inputs);
+    return std::span(operands).subspan(call.first, call.signature->inputs);
   }
   std::span<Id> results(const Call& call) {
-    return std::span(operands).subspan(call.first + signature(call).inputs,
-                                       signature(call).results);
+    return std::span(operands).subspan(call.first + call.signature->inputs,
+                                       call.signature->results);
   }
 
-  Signatures& signatures;
   List<Call> calls;
   List<Value> values;
   List<Id> operands;
-  /// Each value's tensor, from when it is given or computed until its last use.
+  /// Each value's tensor, or one that it is part of, until its last use.
   List<Tensor> tensors;
 };
 
 /// The calls that lead to a held value, with each run of elementwise calls as one.
-List<Call> fuse(Trace& trace, FusionReport& report);
+List<Call> fuse(Trace& trace, Signatures& signatures, FusionReport& report);
 
 /// Runs them, which fills in the tensors of the held values.
-void run_calls(Trace& trace, List<Call> calls, FusionReport& report);
+void run_calls(Trace& trace, const List<Call>& calls, FusionReport& report);
 
 }  // namespace spool::batching

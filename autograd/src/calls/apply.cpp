@@ -19,6 +19,7 @@ struct Detach {
 
 void apply_into(const Op& op, Inputs inputs, Op::Results& results) {
   if (modes.scheduler != nullptr && modes.scheduler->put_off(op, inputs, results)) return;
+  if (op->is_composed()) return op->compose(inputs, results);
   detail::Recorder recorder(op->name(), inputs, op.author());
   op->run(inputs, recorder, results);
   if (op.author() == Author::User) require_promised_results(op, inputs, results);

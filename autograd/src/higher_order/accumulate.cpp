@@ -21,11 +21,14 @@ Tensor extract(const Tensor& whole, const Gradient& place, const Tensor& index, 
   if (place.extent == Extent::Whole && whole.shape() == shape) return whole;
   BuiltIn op("extract", {whole});
   op.save(index);
-  const Tensor part = place.extent == Extent::Whole ? raw::expand(whole, shape)
-                      : place.extent == Extent::Region
-                          ? raw::slice(whole, place.dim, place.start, shape[place.dim], place.step)
-                          : raw::take_rows(whole, place.dim, index);
-  return op.record(part, [place](const Backward& b) -> Gradients {
+  const auto part = [&] {
+    if (place.extent == Extent::Whole) return raw::expand(whole, shape);
+    if (place.extent == Extent::Rows) return raw::take_rows(whole, place.dim, index);
+    if (place.extent == Extent::Elements)
+      return raw::view(raw::contiguous(whole), {shape, row_major_strides(shape), place.start});
+    return raw::slice(whole, place.dim, place.start, shape[place.dim], place.step);
+  };
+  return op.record(part(), [place](const Backward& b) -> Gradients {
     Gradient gradient = place;
     gradient.values = b.grad();
     gradient.index = b.saved(0);
@@ -36,6 +39,7 @@ Tensor extract(const Tensor& whole, const Gradient& place, const Tensor& index, 
 }  // namespace
 
 void add_recorded(GradientSum& sum, Gradient&& share, const Dims& shape) {
+  sum.note_reach(share, shape);
   Tensor& total = sum.total();
   Gradient gradient = std::move(share);
   if (!total.defined() && gradient.extent == Extent::Whole && gradient.values.shape() == shape) {

@@ -11,7 +11,10 @@
 
 namespace spool {
 
-std::vector<Tensor> gradients_at_targets(Pass pass) {
+namespace {
+
+/// Runs a pass, and calls `f` with each target's number and its sum, unless that is empty.
+void for_each_target(Pass& pass, const std::function<void(size_t, GradientSum&)>& f) {
   // Inside `batched`, the entries on the way may be other samples' too.
   pass.retain_graph = pass.retain_graph || modes.scheduler != nullptr;
   if (pass.create_graph) pass.add = add_recorded;
@@ -19,16 +22,28 @@ std::vector<Tensor> gradients_at_targets(Pass pass) {
   for (size_t i = 0; i < pass.targets.size(); ++i)
     places.emplace(std::pair(pass.targets[i].entry.get(), pass.targets[i].output), i);
 
-  std::vector<Tensor> results(pass.targets.size());
   pass.on_complete = [&](const std::shared_ptr<Entry>& entry, size_t output, GradientSum& sum) {
     if (sum.empty()) return;
     Attachments* attachments = entry->outputs[output].attachments.get();
     if (attachments != nullptr && entry->position >= pass.floor) run_hooks(*attachments, sum);
     for (auto [at, end] = places.equal_range({entry.get(), output}); at != end; ++at)
-      results[at->second] = sum.total();
+      f(at->second, sum);
   };
   run_backward(pass);
-  return results;
+}
+
+}  // namespace
+
+std::vector<Tensor> gradients_at_targets(Pass pass) {
+  std::vector<Tensor> gradients(pass.targets.size());
+  for_each_target(pass, [&](size_t i, GradientSum& sum) { gradients[i] = sum.total(); });
+  return gradients;
+}
+
+Gradients shares_at_targets(Pass pass) {
+  Gradients shares(pass.targets.size());
+  for_each_target(pass, [&](size_t i, GradientSum& sum) { shares[i] = sum.take(); });
+  return shares;
 }
 
 std::vector<Tensor> grad(const TensorList& outputs, const TensorList& inputs,

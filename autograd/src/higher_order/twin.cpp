@@ -40,6 +40,8 @@ void visit_twin(const std::shared_ptr<Entry>& entry, std::vector<Tensor> gradien
   }
 }
 
+namespace {
+
 Gradients differentiate_twin(const Backward& b, const std::function<std::vector<Tensor>()>& twin) {
   const Entry& entry = *b.entry();
   const bool create_graph = is_grad_enabled();
@@ -72,6 +74,8 @@ Gradients differentiate_twin(const Backward& b, const std::function<std::vector<
   const std::vector<Tensor> gradients = gradients_at_targets(std::move(pass));
   return {gradients.begin(), gradients.end()};
 }
+
+}  // namespace
 
 Gradients Backward::through(
     const std::function<std::vector<Tensor>(const std::vector<Tensor>&)>& twin) const {

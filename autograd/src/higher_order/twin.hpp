@@ -4,9 +4,6 @@
 
 namespace spool {
 
-/// `Backward::through`, for a twin that finds the entry's inputs itself.
-Gradients differentiate_twin(const Backward& b, const std::function<std::vector<Tensor>()>& twin);
-
 /// Gets a function that runs an entry's composed twin on that entry's inputs.
 using TwinVisitor = std::function<void(const std::function<std::vector<Tensor>()>& run)>;
 

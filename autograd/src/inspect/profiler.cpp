@@ -24,6 +24,8 @@ std::vector<std::string> describe(const std::vector<FusionReport>& reports) {
     total.fused += report.fused;
     total.views += report.views;
     for (const auto& [op, calls] : report.unfused) total.unfused[op] += calls;
+    total.reasons.insert(report.reasons.begin(), report.reasons.end());
+    total.wants_independence = total.wants_independence || report.wants_independence;
     if (!report.stopped_by.empty()) ++total.stops[report.stopped_by];
   }
 
@@ -38,8 +40,13 @@ std::vector<std::string> describe(const std::vector<FusionReport>& reports) {
         fmt::format("{}: {} run{}; {} products joined into {}; {} ops fused; {} views free", name,
                     total.runs, total.runs == 1 ? "" : "s", total.products, total.joined_products,
                     total.fused, total.views));
-    list("  run one by one:", total.unfused);
+    std::map<std::string_view, Counts> by_reason;
+    for (const auto& [op, calls] : total.unfused) by_reason[total.reasons.at(op)][op] = calls;
+    for (const auto& [reason, ops] : by_reason)
+      list(fmt::format("  run one by one, {}:", reason), ops);
     list("  stopped early for:", total.stops);
+    if (total.wants_independence)
+      lines.emplace_back("  with {.independent = true}, samples would wait there for each other");
   }
   return lines;
 }

@@ -15,7 +15,9 @@ struct Compare {
     return {raw::broadcast_shape(name, x[0].shape(), x[1].shape()), DType::Bool};
   }
   Tensor compute(Forward& f) const { return raw::compare(name, comparison, f[0], f[1]); }
-  std::optional<Joining> batching(Inputs /*x*/) const { return Joining{.broadcasts = true}; }
+  std::optional<Joining> batching(Inputs /*x*/) const {
+    return Joining{.way = Joining::Way::Broadcast};
+  }
 };
 
 Tensor compare(const char* name, raw::Comparison comparison, const Operand& a, const Operand& b) {

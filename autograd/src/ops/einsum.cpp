@@ -143,11 +143,7 @@ std::string result_labels(std::optional<std::string> subscripts, const std::stri
   return labels;
 }
 
-}  // namespace
-
-Tensor einsum(std::string_view equation, const std::vector<Tensor>& operands) {
-  std::string text(equation);
-  std::erase(text, ' ');
+Tensor contraction(const std::string& text, const std::vector<Tensor>& operands) {
   const size_t arrow = text.find("->");
   const std::vector<Labelled> terms = labelled(text.substr(0, arrow), operands);
   if (operands.size() > 1) require_one_float_dtype("einsum", operands);
@@ -164,6 +160,64 @@ Tensor einsum(std::string_view equation, const std::vector<Tensor>& operands) {
     result = contracted(result, without_repeats(terms[i]), wanted + labels_from(i + 1));
   result = summed_over(result, labels_not_in(result.labels, wanted));
   return permute(result.x, dims_of(result, wanted));
+}
+
+/// Calls of one equation, as one: each operand that is not shared has one more label in front.
+struct JoinedEinsum {
+  const char* name;
+  std::string equation;
+  bool operator==(const JoinedEinsum&) const = default;
+
+  Tensor compose(Inputs x) const {
+    const Tensor counts = x[x.size() - 1];
+    const size_t arrow = equation.find("->");
+    const char calls = letter_labels[letter_labels.find_first_not_of(equation)];
+    std::string text;
+    std::vector<Tensor> operands;
+    for (size_t i = 0, start = 0; i + 1 < x.size(); ++i) {
+      const size_t end = std::min(equation.find(',', start), arrow);
+      if (counts.values<int64_t>()[i * counts.size(1)] > 0) text += calls;
+      text += equation.substr(start, end - start) + (i + 2 < x.size() ? "," : "->");
+      operands.push_back(x[i]);
+      start = end + 1;
+    }
+    return contraction(text + calls + equation.substr(arrow + 2), operands);
+  }
+};
+
+struct Einsum {
+  static constexpr auto name = "einsum";
+  std::string equation;
+  bool operator==(const Einsum&) const = default;
+
+  Tensor compose(Inputs x) const {
+    std::vector<Tensor> operands;
+    for (const Tensor& operand : x) operands.push_back(operand);
+    return contraction(equation, operands);
+  }
+  std::optional<Joining> batching(Inputs /*x*/) const {
+    if (letter_labels.find_first_not_of(equation) == std::string_view::npos) return std::nullopt;
+    if (equation.find("->") != std::string::npos) return joining_of_einsum(name, equation);
+    std::string result = "...";
+    for (const char label : letter_labels) {
+      if (std::ranges::count(equation, label) == 1) result += label;
+    }
+    return joining_of_einsum(name, equation + "->" + result);
+  }
+};
+
+}  // namespace
+
+Joining joining_of_einsum(const char* name, std::string equation) {
+  return {.way = Joining::Way::Stacked, .op = JoinedEinsum{name, std::move(equation)}};
+}
+
+Tensor einsum(std::string_view equation, const std::vector<Tensor>& operands) {
+  std::string text(equation);
+  std::erase(text, ' ');
+  // With one operand, the result may be a view of it.
+  return operands.size() < 2 ? contraction(text, operands)
+                             : spool::apply(Einsum{std::move(text)}, operands);
 }
 
 }  // namespace spool

@@ -72,17 +72,22 @@ Gradients Elementwise::derivative(const Backward& b) const {
       shares[i].values = b.grad();
       continue;
     }
-    std::array<Tensor, 4> operands{share.reads[0] ? b.saved(0) : Tensor{},
-                                   share.reads[1] ? b.saved(1) : Tensor{},
-                                   share.reads[2] ? b.saved(row.arity) : Tensor{}, b.grad()};
-    shares[i].values = is_grad_enabled() ? recorded_share(mapping, i, operands)
-                                         : raw::share(mapping, i, std::move(operands));
+    const std::array<size_t, 3> places{0, 1, row.arity};
+    if (is_grad_enabled()) {
+      const auto read = [&](size_t k) { return share.reads[k] ? b.saved(places[k]) : Tensor{}; };
+      shares[i].values = recorded_share(mapping, i, {read(0), read(1), read(2), b.grad()});
+    } else {  // in place, since counting references is much of a small op's time
+      const auto read = [&](size_t k) {
+        return share.reads[k] ? &b.entry()->saved[places[k]].tensor : nullptr;
+      };
+      shares[i].values = raw::share(mapping, i, {read(0), read(1), read(2), &b.gradients()[0]});
+    }
   }
   return shares;
 }
 
 std::optional<Joining> Elementwise::batching(Inputs /*x*/) const {
-  return Joining{.broadcasts = true};
+  return Joining{.way = Joining::Way::Broadcast};
 }
 
 void Elementwise::settings(autograd::Settings& list) const {

@@ -29,7 +29,41 @@ struct AtIndices {
   void settings(autograd::Settings& list) const { list.add("dim", dim); }
 };
 
+/// Calls of one of those ops along dim 0, as one: each call's indices move to its own rows.
+struct AtShiftedIndices {
+  const char* name;
+  Tensor (*run)(Inputs x, const Tensor& index);
+  bool operator==(const AtShiftedIndices&) const = default;
+
+  Tensor compose(Inputs x) const {
+    const size_t last = x.size() - 2;
+    const Values<int64_t> counts = x[last + 1].values<int64_t>();
+    const size_t calls = counts.size() / (last + 1);
+    const Tensor index = raw::clone(x[last]);
+    int64_t* next = out(index);
+    for (int64_t start = 0, call = 0; call < static_cast<int64_t>(calls); start += counts[call++]) {
+      for (int64_t i = counts[last * calls + call]; i > 0; --i) *next++ += start;
+    }
+    return run(x, index);
+  }
+};
+
+/// Joining copies all of the first input, so it is only for calls that touch much of it.
+std::optional<Joining> as_segments(const AtIndices& op, Inputs x,
+                                   Tensor (*run)(Inputs, const Tensor&)) {
+  const Tensor& index = x[x.size() - 1];
+  if (op.along(x[0]) != 0 || index.dim() != 1 || 4 * index.numel() < x[0].size(0))
+    return std::nullopt;
+  return Joining{.way = Joining::Way::Segments, .op = AtShiftedIndices{op.name, run}};
+}
+
 struct IndexSelect : AtIndices {
+  std::optional<Joining> batching(Inputs x) const {
+    if (along(x[0]) > 0)
+      return Joining{.leading = along(x[0]), .shared = {1}, .op = IndexSelect{{name, 1}}};
+    return as_segments(*this, x,
+                       [](Inputs t, const Tensor& index) { return index_select(t[0], 0, index); });
+  }
   Layout shape(Inputs x) const { return {slices(x[0], x[1]), x[0].dtype()}; }
   Tensor compute(Forward& f) const {
     f.save(f[1]);
@@ -44,6 +78,12 @@ struct IndexSelect : AtIndices {
 };
 
 struct IndexAdd : AtIndices {
+  std::optional<Joining> batching(Inputs x) const {
+    if (along(x[0]) > 0)
+      return Joining{.leading = along(x[0]), .shared = {2}, .op = IndexAdd{{name, 1}}};
+    return as_segments(
+        *this, x, [](Inputs t, const Tensor& index) { return index_add(t[0], 0, index, t[1]); });
+  }
   Tensor compute(Forward& f) const {
     f.save_for(1, f[2]);
     Tensor result = raw::clone(f[0]);
@@ -56,6 +96,12 @@ struct IndexAdd : AtIndices {
 };
 
 struct IndexCopy : AtIndices {
+  std::optional<Joining> batching(Inputs x) const {
+    if (along(x[0]) > 0)
+      return Joining{.leading = along(x[0]), .shared = {2}, .op = IndexCopy{{name, 1}}};
+    return as_segments(
+        *this, x, [](Inputs t, const Tensor& index) { return index_copy(t[0], 0, index, t[1]); });
+  }
   void check(Inputs x) const {
     AtIndices::check(x);
     std::vector<bool> taken(static_cast<size_t>(x[0].size(dim)));

@@ -65,7 +65,10 @@ struct Cat {
     }
     return gradients;
   }
-  std::optional<Joining> batching(Inputs parts) const { return rows_before_dim(*this, parts[0]); }
+  std::optional<Joining> batching(Inputs parts) const {
+    if (wrap_dim(name, dim, parts[0].shape()) == 0) return Joining{.concatenates = true};
+    return rows_before_dim(*this, parts[0]);
+  }
   void settings(autograd::Settings& list) const { list.add("dim", dim); }
   std::string formula(size_t /*input*/) const { return own_part; }
 };
@@ -101,7 +104,8 @@ struct Stack {
     return {gradients.begin(), gradients.end()};
   }
   std::optional<Joining> batching(Inputs parts) const {
-    return Joining{.leading = place(parts[0]), .op = Stack{1}};
+    return Joining{
+        .leading = place(parts[0]), .op = Stack{1}, .concatenates = place(parts[0]) == 0};
   }
   void settings(autograd::Settings& list) const { list.add("dim", dim); }
   std::string formula(size_t /*input*/) const { return own_part; }

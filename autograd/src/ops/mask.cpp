@@ -29,7 +29,9 @@ struct Where {
     return {Tensor{}, b.needs(1) ? where(b.saved(0), b.grad(), 0) : Tensor{},
             b.needs(2) ? where(b.saved(0), 0, b.grad()) : Tensor{}};
   }
-  std::optional<Joining> batching(Inputs /*x*/) const { return Joining{.broadcasts = true}; }
+  std::optional<Joining> batching(Inputs /*x*/) const {
+    return Joining{.way = Joining::Way::Broadcast};
+  }
   std::string formula(size_t /*input*/) const {
     return "Each element of the gradient goes to the side that was chosen.";
   }

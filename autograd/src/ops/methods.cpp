@@ -13,7 +13,9 @@ struct Convert {
   Layout shape(Inputs x) const { return {x[0].shape(), to}; }
   Tensor compute(Forward& f) const { return raw::convert(f[0], to); }
   Gradients derivative(const Backward& b) const { return {b.grad().to(from)}; }
-  std::optional<Joining> batching(Inputs x) const { return Joining{x[0].shape().size()}; }
+  std::optional<Joining> batching(Inputs x) const {
+    return Joining{.leading = x[0].shape().size()};
+  }
   void settings(autograd::Settings& list) const { list.add_word("dtype", to_string(to).data()); }
 };
 

@@ -98,20 +98,68 @@ ValuesAndIndices first_sorted(const char* op, const Tensor& x, int64_t dim,
   const int64_t count = k.value_or(size);
   require(count >= (x.dim() == 0 ? 1 : 0) && count <= size,
           "{}: cannot take {} elements along dim {} of shape {}", op, count, dim, x.shape());
-  const Tensor positions = apply(Order{op, descending, dim, count}, {x.detach()});
+  const Tensor positions = [&] {
+    const NoGrad guard;
+    return apply(Order{op, descending, dim, count}, {x});
+  }();
   return {gather(x, dim, positions), positions};
 }
+
+/// Its inputs are the weights, and uniform draws.
+struct Multinomial {
+  static constexpr auto name = "multinomial";
+  int64_t samples;
+  bool replacement;
+  bool operator==(const Multinomial&) const = default;
+
+  Layout shape(Inputs x) const {
+    return {x[0].shape().with(x[0].dim() - 1, samples), DType::Int64};
+  }
+  Tensor compute(Forward& f) const {
+    const Tensor given =
+        raw::contiguous(f[0].to(is_floating(f[0].dtype()) ? f[0].dtype() : DType::Float64));
+    const Tensor totals = sum(given, -1);
+    // The draws add up in Float64, so a total that overflows only Float32 does no harm.
+    require(all(given >= 0) &&
+                (all(isfinite(totals)) || all(isfinite(sum(given.to(DType::Float64), -1)))),
+            "multinomial: the weights must be finite and not negative");
+    const int64_t needed = replacement ? 1 : samples;
+    require(all(needed == 1 ? totals > 0 : sum(given > 0, -1) >= needed).item<bool>(),
+            "multinomial: each row needs at least {} weights above 0", needed);
+    if (replacement) {
+      Tensor positions = f.empty();
+      kernels::weighted_positions(given.dtype(), totals.numel(), given.size(-1), in(given), samples,
+                                  in(raw::contiguous(f[1])), out(positions));
+      return positions;
+    }
+    // Each class waits an exponential time at its weight's rate, and the first to finish are drawn.
+    const Tensor w = given.to(DType::Float64);
+    const Tensor wait = log(-log1p(-f[1]));
+    return topk(where(w > 0, log(masked_fill(w, w == 0, 1)) - wait, -infinity), samples).indices;
+  }
+  std::optional<Joining> batching(Inputs x) const {
+    return Joining{.leading = x[0].shape().size() - 1};
+  }
+};
 
 }  // namespace
 
 Tensor argmax(const Tensor& x, int64_t dim, const ReduceOptions& options) {
-  return first_extreme({"argmax", true, options.keepdim, dim}, x.detach()).indices;
+  const NoGrad guard;
+  return first_extreme({"argmax", true, options.keepdim, dim}, x).indices;
 }
 Tensor argmin(const Tensor& x, int64_t dim, const ReduceOptions& options) {
-  return first_extreme({"argmin", false, options.keepdim, dim}, x.detach()).indices;
+  const NoGrad guard;
+  return first_extreme({"argmin", false, options.keepdim, dim}, x).indices;
 }
-Tensor argmax(const Tensor& x) { return argmax(flatten(x.detach()), 0); }
-Tensor argmin(const Tensor& x) { return argmin(flatten(x.detach()), 0); }
+Tensor argmax(const Tensor& x) {
+  const NoGrad guard;
+  return argmax(flatten(x), 0);
+}
+Tensor argmin(const Tensor& x) {
+  const NoGrad guard;
+  return argmin(flatten(x), 0);
+}
 
 Tensor amax(const Tensor& x, const DimList& dims, const ReduceOptions& options) {
   return apply(Extreme{{"max", dims, options.keepdim}}, {x});
@@ -139,29 +187,11 @@ ValuesAndIndices topk(const Tensor& x, int64_t k, int64_t dim, const TopkOptions
 Tensor multinomial(const Tensor& weights, int64_t num_samples, const MultinomialOptions& options) {
   require(weights.dim() > 0 && num_samples > 0, "multinomial: cannot draw {} samples from shape {}",
           num_samples, weights.shape());
-  const Tensor given = raw::contiguous(
-      weights.detach().to(is_floating(weights.dtype()) ? weights.dtype() : DType::Float64));
-  const Tensor totals = sum(given, -1);
-  // The draws add up in Float64, so a total that overflows only Float32 does no harm.
-  require(all(given >= 0) &&
-              (all(isfinite(totals)) || all(isfinite(sum(given.to(DType::Float64), -1)))),
-          "multinomial: the weights must be finite and not negative");
-  const int64_t needed = options.replacement ? 1 : num_samples;
-  require(all(needed == 1 ? totals > 0 : sum(given > 0, -1) >= needed).item<bool>(),
-          "multinomial: each row needs at least {} weights above 0", needed);
-  // Each class waits an exponential time at its weight's rate, and the first to finish are drawn.
-  if (!options.replacement) {
-    const Tensor w = weights.detach().to(DType::Float64);
-    const Tensor wait = log(-log1p(-rand(w.shape(), w.dtype())));
-    return topk(where(w > 0, log(masked_fill(w, w == 0, 1)) - wait, -infinity), num_samples)
-        .indices;
-  }
-
-  const Tensor draws = rand(given.shape().with(given.dim() - 1, num_samples), DType::Float64);
-  Tensor positions = empty(draws.shape(), DType::Int64);
-  kernels::weighted_positions(given.dtype(), totals.numel(), given.size(-1), in(given), num_samples,
-                              in(draws), out(positions));
-  return positions;
+  const NoGrad guard;
+  const Dims draws =
+      weights.shape().with(weights.dim() - 1, options.replacement ? num_samples : weights.size(-1));
+  return apply(Multinomial{num_samples, options.replacement},
+               {weights, rand(draws, DType::Float64)});
 }
 
 }  // namespace spool

@@ -83,6 +83,9 @@ struct BatchedProduct {
     return {b.needs(0) ? matmul(b.grad(), transpose(b.saved(1), -1, -2)) : Tensor{},
             b.needs(1) ? matmul(transpose(b.saved(0), -1, -2), b.grad()) : Tensor{}};
   }
+  std::optional<Joining> batching(Inputs /*x*/) const {
+    return joining_of_einsum(name, "...nk,...km->...nm");
+  }
   std::string formula(size_t input) const { return TimesMatrix{}.formula(input); }
 };
 

@@ -97,6 +97,20 @@ struct Prod : Reduction {
   std::optional<Joining> batching(Inputs x) const { return rows_before_dims(*this, x[0]); }
 };
 
+struct LogSumExp : Reduction {
+  Tensor compose(Inputs inputs) const {
+    const Tensor& x = inputs[0];
+    const Tensor peak = amax(x.detach(), dims, {.keepdim = true});
+    const Tensor shift = masked_fill(peak, isinf(peak), 0);
+    const Tensor total = sum(exp(x - shift), dims, {keepdim});
+    // A line that is all -inf must get a gradient of 0, not 0 / 0.
+    const Tensor nothing = total == 0;
+    const Tensor y = log(masked_fill(total, nothing, 1)) + reshape(shift, total.shape());
+    return masked_fill(y, nothing, -infinity);
+  }
+  std::optional<Joining> batching(Inputs x) const { return rows_before_dims(*this, x[0]); }
+};
+
 }  // namespace
 
 Tensor sum(const Tensor& x, const DimList& dims, const ReduceOptions& options) {
@@ -157,13 +171,7 @@ Tensor cosine_similarity(const Tensor& a, const Tensor& b, const CosineSimilarit
 
 Tensor logsumexp(const Tensor& x, const DimList& dims, const ReduceOptions& options) {
   if (x.numel() == 0) return log(sum(exp(x), dims, options));
-  const Tensor peak = amax(as_float(x.detach()), dims, {.keepdim = true});
-  const Tensor shift = masked_fill(peak, isinf(peak), 0);
-  const Tensor total = sum(exp(x - shift), dims, options);
-  // A line that is all -inf must get a gradient of 0, not 0 / 0.
-  const Tensor nothing = total == 0;
-  const Tensor y = log(masked_fill(total, nothing, 1)) + reshape(shift, total.shape());
-  return masked_fill(y, nothing, -infinity);
+  return apply(LogSumExp{{"logsumexp", dims, options.keepdim}}, {as_float(x)});
 }
 
 }  // namespace spool

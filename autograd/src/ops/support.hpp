@@ -67,6 +67,9 @@ std::optional<Joining> rows_before_dims(T op, const Tensor& x) {
   return Joining{.leading = leading, .op = op};
 }
 
+/// The batching rule of an op that equals this einsum, whose equation names its result.
+Joining joining_of_einsum(const char* name, std::string equation);
+
 /// `scatter_add` into zeros of `shape`, for an index that is known to fit.
 Tensor scattered_sum(const Dims& shape, int64_t dim, const Tensor& index, const Tensor& source);
 

@@ -23,6 +23,13 @@ Gradient Gradient::rows(Tensor values, int64_t dim, Tensor index) {
   return gradient;
 }
 
+Gradient Gradient::elements(Tensor values, int64_t start) {
+  Gradient gradient(std::move(values));
+  gradient.extent = Extent::Elements;
+  gradient.start = start;
+  return gradient;
+}
+
 void check_share(const char* op, size_t position, const Dims& shape, DType dtype,
                  const Gradient& gradient) {
   const TensorImpl& values = impl(gradient.values);
@@ -39,6 +46,12 @@ void check_share(const char* op, size_t position, const Dims& shape, DType dtype
     require(product == shape,
             "{}: the derivative gave a product of shape {} for input {}, whose shape is {}", op,
             product, position, shape);
+    return;
+  }
+  if (gradient.extent == Gradient::Extent::Elements) {
+    require(gradient.start >= 0 && gradient.start <= shape.product() - values.numel,
+            "{}: the derivative gave {} elements from number {} on for input {}, whose shape is {}",
+            op, values.numel, gradient.start, position, shape);
     return;
   }
   const auto dim = static_cast<size_t>(gradient.dim);

@@ -44,7 +44,52 @@ Gradient merged(Gradients shares, const Dims& shape) {
 
 }  // namespace
 
-void GradientSum::add(Gradient share, const Dims& shape) {
+void GradientSum::note_reach(const Gradient& share, const Dims& shape) {
+  if (share.extent != Gradient::Extent::Elements) return reached_.reset();
+  if (!empty() && !reached_) return;
+  const int64_t numel = reached_ ? reached_->numel : shape.product();
+  if (!share.index.defined() && impl(share.values).numel == numel) return reached_.reset();
+  if (!reached_) (reached_ = std::make_unique_for_overwrite<Reached>())->numel = numel;
+  if (!share.index.defined())
+    return void(
+        reached_->stretches.emplace_back(share.start, share.start + impl(share.values).numel));
+  const Values<int64_t> ends = share.index.values<int64_t>();
+  for (size_t i = 0; i + 1 < ends.size(); i += 2)
+    reached_->stretches.emplace_back(ends[i], ends[i + 1]);
+}
+
+std::vector<Stretch> GradientSum::reached() const {
+  std::ranges::sort(reached_->stretches);
+  std::vector<Stretch> merged;
+  for (const Stretch& next : reached_->stretches) {
+    if (merged.empty() || next.begin > merged.back().end) merged.push_back(next);
+    merged.back().end = std::max(merged.back().end, next.end);
+  }
+  return merged;
+}
+
+void set_reach(Gradient& share, std::span<const Stretch> stretches) {
+  if (stretches.size() == 1 && stretches[0].end - stretches[0].begin == share.values.numel())
+    return;
+  std::vector<int64_t> ends;
+  for (const auto& [begin, end] : stretches) ends.insert(ends.end(), {begin, end});
+  share.index = tensor(ends);
+}
+
+Gradient GradientSum::take() {
+  if (!total_.defined() && waiting_ && waiting_->products.size() + waiting_->rows.size() == 1) {
+    const std::unique_ptr<Waiting> held = std::move(waiting_);
+    return std::move((held->rows.empty() ? held->products : held->rows)[0]);
+  }
+  if (!reached_) return std::move(total());
+  Gradient share = Gradient::elements(std::move(total_), 0);
+  set_reach(share, reached());
+  reached_.reset();
+  return share;
+}
+
+void GradientSum::add(Gradient&& share, const Dims& shape) {
+  if (reached_ || share.extent == Gradient::Extent::Elements) note_reach(share, shape);
   if (share.extent == Gradient::Extent::Product) return hold_product(std::move(share), shape);
   if (share.extent == Gradient::Extent::Rows && share.dim == 0 && !total_.defined())
     return hold_rows(std::move(share), shape);
@@ -116,8 +161,13 @@ Tensor whole_of(Gradient share, const Dims& shape) {
 }
 
 // It writes into `total` when nobody can tell, so that T small parts cost O(T) and not O(T²).
-void accumulate(Tensor& total, Gradient share, const Dims& shape) {
+void accumulate(Tensor& total, Gradient&& share, const Dims& shape) {
   Tensor& values = share.values;
+  const bool is_flat = share.extent == Gradient::Extent::Elements;
+  if (is_flat && impl(values).numel == shape.product()) {
+    if (impl(values).shape != shape) values = raw::reshape(values, shape);
+    share.extent = Gradient::Extent::Whole;
+  }
   if (share.extent == Gradient::Extent::Whole) {
     if (impl(values).shape != shape) values = raw::sum_to(values, shape);  // undoes broadcasting
     if (!total.defined()) {
@@ -138,6 +188,12 @@ void accumulate(Tensor& total, Gradient share, const Dims& shape) {
   if (!take_over(total)) total = raw::clone(total);
   if (share.extent == Gradient::Extent::Rows)
     return raw::add_rows(total, share.dim, share.index, values);
+  if (is_flat) {
+    if (!impl(values).contiguous) values = raw::clone(values);
+    const TensorImpl& part = impl(values);
+    const kernels::Out to = out(total).plus(share.start, part.dtype);
+    return kernels::binary(raw::Function::add, part.dtype, {to}, {{part.data}}, to, part.numel);
+  }
   const Tensor region =
       raw::slice(total, share.dim, share.start, values.size(share.dim), share.step);
   is_first ? raw::copy(values, region)

@@ -22,7 +22,8 @@ Gradients differentiate(const Plan::Step& step, std::span<GradientSum> sums,
   InlineVector<uint8_t, 64> needed;
   for (size_t i = 0; i < entry.inputs.size(); ++i)
     needed.emplace_back(destinations[i] != Plan::nowhere);
-  const Backward backward(step.visit.entry(), gradients, needed, !step.visit.is_last());
+  const Backward backward(step.visit.entry(), gradients, needed, !step.visit.is_last(),
+                          sums.data());
   Gradients shares = modes.observers == nullptr
                          ? entry.op->derivative(backward)
                          : Observers::differentiate(entry.op, step.number, backward);

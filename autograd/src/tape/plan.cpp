@@ -22,11 +22,13 @@ Plan::Plan(const Pass& pass) {
     known.push_back({visit->position, sum_count, pass.targets.empty()});
     sum_count += visit->outputs.size();
   }
-  // An op most often reads the one before it, so the search tries `guess` first.
-  const auto find = [&](const Edge& edge, size_t guess = 0) -> size_t {
-    if (guess < known.size() && known[guess].position == edge.entry->position) return guess;
-    return std::ranges::lower_bound(known, edge.entry->position, {}, &Known::position) -
-           known.begin();
+  // Most edges lead to the op just before, or to a weight that was looked up a moment ago.
+  std::array<size_t, 64> guesses{};
+  const auto find = [&](const Edge& edge) -> size_t {
+    const uint64_t position = edge.entry->position;
+    size_t& guess = guesses[position % 32 + (edge.entry->is_leaf ? 32 : 0)];
+    if (guess < known.size() && known[guess].position == position) return guess;
+    return guess = std::ranges::lower_bound(known, position, {}, &Known::position) - known.begin();
   };
   const auto add_step = [&](size_t i, size_t first_input = 0, size_t number = 0,
                             bool runs = false) {
@@ -39,6 +41,7 @@ Plan::Plan(const Pass& pass) {
     if (i < known.size() && visits[i].entry() == target.entry) known[i].is_wanted = true;
   }
   steps.reserve(visits.size());
+  destinations.reserve(2 * visits.size());
   for (size_t i = 0, number = 0; i < visits.size(); ++i) {
     if (i + 4 < visits.size()) prefetch(visits[i + 4].entry().get());
     const Entry& entry = *visits[i].entry();
@@ -47,15 +50,17 @@ Plan::Plan(const Pass& pass) {
     bool runs = false;
     if (entry.position > pass.floor) {
       require_unspent(visits[i].is_open(), entry);
-      size_t source = i - 1;
       for (const Input& input : entry.inputs) {
         destinations.push_back(nowhere);
-        if (!input.edge.entry || !known[source = find(input.edge, source)].is_wanted) continue;
+        if (!input.edge.entry) continue;
+        const size_t source = find(input.edge);
+        if (!known[source].is_wanted) continue;
         add_step(source);  // only a leaf has none yet
         destinations.back() = known[source].first_sum + input.edge.output;
         runs = known[i].is_wanted = true;
       }
     }
+    guesses[entry.position % 32] = i;
     if (runs) check_runnable(entry, pass.create_graph);
     add_step(i, first_input, number++, runs);
   }

@@ -91,13 +91,25 @@ Tensor unary(const Mapping& f, const Tensor& x) {
   return y;
 }
 
-Tensor share(const Mapping& f, size_t input, std::array<Tensor, 4> x) {
-  Tensor result = empty(impl(x[3]).shape, impl(x[3]).dtype);
+Tensor share(const Mapping& f, size_t input, const std::array<const Tensor*, 4>& x) {
+  Tensor result = empty(impl(*x[3]).shape, impl(*x[3]).dtype);
   const TensorImpl& t = impl(result);
   if (t.numel == 0) return result;
   kernels::Operands operands;
+  bool is_flat = true;
   for (size_t i = 0; i < x.size(); ++i) {
-    if (x[i].defined()) operands[i] = rows_of(x[i], t.shape);
+    if (x[i] == nullptr) continue;
+    const TensorImpl& operand = impl(*x[i]);
+    is_flat = is_flat && operand.contiguous && operand.numel == t.numel;
+    operands[i].data = {operand.data};
+  }
+  if (is_flat) {
+    kernels::share(f, input, t.dtype, operands, {{t.data}, 1, t.numel, 0}, false);
+    return result;
+  }
+  std::array<Tensor, 4> copies;
+  for (size_t i = 0; i < x.size(); ++i) {
+    if (x[i] != nullptr) operands[i] = rows_of(copies[i] = *x[i], t.shape);
   }
   kernels::share(f, input, t.dtype, operands, destination(t, width_of(t)), false);
   return result;

@@ -30,7 +30,7 @@ class Promise {
   /// Does the work, and so completes every tensor that awaits it. `reader` is who needs that.
   virtual void keep(const char* reader) = 0;
   /// By ticket. One that is destroyed leaves null.
-  std::vector<TensorImpl*> awaiting;
+  std::vector<TensorImpl*, BlockAllocator<TensorImpl*>> awaiting;
 
  protected:
   ~Promise() = default;

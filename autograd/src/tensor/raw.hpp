@@ -61,7 +61,7 @@ Tensor unary(const Mapping& f, const Tensor& x);
 /// `x` broadcast to `shape`, as the vector kernels read it. It may replace `x` by a copy.
 kernels::Run rows_of(Tensor& x, const Dims& shape);
 /// One input's share of the gradient of `f`. `x` is as in `kernels::Operands`.
-Tensor share(const Mapping& f, size_t input, std::array<Tensor, 4> x);
+Tensor share(const Mapping& f, size_t input, const std::array<const Tensor*, 4>& x);
 Tensor binary(const char* name, Function op, const Tensor& a, const Tensor& b);
 /// `result` may be `a` or `b`.
 void binary_into(Function op, const Tensor& a, const Tensor& b, const Tensor& result);

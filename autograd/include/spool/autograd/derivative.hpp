@@ -9,13 +9,15 @@
 
 namespace spool {
 
+class GradientSum;
+
 namespace detail {
 struct Entry;
 }
 
 /// One op's contribution to the gradient of one of its inputs.
 struct Gradient {
-  enum class Extent : uint8_t { Whole, Region, Rows, Product };
+  enum class Extent : uint8_t { Whole, Region, Rows, Product, Elements };
 
   /// No contribution.
   Gradient() = default;
@@ -28,6 +30,9 @@ struct Gradient {
   /// To an `[m, n]` input: the sum of the outer products of the rows of `[..., m]` and `[..., n]`.
   /// The engine joins many of these into one large product.
   static Gradient product(Tensor values, Tensor factor);
+  /// To as many elements as `values` has, from number `start` on in row-major order. If `index` is
+  /// set, its pairs are where the stretches start and end that were reached. The rest is zeros.
+  static Gradient elements(Tensor values, int64_t start);
 
   Tensor values;
   Extent extent = Extent::Whole;
@@ -45,8 +50,12 @@ using Gradients = std::vector<Gradient>;
 class Backward {
  public:
   Backward(const std::shared_ptr<detail::Entry>& entry, std::span<Tensor> gradients,
-           std::span<const uint8_t> needed, bool retains_graph)
-      : entry_(entry), gradients_(gradients), needed_(needed), retains_graph_(retains_graph) {}
+           std::span<const uint8_t> needed, bool retains_graph, const GradientSum* sums = nullptr)
+      : entry_(entry),
+        gradients_(gradients),
+        needed_(needed),
+        retains_graph_(retains_graph),
+        sums_(sums) {}
 
   /// The gradient with respect to an output: zeros, if nothing used that output. In your own
   /// Primitive you may write to it.
@@ -73,12 +82,15 @@ class Backward {
   const std::shared_ptr<detail::Entry>& entry() const { return entry_; }
   /// @private
   std::span<Tensor> gradients() const { return gradients_; }
+  /// @private
+  const GradientSum* sums() const { return sums_; }
 
  private:
   const std::shared_ptr<detail::Entry>& entry_;
   std::span<Tensor> gradients_;
   std::span<const uint8_t> needed_;
   bool retains_graph_;
+  const GradientSum* sums_;
 };
 
 }  // namespace spool

@@ -36,14 +36,17 @@ struct BackwardStep {
 /// What became of the ops in one run of `batched` or of a compiled `scan`.
 struct FusionReport {
   std::string_view name;
-  /// The calls of `linear` and `matmul`, and the products that they were joined into.
+  /// The calls of ops that have weights, such as `linear`, and how many they were joined into.
   int64_t products = 0;
   int64_t joined_products = 0;
-  /// Elementwise ops and copies that ran as bare kernels, and views, which ran as nothing.
+  /// The calls of elementwise ops, which fuse and join, and of views.
   int64_t fused = 0;
   int64_t views = 0;
-  /// The ops that ran as usual, one by one, and how often.
+  /// The other ops that ran one by one, how often, and why.
   std::map<std::string_view, int64_t> unfused{};
+  std::map<std::string_view, std::string_view> reasons{};
+  /// Whether a sample of `batched` stopped it, which `.independent` would have spared.
+  bool wants_independence = false;
   /// The op that needed results before the end, or "a read" of values, or "".
   std::string_view stopped_by{};
 };

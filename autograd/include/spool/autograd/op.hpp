@@ -20,6 +20,9 @@
 /// | `void settings(Settings&)` | what the printed tape shows. Optional |
 /// | `std::string formula(size_t input)` | what the tape page shows for a share. Optional |
 ///
+/// An op may instead have `Tensor compose(Inputs)`, which computes it from other ops. That stands
+/// for its first four rules, and lets `batched` treat all those ops as one call.
+///
 /// With several results, `shape` and `compute` return vectors. Calls join only if their ops are
 /// equal, so a struct with settings needs an `operator==`. In a formula, `{g}` stands for the
 /// gradient, `{y}` for the result and `{0}` for the first input. One with none of those is a
@@ -90,6 +93,9 @@ class Op {
     virtual bool equals(const Rules& other) const = 0;
     virtual const char* name() const = 0;
     virtual std::vector<Layout> shape(Inputs inputs) const = 0;
+    virtual bool has_shape() const = 0;
+    virtual bool is_composed() const = 0;
+    virtual void compose(Inputs inputs, Results& results) const = 0;
     virtual bool has_check() const = 0;
     virtual void check(Inputs inputs) const = 0;
     /// The shape rule, the check, and then the compute rule.
@@ -162,17 +168,31 @@ class Positions {
   uint64_t bits_ = 0;
 };
 
-/// How calls of an op run as one: their inputs are joined row after row, and each call gets its own
-/// rows of the results. So no row of a result may depend on another row.
+/// How calls of an op run as one. The op runs once on their joined inputs, and each call gets the
+/// next elements of each result, so a call's part must not depend on another's.
 struct Joining {
-  /// How many dims count as rows, at the front of each input and result. With 0, a call is one row.
+  enum class Way : uint8_t {
+    /// The `leading` dims of each input and result are rows, and the calls' rows follow each other.
+    Rows,
+    /// The same for an elementwise op: inputs broadcast, and all dims but the last are rows.
+    Broadcast,
+    /// Each input is joined along its first dim. The op gets one more input, which is Int64
+    /// `[inputs, calls]` and says how many rows of each input each call has.
+    Segments,
+    /// An input that several samples read is shared, and any other gets a new first dim for the
+    /// calls. The op gets the same extra input, with 0 for what is shared.
+    Stacked
+  };
+
+  Way way = Way::Rows;
+  /// With 0, each call is one row.
   size_t leading = 0;
-  /// Inputs that have no rows, such as weights. Calls join only if they have the very same ones.
+  /// Inputs that are not joined, such as weights. Calls join only if they have the very same ones.
   Positions shared{};
-  /// Whether inputs broadcast over all but their last dim, as in an elementwise op.
-  bool broadcasts = false;
-  /// The op for the joined inputs, whose rows are one dim, if it is another.
+  /// The op for the joined inputs, if it is another. Calls join only if these are equal.
   Op op{};
+  /// Whether the result is just the inputs' elements, one input after another.
+  bool concatenates = false;
 };
 
 /// Runs an op and records it. Inside `batched` or a compiled `scan`, it may put that off instead.

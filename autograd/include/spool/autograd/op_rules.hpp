@@ -13,7 +13,7 @@ Tensor view_of(const Tensor& base, const autograd::Layout& layout);
 
 template <class T>
 struct spool::autograd::Op::RulesOf final : Rules {
-  static constexpr bool has_shape = requires(const T& t, Inputs x) { t.shape(x); };
+  static constexpr bool is_shaped = requires(const T& t, Inputs x) { t.shape(x); };
   static constexpr bool has_one_result = requires(const T& t, Inputs x) { t.shape(x).dtype; };
 
   explicit RulesOf(T&& given) : op(std::move(given)) {}
@@ -32,8 +32,20 @@ struct spool::autograd::Op::RulesOf final : Rules {
   }
 
   std::vector<Layout> shape([[maybe_unused]] Inputs inputs) const override {
-    if constexpr (has_shape) return {op.shape(inputs)};
+    if constexpr (is_shaped) return {op.shape(inputs)};
     detail::throw_no_rule(op.name, "shape");
+  }
+
+  bool has_shape() const override { return is_shaped; }
+  bool is_composed() const override {
+    return requires { &T::compose; };
+  }
+  void compose([[maybe_unused]] Inputs inputs, [[maybe_unused]] Results& results) const override {
+    if constexpr (requires { op.compose(inputs).defined(); }) {
+      results.emplace_back(op.compose(inputs));
+    } else if constexpr (requires { &T::compose; }) {
+      for (Tensor& result : op.compose(inputs)) results.emplace_back(std::move(result));
+    }
   }
 
   bool has_check() const override {
@@ -45,7 +57,7 @@ struct spool::autograd::Op::RulesOf final : Rules {
 
   void run([[maybe_unused]] Inputs inputs, [[maybe_unused]] detail::Recorder& recorder,
            [[maybe_unused]] Results& results) const override {
-    if constexpr (!has_shape) {
+    if constexpr (!is_shaped) {
       detail::throw_no_rule(op.name, "shape");
     } else if constexpr (!requires { &T::compute; }) {
       const Layout layout = op.shape(inputs);

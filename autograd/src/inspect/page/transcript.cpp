@@ -23,7 +23,8 @@ std::vector<const Entry*> addresses_of(const std::vector<std::shared_ptr<Entry>>
 
 /// How a share differs from the derivative's own result, in words.
 std::string placing_of(const Gradient& share, const Dims& shape) {
-  if (share.extent == Gradient::Extent::Region) return "only the part that was read";
+  if (share.extent == Gradient::Extent::Region || share.extent == Gradient::Extent::Elements)
+    return "only the part that was read";
   if (share.extent == Gradient::Extent::Rows) return "only the rows that were read";
   if (share.values.shape() == shape) return "";
   return fmt::format("summed from {}, to undo broadcasting", share.values.shape());
@@ -126,8 +127,7 @@ void Transcript::on_turn(const BackwardStep& step) {
 Json Transcript::share_json(const Entry& op, size_t input, const Gradient& share) {
   check_share(op.name, input, op.inputs[input].shape, op.inputs[input].dtype, share);
   const Input& to = op.inputs[input];
-  Tensor whole;
-  accumulate(whole, share, to.shape);
+  const Tensor whole = whole_of(share, to.shape);
   Tensor& sum = sums_[key_of(to.edge)];
   const Json before = chapter_.sketches.add(sum);
   accumulate(sum, whole, to.shape);

@@ -40,18 +40,18 @@ struct Vectors {
 /// It works from a copy, so the compiler knows that no store changes that, and drops the loads that
 /// `f` does not use.
 template <bool MayAdd, class T, class F>
-HWY_INLINE void map_vectors(const Vectors<T> v, const F& f) {
+HWY_NOINLINE void map_vectors(const Vectors<T>& given, F f) {
   const Tag<T> d;
-  for (int64_t row = 0; row < v.rows; ++row) {
-    T* const y = v.results + row * v.stride;
-    for (int64_t at = 0; at < v.width; at += lanes<T>) {
-      const auto read = [&](size_t i) HWY_ATTR {
-        return hn::LoadU(d,
-                         v.sources[i].start + row * v.sources[i].stride + at * v.sources[i].step);
-      };
-      Vec<T> result = f(read(0), read(1), read(2), read(3));
-      if (MayAdd && v.adds) result += hn::LoadU(d, y + at);
-      hn::StoreU(result, d, y + at);
+  const auto [a, b, y, g] = given.sources;
+  const auto [sources, results, rows, width, stride, adds] = given;
+  for (int64_t row = 0; row < rows; ++row) {
+    const T *pa = a.start + row * a.stride, *pb = b.start + row * b.stride;
+    const T *py = y.start + row * y.stride, *pg = g.start + row * g.stride;
+    for (T *to = results + row * stride, *end = to + width; to != end; to += lanes<T>) {
+      Vec<T> result = f(hn::LoadU(d, pa), hn::LoadU(d, pb), hn::LoadU(d, py), hn::LoadU(d, pg));
+      if (MayAdd && adds) result += hn::LoadU(d, to);
+      hn::StoreU(result, d, to);
+      pa += a.step, pb += b.step, py += y.step, pg += g.step;
     }
   }
 }
@@ -79,27 +79,21 @@ HWY_NOINLINE void evaluate(const Mapping& f, size_t part, const Vectors<T>& v) {
 
 /// Copies the rows' ends, which are shorter than a vector, into whole vectors and back.
 template <class T>
-void map_ends(const Mapping& f, size_t part, const Vectors<T>& v, int64_t rest) {
-  constexpr int64_t most_rows = 16;
+HWY_INLINE void map_ends(const Mapping& f, size_t part, Vectors<T>& v, int64_t rest) {
   const Slot<T> end{0, rest};
-  HWY_ALIGN T padded[5][most_rows * lanes<T>];
-  for (int64_t first = 0; first < v.rows; first += most_rows) {
-    const int64_t rows = std::min(most_rows, v.rows - first);
-    Vectors<T> ends{v.sources, padded[4], 1, rows * lanes<T>, 0, false};
+  HWY_ALIGN T padded[5][lanes<T>];
+  Vectors<T> ends{v.sources, padded[4], 1, lanes<T>, 0, false};
+  for (int64_t row = 0; row < v.rows; ++row) {
     for (size_t i = 0; i < 4; ++i) {
-      const auto [start, step, stride] = v.sources[i];
+      const auto& [start, step, stride] = v.sources[i];
       if (step == 0) continue;
-      for (int64_t row = 0; row < rows; ++row)
-        hn::Store(end.load(start + (first + row) * stride + v.width), Tag<T>(),
-                  padded[i] + row * lanes<T>);
+      hn::Store(end.load(start + row * stride + v.width), Tag<T>(), padded[i]);
       ends.sources[i].start = padded[i];
     }
     evaluate(f, part, ends);
-    for (int64_t row = 0; row < rows; ++row) {
-      T* const y = v.results + (first + row) * v.stride + v.width;
-      const Vec<T> result = hn::Load(Tag<T>(), padded[4] + row * lanes<T>);
-      end.store(y, v.adds ? end.load(y) + result : result);
-    }
+    T* const y = v.results + row * v.stride + v.width;
+    const Vec<T> result = hn::Load(Tag<T>(), padded[4]);
+    end.store(y, v.adds ? end.load(y) + result : result);
   }
 }
 
@@ -123,28 +117,35 @@ bool map_by_rows(Function f, const Run& a, const Run& b, const Destination& y) {
 }
 
 template <class T>
+void map_row_by_row(const Mapping& f, size_t part, Operands x, Destination y, bool adds);
+
+template <class T>
 void map(const Mapping& f, size_t part, const Operands& x, const Destination& y, bool adds) {
   if (part == 2 && map_by_rows<T>(f.function, x[0], x[1], y)) return;
-  const bool repeats_by_row =
-      std::ranges::any_of(x, [](const Run& run) { return run.repeated && run.stride != 0; });
-  const int64_t rows = repeats_by_row ? 1 : y.rows, rest = y.width % lanes<T>;
+  const int64_t rest = y.width % lanes<T>;
   HWY_ALIGN T copies[4][lanes<T>];
-  for (int64_t row = 0; row < y.rows; row += rows) {
-    Vectors<T> v{{},  static_cast<T*>(y.data) + row * y.stride, rows, y.width - rest, y.stride,
-                 adds};
-    for (size_t i = 0; i < 4; ++i) {
-      if (!x[i].data.given()) {
-        v.sources[i].start = zeros<T>;
-        continue;
-      }
-      const T* const start = static_cast<const T*>(x[i].data) + row * x[i].stride;
-      v.sources[i] = {start, 1, x[i].stride};
-      if (!x[i].repeated) continue;
-      hn::Store(hn::Set(Tag<T>(), *start), Tag<T>(), copies[i]);
-      v.sources[i] = {copies[i], 0, 0};
-    }
-    if (v.width > 0) evaluate(f, part, v);
-    if (rest > 0) map_ends(f, part, v, rest);
+  Vectors<T> v{{{{}, {}, {}, {}}}, y.data, y.rows, y.width - rest, y.stride, adds};
+#pragma GCC unroll 4
+  for (size_t i = 0; i < 4; ++i) {
+    v.sources[i] = {x[i].data, x[i].data.given() ? lanes<T> : 0, x[i].stride};
+    if (!x[i].data.given()) v.sources[i].start = zeros<T>;
+    if (HWY_LIKELY(!x[i].repeated)) continue;
+    if (x[i].stride != 0 && y.rows > 1) return map_row_by_row<T>(f, part, x, y, adds);
+    hn::Store(hn::Set(Tag<T>(), *v.sources[i].start), Tag<T>(), copies[i]);
+    v.sources[i] = {copies[i], 0, 0};
+  }
+  if (v.width > 0) evaluate(f, part, v);
+  if (rest > 0) map_ends(f, part, v, rest);
+}
+
+/// For an operand that repeats another element in each row.
+template <class T>
+HWY_NOINLINE void map_row_by_row(const Mapping& f, size_t part, Operands x, Destination y,
+                                 bool adds) {
+  for (int64_t rows = std::exchange(y.rows, 1); rows > 0; --rows) {
+    map<T>(f, part, x, y, adds);
+    y.data = y.data.plus(y.stride, dtype_of<T>());
+    for (Run& run : x) run.data = run.data.plus(run.stride, dtype_of<T>());
   }
 }
 
@@ -156,6 +157,10 @@ HWY_AFTER_NAMESPACE();
 namespace spool::kernels {
 namespace {
 
+bool is_short(const Destination& y) {
+  return y.rows == 1 && y.width > 0 && y.width < work_per_thread;
+}
+
 /// Joins rows that lie end to end, and gives each thread a part.
 void map_in_parts(const Mapping& f, size_t part, DType dtype, const Operands& x, Destination y,
                   bool adds) {
@@ -164,7 +169,7 @@ void map_in_parts(const Mapping& f, size_t part, DType dtype, const Operands& x,
   };
   if (y.rows != 1 && y.stride == y.width && std::ranges::all_of(x, joins))
     y.width *= std::exchange(y.rows, 1);
-  if (y.width == 0) return;
+  if (y.width == 0 || y.rows == 0) return;
   if (y.rows * y.width < 2 * work_per_thread)
     return SPOOL_DISPATCH(dtype, map, f, part, x, y, adds);
 
@@ -185,11 +190,13 @@ void map_in_parts(const Mapping& f, size_t part, DType dtype, const Operands& x,
 }  // namespace
 
 void binary(const Mapping& f, DType dtype, const Run& a, const Run& b, const Destination& y) {
+  if (is_short(y)) return SPOOL_DISPATCH(dtype, map, f, 2, {a, b}, y, false);
   map_in_parts(f, 2, dtype, {a, b}, y, false);
 }
 
 void share(const Mapping& f, size_t input, DType dtype, const Operands& x, const Destination& to,
            bool adds) {
+  if (is_short(to)) return SPOOL_DISPATCH(dtype, map, f, input, x, to, adds);
   map_in_parts(f, input, dtype, x, to, adds);
 }
 

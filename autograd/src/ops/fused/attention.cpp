@@ -85,6 +85,7 @@ std::vector<kernels::Attended> sequences_of(const AttentionPlan& plan, int64_t h
   for (size_t i = 0; i < plan.queries.lengths.size(); ++i) {
     const int64_t queries = plan.queries.lengths[i];
     const int64_t keys = plan.keys.lengths[i];
+    if (!plan.own_draws.empty()) draws = plan.own_draws[i];
     sequences.push_back(
         {query_rows.first(queries), std::span(plan.keys.rows).subspan(first_key, keys),
          plan.queries.offsets[i], plan.keys.offsets[i], draws.reserve(heads * queries * keys),
@@ -99,7 +100,10 @@ std::vector<kernels::Attended> sequences_of(const AttentionPlan& plan, int64_t h
 
 /// `x`, or a copy of it, in which each token's heads lie end to end.
 Tensor with_dense_tokens(const Tensor& x) {
-  return x.size(0) == 0 || raw::slice(x, 0, 0, 1).is_contiguous() ? x : x.clone();
+  const TensorImpl& t = peek(x);
+  return t.shape[0] == 0 || Geometry(t.shape.from(1), t.strides.from(1), t.dtype).contiguous
+             ? x
+             : x.clone();
 }
 
 kernels::Heads<kernels::In> source(const Tensor& x) {
@@ -140,12 +144,15 @@ kernels::Attention problem_of(const AttentionInputs& t, const AttentionPlan& pla
           plan.scale,      plan.is_causal,  plan.dropout,  plan.window.value_or(INT64_MAX)};
 }
 
-Tensor attend(Primitive& op, const AttentionInputs& t, const AttentionPlan& plan,
+void list_settings(const AttentionPlan& plan, autograd::Settings& list) {
+  list.add("scale", plan.scale);
+  if (plan.is_causal) list.add("is_causal", true);
+  if (plan.window) list.add("window", *plan.window);
+  if (plan.dropout > 0) list.add("dropout", plan.dropout);
+}
+
+Tensor attend(const AttentionInputs& t, const AttentionPlan& plan,
               std::span<const kernels::Attended> sequences) {
-  op.attribute("scale", plan.scale);
-  if (plan.is_causal) op.attribute("is_causal", true);
-  if (plan.window) op.attribute("window", *plan.window);
-  if (plan.dropout > 0) op.attribute("dropout", plan.dropout);
   Tensor y = empty(t.query.shape().with(2, t.value.size(2)), t.query.dtype());
   kernels::attention_forward(y.dtype(), problem_of(t, plan, sequences), target(y));
   return y;
@@ -178,7 +185,7 @@ Gradients differentiate(const AttentionPlan& plan, const Backward& b) {
   kernels::attention_backward(dtype, problem_of(t, plan, sequences_of(plan, t)),
                               {source(with_dense_tokens(b.grad())), target(d[0]), target(d[1]),
                                target(d[2]), in_place(d_bias, out(d_bias), grid_of(t, plan))});
-  return {d[0], d[1], d[2], Tensor{}, d_bias, Tensor{}};
+  return {d[0], d[1], d[2], Tensor{}, d_bias, Tensor{}, Tensor{}};
 }
 
 /// The part of a mask or bias that broadcasts to one sequence's `[heads, queries, keys]`.
@@ -193,6 +200,90 @@ Tensor part_of(Tensor grid, const AttentionPlan& plan, int64_t sequence) {
   }
   return grid;
 }
+
+/// Calls on one sequence each, as one call on all of them.
+struct PackedAttention {
+  static constexpr auto name = "attention";
+  double scale;
+  bool is_causal;
+  double dropout;
+  std::optional<int64_t> window;
+  bool operator==(const PackedAttention&) const = default;
+
+  Tensor compose(Inputs x) const {
+    const auto side = [&](int64_t input) {
+      SequenceRows rows{
+          std::vector<int64_t>(x[input].size(0)), x[7][input].to_vector<int64_t>(), {}, 0};
+      std::iota(rows.rows.begin(), rows.rows.end(), 0);
+      rows.offsets.resize(rows.lengths.size());
+      rows.steps = std::ranges::max(rows.lengths);
+      return rows;
+    };
+    AttentionPlan plan{.queries = side(0),
+                       .keys = side(1),
+                       .scale = scale,
+                       .is_causal = is_causal,
+                       .dropout = dropout,
+                       .window = window};
+    for (int64_t i = 0; x[6].defined() && i < x[6].size(0); ++i)
+      plan.own_draws.emplace_back().load_state_dict({{"state", x[6][i]}});
+    return attention_rows({x[0], x[1], x[2], {}, {}, x[5]}, plan);
+  }
+};
+
+/// Its inputs are those of `AttentionInputs`, and with dropout the state of the plan's generator.
+struct Attention {
+  static constexpr auto name = "attention";
+  std::shared_ptr<const AttentionPlan> plan;
+
+  Layout shape(Inputs x) const { return {x[0].shape().with(2, x[2].size(2)), x[0].dtype()}; }
+  Tensor compute(Forward& f) const {
+    const AttentionInputs t{f[0], f[1], f[2], f[3], f[4], f[5]};
+    for (const Tensor& input : f.inputs()) f.save(input);
+    return attend(t, *plan, sequences_of(*plan, t));
+  }
+  Gradients derivative(const Backward& b) const { return differentiate(*plan, b); }
+  /// A mask or a bias has a shape that depends on the sequence's length, so those calls do not
+  /// join.
+  std::optional<Joining> batching(Inputs x) const {
+    if (plan->queries.lengths.size() != 1 || x[3].defined() || x[4].defined() ||
+        plan->queries_last || !std::ranges::is_sorted(plan->queries.rows) ||
+        !std::ranges::is_sorted(plan->keys.rows))
+      return std::nullopt;
+    return Joining{
+        .way = Joining::Way::Segments,
+        .op = PackedAttention{plan->scale, plan->is_causal, plan->dropout, plan->window}};
+  }
+  void settings(autograd::Settings& list) const { list_settings(*plan, list); }
+};
+
+/// Its inputs are the query, the bias and the cache's blocks.
+struct CachedAttention {
+  static constexpr auto name = "cached_attention";
+  std::shared_ptr<const AttentionPlan> plan;
+  std::shared_ptr<const std::vector<int64_t>> block_of_row;
+
+  Layout shape(Inputs x) const { return like(x[0]); }
+  Tensor compute(Forward& f) const {
+    for (const Tensor& input : f.inputs()) f.save(input);
+    const Tensor sample = select(f[2], 1, 0);
+    const DType dtype = sample.dtype();
+    const int64_t half = sample.size(1) * sample.size(2);
+    return attend({f[0], sample, sample, {}, f[1]}, *plan,
+                  sequences_of(*plan, f[0].size(1), [&](int64_t i) {
+                    const kernels::In key =
+                        in(f[2 + (*block_of_row)[i]]).plus(2 * half * plan->keys.rows[i], dtype);
+                    return std::pair(key, key.plus(half, dtype));
+                  }));
+  }
+  Gradients derivative(const Backward& b) const {
+    return b.through([&](const std::vector<Tensor>& x) {
+      return std::vector{
+          attend_to_copies(x[0], {x.begin() + 2, x.end()}, *block_of_row, x[1], *plan)};
+    });
+  }
+  void settings(autograd::Settings& list) const { list_settings(*plan, list); }
+};
 
 }  // namespace
 
@@ -216,6 +307,7 @@ composed::AttentionOutputs composed::attention_rows(const AttentionInputs& in,
   std::vector<Tensor> weights;
   std::vector<Tensor> outputs{zeros({in.query.size(1), 0, in.value.size(2)}, in.value.dtype())};
   for (int64_t i = 0; i < std::ssize(q); ++i) {
+    if (!plan.own_draws.empty()) current_generator() = plan.own_draws[i];
     Tensor visible = ones({q[i].size(1), k[i].size(1)}, DType::Bool);
     const int64_t position = position_of(plan, i);
     if (plan.is_causal) visible = tril(visible, position);
@@ -253,17 +345,12 @@ Tensor any_query(const Tensor& mask) {
 
 Tensor attention_rows(const AttentionInputs& inputs, const AttentionPlan& plan) {
   check(inputs, plan);
-  const AttentionInputs t{with_dense_tokens(inputs.query),
-                          with_dense_tokens(inputs.key),
-                          with_dense_tokens(inputs.value),
-                          inputs.mask,
-                          inputs.bias,
-                          inputs.keep.defined() ? raw::contiguous(inputs.keep) : Tensor{}};
-  const std::array flat{t.query, t.key, t.value, t.mask, t.bias, t.keep};
-  BuiltIn op("attention", flat);
-  for (const Tensor& input : flat) op.save(input);
-  return op.record(attend(op, t, plan, sequences_of(plan, t)),
-                   [plan](const Backward& b) { return differentiate(plan, b); });
+  const Tensor draws =
+      plan.dropout > 0 ? unsqueeze(plan.draws.state_dict().at("state"), 0) : Tensor{};
+  return apply(
+      Attention{std::make_shared<AttentionPlan>(plan)},
+      {with_dense_tokens(inputs.query), with_dense_tokens(inputs.key),
+       with_dense_tokens(inputs.value), inputs.mask, inputs.bias, dense(inputs.keep), draws});
 }
 
 Tensor attention_rows(const Tensor& query, const CachedRows& cached, const Tensor& bias,
@@ -274,24 +361,9 @@ Tensor attention_rows(const Tensor& query, const CachedRows& cached, const Tenso
   const Tensor sample = select(cached.blocks.back().detach(), 1, 0);
   const AttentionInputs t{flat[0], sample, sample, {}, bias};
   check_shapes(t, plan);
-
-  BuiltIn op("cached_attention", flat);
-  for (const Tensor& input : flat) op.save(input);
-  const DType dtype = query.dtype();
-  const int64_t half = sample.size(1) * sample.size(2);
-  Tensor y = attend(
-      op, t, plan, sequences_of(plan, query.size(1), [&](int64_t i) {
-        const kernels::In key =
-            in(cached.blocks[cached.block_of_row[i]]).plus(2 * half * plan.keys.rows[i], dtype);
-        return std::pair(key, key.plus(half, dtype));
-      }));
-  return op.record(std::move(y),
-                   [plan = std::move(plan), block_of_row = cached.block_of_row](const Backward& b) {
-                     return b.through([&](const std::vector<Tensor>& x) {
-                       return std::vector{attend_to_copies(x[0], {x.begin() + 2, x.end()},
-                                                           block_of_row, x[1], plan)};
-                     });
-                   });
+  return spool::apply(CachedAttention{std::make_shared<AttentionPlan>(std::move(plan)),
+                                      std::make_shared<std::vector<int64_t>>(cached.block_of_row)},
+                      flat);
 }
 
 }  // namespace spool

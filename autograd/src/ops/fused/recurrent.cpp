@@ -11,8 +11,8 @@ namespace spool {
 namespace {
 
 /// Calls `f` on each of a layer's tensors, in the order that its entry holds them.
-template <class Inputs, class F>
-void for_each_tensor(Inputs& in, const F& f) {
+template <class Layer, class F>
+void for_each_tensor(Layer& in, const F& f) {
   for (auto* tensor : {&in.x, &in.h0, &in.c0, &in.state_mask}) f(*tensor);
   for (auto& w : in.directions) {
     for (auto* tensor : {&w.weight_ih, &w.weight_hh, &w.bias_ih, &w.bias_hh, &w.weight_hr})
@@ -36,6 +36,12 @@ RecurrentInputs with_tensors(RecurrentInputs in, const std::function<Tensor(size
 /// The entry's outputs, and what it saves after its inputs.
 enum RecurrentOutput : size_t { output_y, output_h, output_c, output_c_steps };
 enum RecurrentKept : size_t { kept_y, kept_c_steps, kept_gates, kept_unprojected };
+
+/// Only an LSTM has the last two.
+std::vector<Tensor> listed(const RecurrentOutputs& outputs) {
+  if (!outputs.c.defined()) return {outputs.y, outputs.h};
+  return {outputs.y, outputs.h, outputs.c, outputs.c_steps};
+}
 
 /// Both directions' weights for a kernel. With one direction, the second repeats it.
 template <class Pointer, class Convert>
@@ -118,12 +124,13 @@ Gradients differentiate(const RecurrentInputs& blank, const Backward& b) {
   if (is_grad_enabled() || d.state_mask.defined()) {
     return b.through([&](const std::vector<Tensor>& /*the inputs*/) {
       const RecurrentOutputs twin = composed::recurrent_layer(inputs);
-      return std::vector{twin.y, twin.h, twin.c, twin.c_steps};
+      return listed(twin);
     });
   }
   const auto kept = [&](RecurrentKept which) { return b.saved(b.inputs() + which); };
   const auto incoming = [&](RecurrentOutput which) {
-    return b.has_grad(which) ? b.grad(which).contiguous() : Tensor{};
+    return which < b.gradients().size() && b.has_grad(which) ? b.grad(which).contiguous()
+                                                             : Tensor{};
   };
   const Tensor spent_gates = b.retains_graph() ? Tensor{} : kept(kept_gates);
   if (spent_gates.defined())
@@ -138,41 +145,116 @@ Gradients differentiate(const RecurrentInputs& blank, const Backward& b) {
   return {gradients.begin(), gradients.end()};
 }
 
+/// Calls on one sequence each, as one call on their packed batch.
+struct PackedRecurrent {
+  const char* name;
+  CellType cell;
+  size_t directions;
+  bool operator==(const PackedRecurrent&) const = default;
+
+  std::vector<Tensor> compose(Inputs x) const {
+    const std::vector<int64_t> lengths = x[x.size() - 1][0].to_vector<int64_t>();
+    const int64_t batch = std::ssize(lengths), sides = static_cast<int64_t>(directions);
+    std::vector<int64_t> sorted(batch), unsorted(batch), starts(batch), sizes, packed,
+        unpacked(x[0].size(0));
+    std::iota(sorted.begin(), sorted.end(), 0);
+    std::ranges::stable_sort(sorted, std::greater(), [&](int64_t i) { return lengths[i]; });
+    std::exclusive_scan(lengths.begin(), lengths.end(), starts.begin(), int64_t{0});
+    for (int64_t place = 0; place < batch; ++place) unsorted[sorted[place]] = place;
+    for (int64_t step = 0; step < lengths[sorted[0]]; ++step) {
+      for (int64_t& size = sizes.emplace_back(0); size < batch && lengths[sorted[size]] > step;
+           ++size) {
+        unpacked[starts[sorted[size]] + step] = std::ssize(packed);
+        packed.push_back(starts[sorted[size]] + step);
+      }
+    }
+
+    RecurrentInputs inputs =
+        with_tensors({cell, {}, sizes, batch, std::vector<RecurrentWeights>(directions)},
+                     [&](size_t i) { return x[i]; });
+    inputs.x = index_select(inputs.x, 0, tensor(packed));
+    for (Tensor* state : {&inputs.h0, &inputs.c0, &inputs.state_mask}) {
+      if (state->defined())
+        *state =
+            index_select(transpose(reshape(*state, {batch, sides, -1}), 0, 1), 1, tensor(sorted));
+    }
+    std::vector<Tensor> outputs = listed(recurrent_layer(inputs));
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      outputs[i] = i == output_h || i == output_c
+                       ? index_select(transpose(outputs[i], 0, 1), 0, tensor(unsorted))
+                       : index_select(outputs[i], 0, tensor(unpacked));
+    }
+    return outputs;
+  }
+};
+
+/// Its inputs are `tensors_of` a layer, and are contiguous.
+struct RecurrentLayer {
+  const char* name;
+  /// The layer without its tensors.
+  std::shared_ptr<const RecurrentInputs> blank;
+
+  std::vector<Layout> shape(Inputs x) const {
+    const Tensor& weight_hh = x[5];
+    const int64_t tokens = x[0].size(0), directions = std::ssize(blank->directions);
+    const int64_t output = weight_hh.size(1), hidden = weight_hh.size(0) / gate_count(blank->cell);
+    const DType dtype = x[0].dtype();
+    std::vector<Layout> results{{{tokens, directions * output}, dtype},
+                                {{directions, blank->batch, output}, dtype}};
+    if (blank->cell == CellType::LSTM)
+      results.insert(results.end(), {{{directions, blank->batch, hidden}, dtype},
+                                     {{tokens, directions * hidden}, dtype}});
+    return results;
+  }
+
+  std::vector<Tensor> compute(Forward& f) const {
+    const RecurrentInputs inputs = with_tensors(*blank, [&](size_t i) { return f[i]; });
+    const kernels::RecurrentLayer layer = layer_of(inputs);
+    const DType dtype = inputs.x.dtype();
+    const bool lstm = inputs.cell == CellType::LSTM;
+    const RecurrentOutputs to{f.empty(output_y), f.empty(output_h),
+                              lstm ? f.empty(output_c) : Tensor{},
+                              lstm ? f.empty(output_c_steps) : Tensor{}};
+    const Tensor gates = empty(
+        {layer.directions, layer.tokens, kernels::kept_blocks(layer.cell) * layer.hidden}, dtype);
+    const Tensor unprojected = layer.weights[0].projection.given()
+                                   ? empty({layer.directions, layer.tokens, layer.hidden}, dtype)
+                                   : Tensor{};
+    kernels::recurrent_forward(dtype, layer, {out(to.y), out(to.h), out(to.c), out(to.c_steps)},
+                               {out(gates), out(unprojected)});
+    for (const Tensor& input : f.inputs()) f.save(input);
+    for (const Tensor& kept : {to.y, to.c_steps, gates, unprojected}) f.save(kept);
+    return listed(to);
+  }
+
+  Gradients derivative(const Backward& b) const { return differentiate(*blank, b); }
+
+  std::optional<Joining> batching(Inputs x) const {
+    if (blank->batch != 1) return std::nullopt;
+    Joining joining{.way = Joining::Way::Segments,
+                    .op = PackedRecurrent{name, blank->cell, blank->directions.size()}};
+    for (size_t weight = 4; weight < x.size(); ++weight) joining.shared.add(weight);
+    return joining;
+  }
+
+  void settings(autograd::Settings& list) const {
+    list.add("batch_sizes", blank->batch_sizes);
+    if (blank->cell == CellType::ReLU) list.add_word("nonlinearity", "relu");
+  }
+};
+
 }  // namespace
 
 RecurrentOutputs recurrent_layer(const RecurrentInputs& given) {
-  const OpName name = name_of(given.cell);
-  check(name.text, given);
-  RecurrentInputs inputs = given;
-  for_each_tensor(inputs, [](Tensor& tensor) { tensor = dense(tensor); });
-  const std::vector<Tensor> flat = tensors_of(inputs);
-  require_one_float_dtype(name.text, flat);
-  const kernels::RecurrentLayer layer = layer_of(inputs);
-
-  BuiltIn op(name, flat);
-  op.attribute("batch_sizes", inputs.batch_sizes);
-  if (inputs.cell == CellType::ReLU) op.attribute("nonlinearity", OpName("relu"));
-  const DType dtype = inputs.x.dtype();
-  const auto make = [&](bool wanted, const Dims& shape) {
-    return wanted ? empty(shape, dtype) : Tensor{};
-  };
-  const bool lstm = inputs.cell == CellType::LSTM;
-  const Tensor y = empty({layer.tokens, layer.directions * layer.output}, dtype);
-  const Tensor h = empty({layer.directions, layer.batch, layer.output}, dtype);
-  const Tensor c = make(lstm, {layer.directions, layer.batch, layer.hidden});
-  const Tensor c_steps = make(lstm, {layer.tokens, layer.directions * layer.hidden});
-  const Tensor gates = empty(
-      {layer.directions, layer.tokens, kernels::kept_blocks(layer.cell) * layer.hidden}, dtype);
-  const Tensor unprojected =
-      make(layer.weights[0].projection.given(), {layer.directions, layer.tokens, layer.hidden});
-  kernels::recurrent_forward(dtype, layer, {out(y), out(h), out(c), out(c_steps)},
-                             {out(gates), out(unprojected)});
-
-  for (const Tensor& input : flat) op.save(input);
-  for (const Tensor& kept : {y, c_steps, gates, unprojected}) op.save(kept);
-  const std::vector<Tensor> results = op.record_all(
-      {y, h, c, c_steps}, [blank = with_tensors(inputs, [](size_t) { return Tensor{}; })](
-                              const Backward& b) { return differentiate(blank, b); });
+  const char* const name = name_of(given.cell).text;
+  check(name, given);
+  std::vector<Tensor> inputs = tensors_of(given);
+  for (Tensor& input : inputs) input = dense(input);
+  require_one_float_dtype(name, inputs);
+  const auto blank =
+      std::make_shared<RecurrentInputs>(with_tensors(given, [](size_t) { return Tensor{}; }));
+  std::vector<Tensor> results = apply_all(RecurrentLayer{name, blank}, inputs);
+  results.resize(4);
   return {results[output_y], results[output_h], results[output_c], results[output_c_steps]};
 }
 

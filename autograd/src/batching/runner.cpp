@@ -1,0 +1,205 @@
+#include "batching/runner.hpp"
+
+#include <algorithm>
+
+#include "batching/formula.hpp"
+#include "batching/joined.hpp"
+#include "tensor/modes.hpp"
+
+namespace spool::batching {
+namespace {
+
+/// Runs `f`. An error comes long after the call that it is about, so it names the sample.
+template <class F>
+void on_behalf_of(const Call& call, const F& f) {
+  try {
+    f();
+  } catch (const Error& error) {
+    if (call.sample == none) throw;
+    fail("{} (in sample {} of batched)", detail::Lines{error.what()}, call.sample);
+  }
+}
+
+}  // namespace
+
+Runner::Runner(Trace& trace, std::span<const Call> calls, FusionReport& report)
+    : trace_(trace), report_(report), uses_(trace.values.size()) {
+  for (size_t i = 0; i < uses_.size(); ++i) uses_[i].is_seen = trace.values[i].is_held;
+  for (Id id = static_cast<Id>(calls.size()); id-- > 0;) {
+    const Call& call = calls[id];
+    const Kind* kind = call.signature->kind;
+    for (const Id input : trace.inputs(call)) {
+      if (input == none) continue;
+      ++uses_[trace.holder(input)].reads;
+      if (kind == nullptr || kind->joining.way != Joining::Way::Stacked) continue;
+      const Id sample = call.sample == none ? id : call.sample;
+      const Id other = std::exchange(uses_[input].sample, sample);
+      uses_[input].is_common = uses_[input].is_common || (other != none && other != sample);
+    }
+    if (call.signature->is_view && uses_[trace.results(call)[0]].is_seen)
+      uses_[trace.holder(trace.inputs(call)[0])].is_seen = true;
+  }
+}
+
+bool Runner::must_share(const Call& call, size_t input) const {
+  const Kind& kind = *call.signature->kind;
+  return kind.rows[input] == nullptr ||
+         (kind.joining.way == Joining::Way::Stacked && uses_[trace_.inputs(call)[input]].is_common);
+}
+
+void Runner::add_piece(Id value, int64_t repeats) {
+  const Id holder = trace_.holder(value);
+  pieces_.add(trace_.tensors[holder], uses_[holder].start.value_or(0) + trace_.values[value].start,
+              trace_.form(value).numel, repeats);
+}
+
+const Tensor& Runner::tensor_of(Id value) {
+  if (value == none) return left_out_;
+  if (trace_.tensors[value].defined() && !uses_[value].start) return trace_.tensors[value];
+  const GradMode whatever_reads_it(true);
+  pieces_.clear();
+  add_piece(value);
+  trace_.tensors[value] = pieces_.joined(trace_.form(value).shape);
+  uses_[value].start.reset();
+  return trace_.tensors[value];
+}
+
+Inputs Runner::tensors_of(const Call& call) {
+  inputs_.clear();
+  for (const Id value : trace_.inputs(call)) inputs_.emplace_back(tensor_of(value));
+  return std::span<const detail::Borrowed>(inputs_);
+}
+
+void Runner::check(const Call& call) {
+  on_behalf_of(call, [&] { call.signature->op->check(tensors_of(call)); });
+}
+
+void Runner::run(std::span<const Call* const> calls) {
+  modes.grad_enabled = calls[0]->signature->is_recorded;
+  if (calls.size() == 1) {
+    on_behalf_of(*calls[0], [&] { run_alone(*calls[0]); });
+  } else {
+    try {
+      run_together(calls);
+    } catch (const Error&) {  // to find out whose fault it is
+      for (const Call* call : calls) on_behalf_of(*call, [&] { run_alone(*call); });
+      throw;
+    }
+  }
+  count(*calls[0], calls.size());
+  for (const Call* call : calls) {
+    for (const Id input : trace_.inputs(*call)) {
+      const Id holder = input == none ? none : trace_.holder(input);
+      if (holder == none || --uses_[holder].reads > 0) continue;
+      if (holder != input) trace_.tensors[input] = {};
+      if (!trace_.values[holder].is_held) trace_.tensors[holder] = {};
+    }
+  }
+}
+
+void Runner::run_alone(const Call& call) {
+  const Signature& signature = *call.signature;
+  Op::Results results;
+  if (signature.concatenates) {
+    pieces_.clear();
+    for (const Id input : trace_.inputs(call)) add_piece(input);
+    results.emplace_back(pieces_.copied(signature.op->name(), signature.result_forms()[0]->shape));
+  } else {
+    apply_into(signature.op, tensors_of(call), results);
+  }
+  for (size_t i = 0; const Id value : trace_.results(call)) {
+    Tensor& result = trace_.tensors[value] = std::move(results[i++]);
+    if (signature.is_view) continue;
+    // It was promised as new elements in row-major order, which a composed op need not give.
+    if (!result.is_contiguous() || (signature.op->is_composed() && uses_[value].is_seen))
+      result = result.clone();
+    if (!signature.op->is_composed()) impl(result).storage->is_private = !uses_[value].is_seen;
+  }
+}
+
+void Runner::run_together(std::span<const Call* const> calls) {
+  using Way = Joining::Way;
+  const Signature& signature = *calls[0]->signature;
+  const Kind& kind = *signature.kind;
+  const Way way = kind.joining.way;
+  JoinedCall joined{kind.joining.op, way == Way::Segments || way == Way::Stacked, calls.size()};
+  joined.starts.reserve((signature.inputs + signature.results) * (calls.size() + 1));
+
+  InlineVector<Tensor, 16> inputs;
+  for (Id i = 0, shared = 0; i < signature.inputs; ++i) {
+    const Id first = trace_.inputs(*calls[0])[i];
+    const auto has_the_same = [&](const Call* call) { return trace_.inputs(*call)[i] == first; };
+    // What broadcasts need not be repeated for each call, so long as one input gives the rows.
+    const bool gives_rows = shared == i && i + 1 == signature.inputs && kind.rows[i] != nullptr;
+    if (!gives_rows && (must_share(*calls[0], i) ||
+                        (way == Way::Broadcast && trace_.form(first).shape.size() <= 1 &&
+                         std::ranges::all_of(calls, has_the_same)))) {
+      ++shared;
+      inputs.emplace_back(tensor_of(first));
+      joined.starts.resize(joined.starts.size() + calls.size() + 1);
+      continue;
+    }
+    const Form& row = *kind.rows[i];
+    pieces_.clear();
+    joined.starts.push_back(0);
+    for (const Call* call : calls) {
+      const Id value = trace_.inputs(*call)[i];
+      const int64_t numel = trace_.form(value).numel;
+      const int64_t repeats =
+          way == Way::Broadcast && numel == row.numel ? call->signature->rows : 1;
+      add_piece(value, repeats);
+      joined.starts.push_back(joined.starts.back() + numel * repeats);
+    }
+    inputs.emplace_back(
+        pieces_.joined(Dims{joined.starts.back() / row.numel}.followed_by(row.shape)));
+  }
+  for (Id k = 0; k < signature.results; ++k) {
+    joined.starts.push_back(0);
+    for (const Call* call : calls)
+      joined.starts.push_back(joined.starts.back() + call->signature->result_forms()[k]->numel);
+  }
+  if (signature.is_recorded && calls[0]->sample != none) {
+    joined.samples.reserve(calls.size());
+    for (const Call* call : calls) joined.samples.push_back(call->sample);
+  }
+
+  Op::Results results;
+  run_joined(std::move(joined), inputs, results);
+  for (Id k = 0; k < signature.results; ++k) hand_out(calls, k, results[k]);
+}
+
+void Runner::hand_out(std::span<const Call* const> calls, Id result, const Tensor& whole) {
+  parts_.clear();
+  for (int64_t start = 0; const Call* call : calls) {
+    const Id value = trace_.results(*call)[result];
+    if (uses_[value].is_seen) {
+      parts_.push_back({start, &trace_.form(value).shape});
+    } else if (uses_[value].reads > 0) {
+      trace_.tensors[value] = whole;
+      uses_[value].start = start;
+    }
+    start += trace_.form(value).numel;
+  }
+  if (parts_.empty()) return;
+  std::vector<Tensor> own = split_off(whole, parts_);
+  for (size_t i = 0; const Call* call : calls) {
+    const Id value = trace_.results(*call)[result];
+    if (uses_[value].is_seen) trace_.tensors[value] = std::move(own[i++]);
+  }
+}
+
+void Runner::count(const Call& call, size_t calls) {
+  const Signature& signature = *call.signature;
+  if (signature.kind != nullptr && !signature.kind->joining.shared.empty()) {
+    report_.products += static_cast<int64_t>(calls);
+    ++report_.joined_products;
+  } else if (calls == 1 && modes.observers != nullptr && !signature.is_view &&
+             !signature.concatenates && signature.mapping == nullptr &&
+             signature.op.as<Fused>() == nullptr) {
+    ++report_.unfused[signature.op->name()];
+    report_.reasons[signature.op->name()] =
+        signature.kind == nullptr ? "as calls like these do not join" : "as no like call was ready";
+  }
+}
+
+}  // namespace spool::batching

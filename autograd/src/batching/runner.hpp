@@ -1,0 +1,52 @@
+#pragma once
+
+#include "batching/pieces.hpp"
+#include "batching/trace.hpp"
+
+namespace spool::batching {
+
+/// Runs calls whose inputs are ready, and keeps track of where each value's elements lie.
+class Runner {
+ public:
+  /// `calls` are all that it will run, each after those that it waits for.
+  Runner(Trace& trace, std::span<const Call> calls, FusionReport& report);
+
+  /// Runs the calls as one. If there are several, they are of one kind and share what they must.
+  void run(std::span<const Call* const> calls);
+  /// Runs the op's check, which had to wait.
+  void check(const Call& call);
+  /// Whether calls must have the very same value at that input to join this one.
+  bool must_share(const Call& call, size_t input) const;
+
+ private:
+  struct Use {
+    /// Set if its tensor is a joined call's result: where its own elements start in that.
+    std::optional<int64_t> start;
+    /// How many reads are still to come.
+    Id reads = 0;
+    /// Of the calls that join by stacking: a sample that reads it, and whether there are several.
+    Id sample = none;
+    bool is_common = false;
+    /// Whether the user holds it, or a view of it. Its elements must then be its own.
+    bool is_seen = false;
+  };
+
+  void add_piece(Id value, int64_t repeats = 1);
+  const Tensor& tensor_of(Id value);
+  Inputs tensors_of(const Call& call);
+  void run_alone(const Call& call);
+  void run_together(std::span<const Call* const> calls);
+  void hand_out(std::span<const Call* const> calls, Id result, const Tensor& whole);
+  void count(const Call& call, size_t calls);
+
+  Trace& trace_;
+  FusionReport& report_;
+  List<Use> uses_;
+  /// For the call that is being run.
+  Pieces pieces_;
+  std::vector<detail::Borrowed> inputs_;
+  std::vector<Part> parts_;
+  const Tensor left_out_;
+};
+
+}  // namespace spool::batching
