@@ -1,68 +1,12 @@
 // Models that users write themselves, in each form that spool can run them.
-#include "benchmarks.hpp"
+#include "forms.hpp"
 #include "process.hpp"
-#include "timing.hpp"
 #include "trees/model.hpp"
 
 namespace bench {
 namespace {
 
 using namespace spool;
-
-/// One way to compute a loss.
-struct Form {
-  std::string name;
-  std::function<Tensor()> loss;
-};
-
-std::vector<int64_t> uneven(int64_t count, int64_t low, int64_t high) {
-  std::vector<int64_t> lengths(count);
-  for (int64_t i = 0; i < count; ++i) lengths[i] = low + 37 * i % (high - low + 1);
-  return lengths;
-}
-
-Timed timed(const Form& form) {
-  const auto step = [&form] { form.loss().backward(); };
-  const int repeats = std::max(1, static_cast<int>(0.05 / std::min(seconds(step), seconds(step))));
-  return [=] { return seconds(step, repeats); };
-}
-
-void require_same_loss(const std::string& work, const std::string& form, double loss,
-                       double expected) {
-  require(std::abs(loss - expected) <= 1e-3 * std::max(1.0, std::abs(expected)),
-          "{}: the loss is {} for {}, but should be {}", work, loss, form, expected);
-}
-
-/// Prints each form's speed as a multiple of the yardstick's, if there is one.
-void compare_forms(const Options& options, const std::string& work, const std::vector<Form>& forms,
-                   const std::string& yardstick_name, const Timed& yardstick, double loss) {
-  std::vector<Timed> sides;
-  for (const Form& form : forms) {
-    require_same_loss(work, form.name, form.loss().item(), loss);
-    sides.push_back(timed(form));
-  }
-  if (yardstick) sides.push_back(yardstick);
-  const std::vector<Series> times = in_turns(sides, options.rounds);
-  fmt::print("{}\n", work);
-  if (yardstick) fmt::print("  {:<20}{:>8.2f} ms\n", yardstick_name, 1e3 * times.back().median());
-  for (size_t i = 0; i < forms.size(); ++i) {
-    fmt::print("  {:<20}{:>8.2f} ms", forms[i].name, 1e3 * times[i].median());
-    const Series ratios = times.back() / times[i];
-    if (!yardstick) {
-      fmt::print("   (no {}; see --help)\n", yardstick_name);
-      continue;
-    }
-    fmt::print("{:>7.2f}  ({:.2f} to {:.2f})\n", ratios.median(), ratios.quantile(0.25),
-               ratios.quantile(0.75));
-  }
-}
-
-std::vector<Tensor> random_sequences(int64_t width, const std::vector<int64_t>& lengths) {
-  std::vector<Tensor> sequences;
-  sequences.reserve(lengths.size());
-  for (const int64_t length : lengths) sequences.push_back(randn({length, width}).requires_grad_());
-  return sequences;
-}
 
 struct Sequences {
   Sequences(int64_t features, const std::vector<int64_t>& lengths)
@@ -209,10 +153,7 @@ void own_code(const Options& options) {
                        const auto& compare) {
     const std::string work =
         fmt::format("{}, width {}, {} samples of {} to {}", model, width, count, low, high);
-    const auto is_named = [&](const std::string& part) {
-      return work.find(part) != std::string::npos;
-    };
-    if (!options.workloads.empty() && std::ranges::none_of(options.workloads, is_named)) return;
+    if (!is_chosen(options, work)) return;
     manual_seed(0);
     compare(options, work, Sequences(width, uneven(count, low, high)));
   };
@@ -224,6 +165,8 @@ void own_code(const Options& options) {
   run("GRU with other gates", 128, 32, 3, 40, own_gru);
   run("Decoder with attention", 128, 32, 3, 40, own_decoder);
   run("Tree-LSTM", 128, 32, 3, 40, own_trees);
+  whole_models(options);
+  op_probes(options);
 }
 
 }  // namespace bench

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <bitset>
+
 #include "ops/support.hpp"
 
 namespace spool::batching {
@@ -9,11 +11,12 @@ namespace spool::batching {
 /// Its arrays are numbered: first each step's result, and then each input.
 struct Formula {
   static constexpr size_t most_steps = 64;
+  using Arrays = std::bitset<3 * most_steps>;
 
   /// Some neighbouring columns of an array, as many as the step's result has.
   struct Operand {
     int32_t array = -1;
-    int64_t column = 0;
+    int32_t column = 0;
     bool operator==(const Operand&) const = default;
   };
   struct Step {
@@ -27,20 +30,31 @@ struct Formula {
   std::vector<Step> steps;
   /// How many columns each array has. An input with only one is broadcast to that many.
   std::vector<int64_t> widths;
+  /// The arrays that need a gradient.
+  Arrays flows;
   bool operator==(const Formula&) const = default;
 };
 
-/// What to save of an input, for an op that may run again in backward. The plain ops might not have
-/// saved it, and the user might then write to a constant, so that is copied.
-inline Tensor for_running_again(const Tensor& x) {
-  return !x.defined() || impl(x).requires_grad || impl(x).storage->is_private ? x : raw::clone(x);
-}
-
-/// The op that computes a formula. It saves only its inputs, and its derivative computes the rest
-/// again.
+/// The op that computes a formula. If its shares read any steps that are not results, it has one
+/// more result, with those side by side.
 struct Fused {
+  explicit Fused(Formula formula);
+
+  /// What follows from the formula.
+  struct Analysis : Formula {
+    /// The arrays that shares read, which are saved.
+    Arrays is_read{};
+    /// Those that other steps read, and those of which each column is read exactly once.
+    Arrays has_readers{};
+    Arrays is_tiled{};
+    /// For each step that lies in the extra result, its first column there; and that result's
+    /// width.
+    std::vector<int64_t> columns{};
+    int64_t extra_width = 0;
+  };
+
   static constexpr auto name = "fused";
-  std::shared_ptr<const Formula> body;
+  std::shared_ptr<const Analysis> body;
   bool operator==(const Fused& other) const { return body == other.body || *body == *other.body; }
 
   std::vector<Layout> shape(Inputs x) const;

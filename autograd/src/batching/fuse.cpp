@@ -20,6 +20,7 @@ class Fuser {
 
   List<Call> calls(FusionReport& report) {
     const auto count = static_cast<Id>(trace_.calls.size());
+    merge_equal_weights();
     mark_live();
     for (Id id = 0; id < count; ++id) {
       if (notes_[id].is_live) place(id);
@@ -110,12 +111,44 @@ class Fuser {
     return true;
   }
 
-  /// The first of the values that are the same view of the same tensor, such as each `w.t()`.
-  Id first_such_view(Id value) {
-    const Call* view = hidden_view(value);
-    if (view == nullptr) return value;
-    const std::pair key{view->signature, first_such_view(trace_.inputs(*view)[0])};
-    return views_.try_emplace(key, value).first->second;
+  /// Lets calls that must share an input have the very same value there, if their inputs are equal:
+  /// such as each sample's own `w.t()`, or its own constant.
+  void merge_equal_weights() {
+    for (const Call& call : trace_.calls) {
+      const Kind* kind = call.signature->kind;
+      if (kind == nullptr ||
+          (kind->joining.shared.empty() && kind->joining.way != Joining::Way::Stacked))
+        continue;
+      for (size_t i = 0; Id & input : trace_.inputs(call)) {
+        if (kind->rows[i++] == nullptr || kind->joining.way == Joining::Way::Stacked)
+          input = first_equal(input);
+      }
+    }
+  }
+
+  /// The first value that is made in the same way from the same given ones, in a few steps.
+  Id first_equal(Id value, int steps = 6) {
+    if (value == none || steps == 0 || trace_.values[value].is_held) return value;
+    if (maker(value) == none && trace_.values[value].needs_grad) return value;
+    if (equals_.empty()) equals_.assign(trace_.values.size(), none);
+    if (equals_[value] != none) return equals_[value];
+    if (maker(value) == none) return equals_[value] = first_equal_constant(value);
+    const Call& call = trace_.calls[maker(value)];
+    if (call.signature->results > 1 || call.signature->inputs > 3 ||
+        call.signature->op.author() != Author::Spool)
+      return value;
+    std::pair<const Signature*, std::array<Id, 3>> recipe{call.signature, {}};
+    for (size_t i = 0; const Id input : trace_.inputs(call))
+      recipe.second[i++] = first_equal(input, steps - 1);
+    return equals_[value] = recipes_.try_emplace(recipe, value).first->second;
+  }
+
+  Id first_equal_constant(Id value) {
+    const TensorImpl& t = impl(trace_.tensors[value]);
+    if (!t.contiguous || t.numel == 0) return value;
+    const std::string_view bytes(reinterpret_cast<const char*>(t.data),
+                                 t.numel * element_size(t.dtype));
+    return constants_.try_emplace({trace_.values[value].form, bytes}, value).first->second;
   }
 
   Source source_of(Id value, const Call& reader, int64_t width) {
@@ -137,10 +170,6 @@ class Fuser {
     if (signature.mapping == nullptr) {
       for (size_t i = 0; i < inputs.size(); ++i) {
         if (inputs[i] == none) continue;
-        if (const Kind* kind = signature.kind;
-            kind != nullptr &&
-            (kind->rows[i] == nullptr || kind->joining.way == Joining::Way::Stacked))
-          inputs[i] = first_such_view(inputs[i]);
         call.level = std::max(call.level, level_of(inputs[i]) + 1);
       }
       return;
@@ -190,12 +219,13 @@ class Fuser {
   }
 
   /// The number of the formula's array for an input. One that is broadcast has one for each width.
-  Id array_of_input(Id value, int64_t width) {
+  Id array_of_input(Id value, int64_t width, bool is_recorded) {
     const auto steps = static_cast<Id>(formula_.widths.size() - inputs_.size());
     for (Id i = 0; i < std::ssize(inputs_); ++i) {
       if (inputs_[i] == value && formula_.widths[steps + i] == width) return steps + i;
     }
     inputs_.push_back(value);
+    formula_.flows[formula_.widths.size()] = is_recorded && trace_.values[value].needs_grad;
     formula_.widths.push_back(width);
     return static_cast<Id>(formula_.widths.size()) - 1;
   }
@@ -210,6 +240,7 @@ class Fuser {
 
     formula_.steps.clear();
     formula_.widths.assign(notes_[run].size, 0);
+    formula_.flows.reset();
     inputs_.clear();
     results_.clear();
     Hash hash;
@@ -223,18 +254,20 @@ class Fuser {
         if (value == none) break;
         const Id array = is_made_in(value, run)
                              ? notes_[maker(value)].step
-                             : array_of_input(value, std::max(trace_.form(value).width, width));
+                             : array_of_input(value, std::max(trace_.form(value).width, width),
+                                              last.signature->is_recorded);
         step.operands[k++] = {array, column};
         hash << array << column;
       }
       hash << step.mapping.function << std::bit_cast<uint64_t>(step.mapping.settings[0]) << width
            << step.is_result;
+      formula_.flows[formula_.steps.size()] = last.signature->is_recorded;
       formula_.steps.push_back(step);
       if (step.is_result) results_.push_back(result);
     }
     const auto [number, is_new] = formula_numbers_.find_or_add(
-        hash, [&](Id other) { return *ops_[other].as<Fused>()->body == formula_; });
-    if (is_new) ops_.emplace_back(Fused{std::make_shared<Formula>(formula_)}, Author::Spool);
+        hash, [&](Id other) { return formula_ == *ops_[other].as<Fused>()->body; });
+    if (is_new) ops_.emplace_back(Fused(formula_), Author::Spool);
 
     forms_.clear();
     for (const Id input : inputs_) forms_.push_back(trace_.values[input].form);
@@ -242,6 +275,10 @@ class Fuser {
                     static_cast<Id>(trace_.operands.size()), last.sample, last.level};
     trace_.operands.insert(trace_.operands.end(), inputs_.begin(), inputs_.end());
     trace_.operands.insert(trace_.operands.end(), results_.begin(), results_.end());
+    if (call.signature->results > std::ssize(results_)) {
+      trace_.operands.push_back(static_cast<Id>(trace_.values.size()));
+      trace_.values.push_back({.form = call.signature->result_forms().back(), .maker = run});
+    }
     return call;
   }
 
@@ -250,7 +287,9 @@ class Fuser {
   List<Notes> notes_;
   /// For each value, whether it must become a tensor.
   List<uint8_t> needs_;
-  std::map<std::pair<const Signature*, Id>, Id> views_;
+  List<Id> equals_;
+  std::map<std::pair<const Signature*, std::array<Id, 3>>, Id> recipes_;
+  std::map<std::pair<const Form*, std::string_view>, Id> constants_;
   std::deque<Op> ops_;
   Numbering formula_numbers_;
   /// The run that is being written out.

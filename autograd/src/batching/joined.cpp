@@ -197,13 +197,12 @@ void run_joined(JoinedCall call, std::span<const Tensor> inputs, Op::Results& re
     require(impl(results[k]).numel == numel, "{}: joined calls gave shape {}, but have {} elements",
             op->name(), impl(results[k]).shape, numel);
     if (!impl(results[k]).contiguous) results[k] = raw::clone(results[k]);
-    impl(results[k]).storage->is_private = true;
   }
   if (recorder.recording()) {
     record->inputs.reserve(inputs.size());
     record->versions.reserve(inputs.size());
     for (const Tensor& x : inputs) {
-      record->inputs.push_back(!x.defined() || impl(x).storage->is_private ? x : kept(x));
+      record->inputs.push_back(x.defined() ? kept(x) : x);
       record->versions.push_back(x.defined() ? impl(x).storage->version.load() : 0);
     }
   }

@@ -117,7 +117,6 @@ Tensor Pieces::recorded(const char* name, const Dims& shape, bool is_view) const
     result = raw::view(wholes_[0], {shape, row_major_strides(shape), pieces_[0].start});
   } else {
     TensorImpl& t = impl(result = empty(shape, impl(wholes_[0]).dtype));
-    t.storage->is_private = true;
     const int64_t size = element_size(t.dtype);
     std::byte* next = t.data;
     for (size_t i = 0; const auto& [start, numel, repeats] : pieces_) {

@@ -11,6 +11,8 @@ namespace spool {
 namespace batching {
 namespace {
 
+thread_local size_t last_size = 0;
+
 /// What a tensor awaits once its region has failed.
 struct BrokenPromise final : Promise {
   void keep(const char* /*reader*/) override {
@@ -29,7 +31,14 @@ bool is_the_same(const TensorImpl& a, const TensorImpl& b) {
 
 }  // namespace
 
-Region::Region(const char* name) : name_(name) { innermost = modes.scheduler = this; }
+Region::Region(const char* name) : name_(name) {
+  // The last trace's size is a good guess, and growing to it would copy everything twice.
+  trace_.calls.reserve(last_size);
+  trace_.values.reserve(last_size + last_size / 4);
+  trace_.operands.reserve(4 * last_size);
+  awaiting.reserve(last_size);
+  innermost = modes.scheduler = this;
+}
 
 Region::~Region() {
   modes.scheduler = outside_;
@@ -55,14 +64,8 @@ Id Region::value_of(const Tensor& x) {
   const Value value{.form = signatures_.form_of(t.shape, t.strides, t.dtype),
                     .maker = none,
                     .needs_grad = t.requires_grad};
-  if (is_small_constant(t)) {
-    const Tensor& copy = given_.emplace_back(add_value(value, nullptr), raw::clone(x)).second;
-    impl(copy).storage->is_private = true;
-  } else {
-    if (!t.storage->awaited && !t.storage->awaited.exchange(true)) bytes_ += t.storage->bytes();
-    given_.emplace_back(add_value(value, nullptr), kept(x));
-  }
-  return given_.back().first;
+  if (!t.storage->awaited && !t.storage->awaited.exchange(true)) bytes_ += t.storage->bytes();
+  return given_.emplace_back(add_value(value, nullptr), kept(x)).first;
 }
 
 bool Region::put_off(const Op& op, Inputs inputs, Op::Results& results) {
@@ -163,9 +166,11 @@ void Region::run(const char* reason) {
   FusionReport report{.name = name_, .stopped_by = reason != nullptr ? reason : ""};
   report.wants_independence = reason != nullptr && has_more_samples;
   trace_.tensors.resize(trace_.values.size());
+  last_size = std::min<size_t>(trace_.values.size(), 1 << 16);
   for (auto& [value, tensor] : given_) trace_.tensors[value] = std::move(tensor);
   List<Call> calls = fuse(trace_, signatures_, report);
   if (calls.empty()) return;
+  trace_.tensors.resize(trace_.values.size());
   run_calls(trace_, calls, report);
 
   for (size_t i = 0; i < awaiting.size(); ++i) {

@@ -113,7 +113,6 @@ void Runner::run_alone(const Call& call) {
     // It was promised as new elements in row-major order, which a composed op need not give.
     if (!result.is_contiguous() || (signature.op->is_composed() && uses_[value].is_seen))
       result = result.clone();
-    if (!signature.op->is_composed()) impl(result).storage->is_private = !uses_[value].is_seen;
   }
 }
 

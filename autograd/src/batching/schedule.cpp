@@ -126,18 +126,19 @@ class Schedule {
   /// Takes the calls that are due first. Their results then lie in the order that they are read in.
   void take_members(Id number) {
     // More rows than this run no faster, and fall out of the cache before they are used.
-    constexpr int64_t enough_rows = 128, enough_elements = 1 << 16;
+    constexpr int64_t most_rows = 128, most_elements = 1 << 14;
     auto& [example, ready, taken, sorted, height] = groups_[number];
+    const bool is_packed = example->signature->kind->joining.way == Joining::Way::Segments;
     const auto newcomers = ready.begin() + static_cast<ptrdiff_t>(sorted);
     std::sort(newcomers, ready.end());
     if (sorted > taken)
       std::inplace_merge(ready.begin() + static_cast<ptrdiff_t>(taken), newcomers, ready.end());
-    for (int64_t rows = 0, elements = 0;
-         taken < ready.size() && (rows < enough_rows || elements < enough_elements);) {
-      const Signature& signature =
-          *members_.emplace_back(&calls_[ready[taken++].second])->signature;
-      rows += signature.rows;
-      elements += signature.result_forms()[0]->numel;
+    for (int64_t rows = 0, elements = 0; taken < ready.size(); ++taken) {
+      const Call& call = calls_[ready[taken].second];
+      rows += call.signature->rows;
+      elements += call.signature->result_forms()[0]->numel;
+      if (!members_.empty() && !is_packed && rows > most_rows && elements > most_elements) break;
+      members_.push_back(&call);
     }
     height = -1;
     for (size_t i = taken; i < std::min(ready.size(), taken + members_.size()); ++i)

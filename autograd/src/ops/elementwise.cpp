@@ -14,7 +14,8 @@ Tensor gap(const Tensor& a, const Tensor& b) {
   return masked_fill(difference, isnan(difference) & (a == b), 0);
 }
 
-/// A share's formula, computed by ordinary ops, so that it has derivatives of its own.
+}  // namespace
+
 Tensor recorded_share(const Mapping& mapping, size_t input, const std::array<Tensor, 4>& operands) {
   const auto& [first, second, y, g] = operands;
   switch (mapping.function) {
@@ -32,8 +33,6 @@ Tensor recorded_share(const Mapping& mapping, size_t input, const std::array<Ten
   return {};
 }
 
-}  // namespace
-
 Layout Elementwise::shape(Inputs x) const {
   const TensorImpl& a = peek(x[0]);
   if (x.size() == 1 || a.shape == peek(x[1]).shape) return {a.shape, a.dtype};
@@ -44,7 +43,12 @@ Layout Elementwise::shape(Inputs x) const {
 Tensor Elementwise::compute(Forward& f) const {
   const kernels::Definition& row = mapping.definition();
   Tensor y;
-  if (row.arity == 2) {
+  if (const TensorImpl &a = impl(f[0]), &b = impl(f[row.arity - 1]);
+      is_floating(a.dtype) && a.contiguous && b.contiguous && a.shape == b.shape) {
+    y = raw::empty_like_dense(a);
+    kernels::binary(mapping, a.dtype, {{a.data}}, {{row.arity == 2 ? b.data : nullptr}}, out(y),
+                    a.numel);
+  } else if (row.arity == 2) {
     raw::binary_into(mapping.function, f[0], f[1], y = f.empty());
   } else {
     y = mapping.function == Function::clone ? raw::clone(f[0]) : raw::unary(mapping, f[0]);

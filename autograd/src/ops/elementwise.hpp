@@ -19,6 +19,10 @@ struct Elementwise {
   std::string formula(size_t input) const;
 };
 
+/// One input's share by ordinary ops, so that it has derivatives of its own. `operands` are the two
+/// inputs, the result and its gradient.
+Tensor recorded_share(const Mapping& mapping, size_t input, const std::array<Tensor, 4>& operands);
+
 inline Tensor elementwise(const Mapping& row, Inputs x) { return apply(Elementwise(row), x); }
 
 /// The same for one input, which becomes Float32 unless it is a float.

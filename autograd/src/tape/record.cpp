@@ -19,6 +19,16 @@ void copy_if_small(const TensorImpl& constant, Input& input) {
 
 /// A saved output is kept without its history, or it would own itself. This notes which it is.
 void find_saved_outputs(Entry& entry, std::span<const Tensor> outputs) {
+  const auto is_output = [](const Saved& saved, const TensorImpl& y) {
+    const TensorImpl& s = impl(saved.tensor);
+    return s.data == y.data && !s.history.entry && !y.history.entry && is_floating(y.dtype) &&
+           s.shape == y.shape && s.strides == y.strides;
+  };
+  if (outputs.size() == 1 && outputs[0].defined()) {
+    for (Saved& saved : entry.saved)
+      saved.output = saved.tensor.defined() && is_output(saved, impl(outputs[0])) ? 0 : -1;
+    return;
+  }
   // There may be thousands of each, so an output meets only what was saved at its own address.
   const auto address = [](const Saved* saved) { return impl(saved->tensor).data; };
   InlineVector<Saved*, 16> candidates;
@@ -31,9 +41,7 @@ void find_saved_outputs(Entry& entry, std::span<const Tensor> outputs) {
     if (!outputs[i].defined()) continue;
     const TensorImpl& y = impl(outputs[i]);
     for (Saved* saved : std::ranges::equal_range(candidates, y.data, {}, address)) {
-      const TensorImpl& s = impl(saved->tensor);
-      if (!y.history.entry && is_floating(y.dtype) && s.shape == y.shape && s.strides == y.strides)
-        saved->output = static_cast<int>(i);
+      if (is_output(*saved, y)) saved->output = static_cast<int>(i);
     }
   }
 }

@@ -73,11 +73,11 @@ Tensor clone(const Tensor& x) { return convert(x, x.dtype()); }
 
 Tensor contiguous(const Tensor& x) { return !x.defined() || impl(x).contiguous ? x : clone(x); }
 
-kernels::Run rows_of(Tensor& x, const Dims& shape) {
+kernels::Run rows_of(const Tensor& x, const Dims& shape, Tensor& copy) {
   const TensorImpl& t = impl(x);
   if (t.contiguous && t.shape == shape) return {{t.data}, false, width_of(t)};
   std::optional<kernels::Run> rows = rows_for(shape, t);
-  return rows ? *rows : rows_of(x = clone(expand(x, shape)), shape);
+  return rows ? *rows : rows_of(copy = clone(expand(x, shape)), shape, copy);
 }
 
 Tensor unary(const Mapping& f, const Tensor& x) {
@@ -92,7 +92,8 @@ Tensor unary(const Mapping& f, const Tensor& x) {
 }
 
 Tensor share(const Mapping& f, size_t input, const std::array<const Tensor*, 4>& x) {
-  Tensor result = empty(impl(*x[3]).shape, impl(*x[3]).dtype);
+  const TensorImpl& g = impl(*x[3]);
+  Tensor result = g.contiguous ? empty_like_dense(g) : empty(g.shape, g.dtype);
   const TensorImpl& t = impl(result);
   if (t.numel == 0) return result;
   kernels::Operands operands;
@@ -109,7 +110,7 @@ Tensor share(const Mapping& f, size_t input, const std::array<const Tensor*, 4>&
   }
   std::array<Tensor, 4> copies;
   for (size_t i = 0; i < x.size(); ++i) {
-    if (x[i] != nullptr) operands[i] = rows_of(copies[i] = *x[i], t.shape);
+    if (x[i] != nullptr) operands[i] = rows_of(*x[i], t.shape, copies[i]);
   }
   kernels::share(f, input, t.dtype, operands, destination(t, width_of(t)), false);
   return result;

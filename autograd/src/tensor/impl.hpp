@@ -51,6 +51,16 @@ struct Geometry {
 struct detail::TensorImpl {
   /// Row-major, in new storage.
   TensorImpl(const Dims& sizes, DType type);
+  /// In new storage, and laid out like a contiguous `model`.
+  struct NewStorage {};
+  TensorImpl(const TensorImpl& model, NewStorage /*tag*/)
+      : shape(model.shape),
+        strides(model.strides),
+        numel(model.numel),
+        dtype(model.dtype),
+        contiguous(true),
+        storage(make_recycled<Storage>(numel * element_size(dtype))),
+        data(storage->data()) {}
   /// A view of `base` that starts `offset` elements further on.
   TensorImpl(const TensorImpl& base, const Dims& sizes, const Dims& steps, int64_t offset);
   /// One that awaits `work`, with that ticket.

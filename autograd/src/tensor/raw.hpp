@@ -58,8 +58,12 @@ inline Tensor own(Tensor x) { return take_over(x) ? std::move(x) : clone(x); }
 /// `x` itself if it is contiguous or undefined.
 Tensor contiguous(const Tensor& x);
 Tensor unary(const Mapping& f, const Tensor& x);
-/// `x` broadcast to `shape`, as the vector kernels read it. It may replace `x` by a copy.
-kernels::Run rows_of(Tensor& x, const Dims& shape);
+/// `x` broadcast to `shape`, as the vector kernels read it. That may need a `copy`.
+kernels::Run rows_of(const Tensor& x, const Dims& shape, Tensor& copy);
+/// `empty_like`, for a contiguous tensor. It has nothing to work out.
+inline Tensor empty_like_dense(const TensorImpl& x) {
+  return Tensor(make_recycled<TensorImpl>(x, TensorImpl::NewStorage{}));
+}
 /// One input's share of the gradient of `f`. `x` is as in `kernels::Operands`.
 Tensor share(const Mapping& f, size_t input, const std::array<const Tensor*, 4>& x);
 Tensor binary(const char* name, Function op, const Tensor& a, const Tensor& b);

@@ -37,10 +37,6 @@ class Storage {
   bool being_written = false;
   /// Whether work that was put off has ever meant to read these elements.
   std::atomic<bool> awaited = false;
-  /// Whether batching made these, and no user's tensor will ever see them.
-  bool is_private = false;
-  /// Whether these are an op's private bytes, which mean nothing to a reader.
-  bool opaque = false;
 
  private:
   static constexpr int64_t inline_bytes = 64;  // saves the smallest tensors an allocation

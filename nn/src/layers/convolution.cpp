@@ -122,12 +122,15 @@ PackedSequence Conv1d::convolve(const Tensor& rows, const std::vector<int64_t>& 
   if (weight.size(0) == groups && weight.size(1) == 1)  // no channel meets another
     return {biased(sum_of_taps(rows, taps, squeeze(weight, 1).t())), lengths};
 
-  const Tensor by_group = reshape(pad(rows, {0, 0, 0, 1}), {-1, groups, weight.size(1)});
-  const Tensor windows = index_select(transpose(by_group, 0, 1), 1, flatten(taps));
+  const Tensor padded = pad(rows, {0, 0, 0, 1});
   const Tensor filters = reshape(transpose(weight, 1, 2), {groups, weight.size(0) / groups, -1});
-  if (groups == 1)
-    return {linear(reshape(windows, {to.tokens, filters.size(2)}), squeeze(filters, 0), bias),
-            lengths};
+  if (groups == 1) {
+    const Tensor windows =
+        reshape(index_select(padded, 0, flatten(taps)), {to.tokens, filters.size(2)});
+    return {linear(windows, squeeze(filters, 0), bias), lengths};
+  }
+  const Tensor by_group = reshape(padded, {-1, groups, weight.size(1)});
+  const Tensor windows = index_select(transpose(by_group, 0, 1), 1, flatten(taps));
   const Tensor products =
       matmul(reshape(windows, {groups, to.tokens, filters.size(2)}), transpose(filters, 1, 2));
   return {biased(flatten(transpose(products, 0, 1), 1)), lengths};

@@ -172,11 +172,9 @@ Json Transcript::saved_json() const {
       const Edge edge =
           saved.output < 0 ? edge_of(saved.tensor) : Edge{op, static_cast<size_t>(saved.output)};
       const Storage& storage = *impl(saved.tensor).storage;
-      const std::string name = edge.entry       ? names_.of(edge)
-                               : storage.opaque ? "working memory"
-                                                : "";
+      const std::string name = edge.entry ? names_.of(edge) : "";
       items.push_back({{"name", name},
-                       {"value", chapter_.sketches.add(storage.opaque ? Tensor{} : saved.tensor)},
+                       {"value", chapter_.sketches.add(saved.tensor)},
                        {"holds", held.insert(&storage).second ? storage.bytes() : 0}});
     }
     lists.push_back(std::move(items));

@@ -39,8 +39,6 @@ HWY_AFTER_NAMESPACE();
 namespace spool::kernels {
 namespace {
 
-std::atomic<Precision> precision = Precision::Highest;
-
 bool multiplies_pairs() {
 #if HWY_ARCH_X86
   if (simd_target() == HWY_AVX3) return __builtin_cpu_supports("avx512bf16");
@@ -71,12 +69,4 @@ void round_to_pairs(Rows<const float> from, int64_t lines, int64_t depth, bool d
 }
 
 }  // namespace spool::kernels
-
-namespace spool {
-
-void set_float32_matmul_precision(Precision precision) { kernels::precision = precision; }
-
-Precision get_float32_matmul_precision() { return kernels::precision; }
-
-}  // namespace spool
 #endif

@@ -1,11 +1,16 @@
 #pragma once
 
+#include <atomic>
+
 #include "kernels/rows.hpp"
+#include "spool/autograd/runtime.hpp"
 
 // Under Precision::Medium, a product rounds its operands to bfloat16 and keeps two in the place of
 // each float. That makes it a product of half the depth, whose multiply-add takes pairs, so the
 // panels and the tile serve as they are.
 namespace spool::kernels {
+
+inline std::atomic<Precision> precision = Precision::Highest;
 
 /// Whether a Float32 product with a `[depth, columns]` right side is rounded. The left side's rows
 /// have no say, so that a sequence's result does not depend on its batch-mates.

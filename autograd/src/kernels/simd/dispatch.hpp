@@ -34,9 +34,11 @@ inline int64_t& simd_target() {
 }
 
 template <class Kernel>
-Kernel build_for_this_cpu(Kernel baseline, std::type_identity_t<Kernel> avx3,
-                          std::type_identity_t<Kernel> avx2, std::type_identity_t<Kernel> sse4,
-                          std::type_identity_t<Kernel> neon) {
+[[gnu::always_inline]] inline Kernel build_for_this_cpu(Kernel baseline,
+                                                        std::type_identity_t<Kernel> avx3,
+                                                        std::type_identity_t<Kernel> avx2,
+                                                        std::type_identity_t<Kernel> sse4,
+                                                        std::type_identity_t<Kernel> neon) {
   const int64_t target = simd_target();
   if (target == HWY_AVX3) return avx3;
   if (target == HWY_AVX2) return avx2;

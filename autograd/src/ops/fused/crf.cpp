@@ -62,6 +62,41 @@ Gradients differentiate_chains(const std::vector<int64_t>& lengths, const Backwa
   return {d.begin(), d.end()};
 }
 
+struct CrfPartition {
+  static constexpr auto name = "crf";
+  std::vector<int64_t> lengths;
+  bool operator==(const CrfPartition&) const = default;
+
+  /// Calls on one sequence each, as one.
+  struct Joined {
+    static constexpr auto name = "crf";
+    Tensor compose(Inputs x) const {
+      return apply(CrfPartition{x[4][0].to_vector<int64_t>()}, {x[0], x[1], x[2], x[3]});
+    }
+  };
+
+  Layout shape(Inputs /*x*/) const { return {{std::ssize(lengths)}, DType::Float64}; }
+  Tensor compute(Forward& f) const {
+    const std::array inputs{f[0], f[1], f[2], f[3]};
+    const Tensor alpha = empty(inputs[0].shape(), DType::Float64);
+    Tensor totals = zeros({std::ssize(lengths)}, DType::Float64);
+    double* total = out(totals);
+    const kernels::Chain chain = chain_of(inputs);
+    for_each_chain(lengths, [&](size_t i, int64_t first, int64_t tokens) {
+      total[i] = chain.forward(tokens_from(inputs[0], first), tokens, tokens_from(alpha, first));
+    });
+    for (const Tensor& input : inputs) f.save(input);
+    f.save(alpha);
+    return totals;
+  }
+  Gradients derivative(const Backward& b) const { return differentiate_chains(lengths, b); }
+  std::optional<Joining> batching(Inputs /*x*/) const {
+    if (lengths.size() != 1) return std::nullopt;
+    return Joining{.way = Joining::Way::Segments, .shared = {1, 2, 3}, .op = Joined{}};
+  }
+  void settings(autograd::Settings& list) const { list.add("lengths", lengths); }
+};
+
 }  // namespace
 
 Tensor composed::crf_log_partition(const CrfScores& scores, const std::vector<int64_t>& lengths) {
@@ -84,19 +119,7 @@ Tensor composed::crf_log_partition(const CrfScores& scores, const std::vector<in
 Tensor crf_log_partition(const CrfScores& scores, const std::vector<int64_t>& lengths) {
   check(scores, lengths);
   const std::array inputs = dense_scores(scores);
-  BuiltIn op("crf", inputs);
-  op.attribute("lengths", lengths);
-  const Tensor alpha = empty(inputs[0].shape(), DType::Float64);
-  Tensor totals = zeros({std::ssize(lengths)}, DType::Float64);
-  double* total = out(totals);
-  const kernels::Chain chain = chain_of(inputs);
-  for_each_chain(lengths, [&](size_t i, int64_t first, int64_t tokens) {
-    total[i] = chain.forward(tokens_from(inputs[0], first), tokens, tokens_from(alpha, first));
-  });
-  for (const Tensor& input : inputs) op.save(input);
-  op.save(alpha);
-  return op.record(std::move(totals),
-                   [lengths](const Backward& b) { return differentiate_chains(lengths, b); });
+  return spool::apply(CrfPartition{lengths}, inputs);
 }
 
 Tensor crf_best_paths(const CrfScores& scores, const std::vector<int64_t>& lengths) {

@@ -72,7 +72,8 @@ std::pair<std::vector<kernels::CtcSequence>, int64_t> sequences_of(const CtcTarg
 Gradients differentiate(const CtcTargets& targets, const Backward& b) {
   if (is_grad_enabled()) {
     return b.through([&](const std::vector<Tensor>& t) {
-      return std::vector{composed::ctc_rows(t[0], targets).losses};
+      const auto [losses, impossible] = composed::ctc_rows(t[0], targets);
+      return std::vector{losses, impossible};
     });
   }
   Tensor gradient = zeros(b.shape(0), b.grad().dtype());
@@ -81,6 +82,31 @@ Gradients differentiate(const CtcTargets& targets, const Backward& b) {
                         in(b.saved(1)), in(b.grad().contiguous()), out(gradient));
   return {std::move(gradient)};
 }
+
+/// Calls do not join: the kernel takes one sequence at a time anyway.
+struct Ctc {
+  static constexpr auto name = "ctc";
+  std::shared_ptr<const CtcTargets> targets;
+
+  std::vector<Layout> shape(Inputs x) const {
+    const Dims each{std::ssize(targets->frame_counts)};
+    return {{each, x[0].dtype()}, {each, DType::Bool}};
+  }
+  std::vector<Tensor> compute(Forward& f) const {
+    const DType dtype = f[0].dtype();
+    const auto [sequences, slope_count] = sequences_of(*targets);
+    const Tensor slopes = f.recording() ? empty({slope_count}, dtype) : Tensor{};
+    const Tensor losses = f.empty();
+    kernels::ctc(dtype, {sequences, f[0].size(1), targets->blank}, in(raw::contiguous(f[0])),
+                 out(losses), out(slopes));
+    f.save(f[0]);
+    f.save(slopes);
+    const Tensor impossible = isinf(losses);
+    return {masked_fill(losses, impossible, 0), impossible};
+  }
+  Gradients derivative(const Backward& b) const { return differentiate(*targets, b); }
+  void settings(autograd::Settings& list) const { list.add("blank", targets->blank); }
+};
 
 }  // namespace
 
@@ -99,21 +125,9 @@ CtcLosses composed::ctc_rows(const Tensor& log_probs, const CtcTargets& targets)
 
 CtcLosses ctc_rows(const Tensor& log_probs, const CtcTargets& targets) {
   check(log_probs, targets);
-  BuiltIn op("ctc", {log_probs});
-  op.attribute("blank", targets.blank);
-  const DType dtype = log_probs.dtype();
-  const auto [sequences, slope_count] = sequences_of(targets);
-  const Tensor slopes = op.recording() ? empty({slope_count}, dtype) : Tensor{};
-  const Tensor losses = empty({std::ssize(sequences)}, dtype);
-  kernels::ctc(dtype, {sequences, log_probs.size(1), targets.blank}, in(raw::contiguous(log_probs)),
-               out(losses), out(slopes));
-  const Tensor impossible = isinf(losses);
-
-  op.save(log_probs);
-  op.save(slopes);
-  return {op.record(masked_fill(losses, impossible, 0),
-                    [targets](const Backward& b) { return differentiate(targets, b); }),
-          impossible};
+  const std::vector<Tensor> results =
+      apply_all(Ctc{std::make_shared<CtcTargets>(targets)}, {log_probs});
+  return {results[0], results[1]};
 }
 
 }  // namespace spool

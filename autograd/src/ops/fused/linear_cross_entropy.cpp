@@ -4,47 +4,51 @@
 #include "ops/support.hpp"
 
 namespace spool {
+namespace {
 
-int64_t logit_block_rows(int64_t classes) {
-  // Fewer rows would make the products slow.
-  return std::max<int64_t>(128, (int64_t{1} << 21) / std::max<int64_t>(classes, 1));
-}
+/// Calls do not join, since the gradients of each are summed into one weight before backward.
+struct LinearCrossEntropy {
+  static constexpr auto name = "linear_cross_entropy";
+  int64_t ignore_index;
+  double label_smoothing;
+  bool operator==(const LinearCrossEntropy&) const = default;
 
-Tensor linear_cross_entropy_sum(const Tensor& x, const Tensor& weight, const Tensor& bias,
-                                const Tensor& targets, const Tensor& class_weights,
-                                int64_t ignore_index, double label_smoothing) {
-  const auto total_of = [=](const Tensor& logits, const Tensor& classes, const Tensor& weights) {
+  Tensor total_of(const Tensor& logits, const Tensor& classes, const Tensor& weights) const {
     return sum(cross_entropy_rows(logits, classes, weights, ignore_index, label_smoothing));
-  };
-  const std::array inputs{x, weight, bias, targets, class_weights};
-  BuiltIn op("linear_cross_entropy", inputs);
-  for (const Tensor& input : inputs) op.save(input);
-  const auto gradient_for = [&](const Tensor& input) {
-    return op.recording() && input.defined() && input.requires_grad() ? zeros_like(input)
-                                                                      : Tensor{};
-  };
-  const Tensor x_gradient = gradient_for(x), weight_gradient = gradient_for(weight),
-               bias_gradient = gradient_for(bias);
-
-  Tensor total = zeros({}, x.dtype());
-  const int64_t block = logit_block_rows(weight.size(0));
-  for (int64_t first = 0; first == 0 || first < x.size(0); first += block) {
-    const auto rows_of = [&](const Tensor& all) { return slice(all, 0, first, first + block); };
-    const Tensor logits = linear(rows_of(x), weight, bias);
-    const Tensor loss = [&] {
-      const GradMode mode(op.recording());
-      return total_of(logits.requires_grad_(), rows_of(targets), class_weights.detach());
-    }();
-    total = total + loss;
-    if (!op.recording()) continue;
-    const Tensor slopes = grad(loss, logits)[0];
-    if (x_gradient.defined()) raw::matmul_into(slopes, weight, rows_of(x_gradient));
-    if (weight_gradient.defined()) raw::matmul_into(slopes.t(), rows_of(x), weight_gradient, true);
-    if (bias_gradient.defined()) bias_gradient.add_(sum(slopes, 0));
   }
-  for (const Tensor& gradient : {x_gradient, weight_gradient, bias_gradient}) op.save(gradient);
+  Layout shape(Inputs x) const { return {{}, x[0].dtype()}; }
+  Tensor compute(Forward& f) const {
+    const Tensor &x = f[0], &weight = f[1], &bias = f[2], &targets = f[3], &class_weights = f[4];
+    for (const Tensor& input : f.inputs()) f.save(input);
+    const auto gradient_for = [&](const Tensor& input) {
+      return f.recording() && input.defined() && input.requires_grad() ? zeros_like(input)
+                                                                       : Tensor{};
+    };
+    const Tensor x_gradient = gradient_for(x), weight_gradient = gradient_for(weight),
+                 bias_gradient = gradient_for(bias);
 
-  return op.record(total, [total_of](const Backward& b) -> Gradients {
+    Tensor total = zeros({}, x.dtype());
+    const int64_t block = logit_block_rows(weight.size(0));
+    for (int64_t first = 0; first == 0 || first < x.size(0); first += block) {
+      const auto rows_of = [&](const Tensor& all) { return slice(all, 0, first, first + block); };
+      const Tensor logits = linear(rows_of(x), weight, bias);
+      const Tensor loss = [&] {
+        const GradMode mode(f.recording());
+        return total_of(logits.requires_grad_(), rows_of(targets), class_weights.detach());
+      }();
+      total = total + loss;
+      if (!f.recording()) continue;
+      const Tensor slopes = grad(loss, logits)[0];
+      if (x_gradient.defined()) raw::matmul_into(slopes, weight, rows_of(x_gradient));
+      if (weight_gradient.defined())
+        raw::matmul_into(slopes.t(), rows_of(x), weight_gradient, true);
+      if (bias_gradient.defined()) bias_gradient.add_(sum(slopes, 0));
+    }
+    for (const Tensor& gradient : {x_gradient, weight_gradient, bias_gradient}) f.save(gradient);
+
+    return total;
+  }
+  Gradients derivative(const Backward& b) const {
     if (is_grad_enabled() || b.needs(4)) {
       return b.through([&](const std::vector<Tensor>& t) {
         return std::vector{total_of(linear(t[0], t[1], t[2]), t[3], t[4])};
@@ -55,7 +59,21 @@ Tensor linear_cross_entropy_sum(const Tensor& x, const Tensor& weight, const Ten
       if (b.needs(i)) gradients[i] = b.saved(b.inputs() + i) * b.grad();
     }
     return gradients;
-  });
+  }
+};
+
+}  // namespace
+
+int64_t logit_block_rows(int64_t classes) {
+  // Fewer rows would make the products slow.
+  return std::max<int64_t>(128, (int64_t{1} << 21) / std::max<int64_t>(classes, 1));
+}
+
+Tensor linear_cross_entropy_sum(const Tensor& x, const Tensor& weight, const Tensor& bias,
+                                const Tensor& targets, const Tensor& class_weights,
+                                int64_t ignore_index, double label_smoothing) {
+  return apply(LinearCrossEntropy{ignore_index, label_smoothing},
+               {x, weight, bias, targets, class_weights});
 }
 
 }  // namespace spool

@@ -44,6 +44,23 @@ Gradients differentiate_recurrence(const std::vector<int64_t>& batch_sizes, cons
   return {da, db, d_initial};
 }
 
+/// Calls do not join: there are no weights to share, and packing would cost as much as the op.
+struct LinearRecurrence {
+  static constexpr auto name = "linear_recurrence";
+  std::vector<int64_t> batch_sizes;
+
+  Layout shape(Inputs x) const { return like(x[1]); }
+  Tensor compute(Forward& f) const {
+    Tensor h = f.empty();
+    kernels::linear_recurrence(h.dtype(), recurrence_of(f[0], f[2], batch_sizes), in(f[1]), out(h));
+    for (const Tensor& input : f.inputs()) f.save(input);
+    f.save(h);
+    return h;
+  }
+  Gradients derivative(const Backward& b) const { return differentiate_recurrence(batch_sizes, b); }
+  void settings(autograd::Settings& list) const { list.add("batch_sizes", batch_sizes); }
+};
+
 }  // namespace
 
 Tensor composed::linear_recurrence_rows(const Tensor& a, const Tensor& b, const Tensor& initial,
@@ -59,17 +76,7 @@ Tensor composed::linear_recurrence_rows(const Tensor& a, const Tensor& b, const 
 Tensor linear_recurrence_rows(const Tensor& a, const Tensor& b, const Tensor& initial,
                               const std::vector<int64_t>& batch_sizes) {
   check_recurrence(a, b, initial, batch_sizes);
-  const std::array inputs{dense(a), dense(b), dense(initial)};
-  BuiltIn op("linear_recurrence", inputs);
-  op.attribute("batch_sizes", batch_sizes);
-  const Tensor h = empty(b.shape(), b.dtype());
-  kernels::linear_recurrence(h.dtype(), recurrence_of(inputs[0], inputs[2], batch_sizes),
-                             in(inputs[1]), out(h));
-  for (const Tensor& input : inputs) op.save(input);
-  op.save(h);
-  return op.record(h, [batch_sizes](const Backward& back) {
-    return differentiate_recurrence(batch_sizes, back);
-  });
+  return apply(LinearRecurrence{batch_sizes}, {dense(a), dense(b), dense(initial)});
 }
 
 }  // namespace spool

@@ -51,6 +51,38 @@ Gradients differentiate_taps(const Backward& b) {
           dw};
 }
 
+struct SumOfTaps {
+  static constexpr auto name = "sum_of_taps";
+
+  /// Calls as one: each call's taps move to its own rows, and its padding to after all of them.
+  struct Joined {
+    static constexpr auto name = "sum_of_taps";
+    Tensor compose(Inputs x) const {
+      const std::vector<int64_t> rows = x[3][0].to_vector<int64_t>(),
+                                 tokens = x[3][1].to_vector<int64_t>();
+      const Tensor taps = raw::clone(x[1]);
+      int64_t* tap = out(taps);
+      for (int64_t call = 0, start = 0; call < std::ssize(rows); start += rows[call++]) {
+        for (int64_t i = tokens[call] * taps.size(1); i > 0; --i, ++tap)
+          *tap = *tap == rows[call] ? x[0].size(0) : start + *tap;
+      }
+      return apply(SumOfTaps{}, {x[0], taps, x[2]});
+    }
+  };
+
+  Layout shape(Inputs x) const { return {{x[1].size(0), x[0].size(1)}, x[0].dtype()}; }
+  Tensor compute(Forward& f) const {
+    for (const Tensor& input : f.inputs()) f.save(input);
+    Tensor y = f.empty();
+    kernels::sum_over_taps(y.dtype(), taps_into(f[0], f[1]), in(f[2]), out(y));
+    return y;
+  }
+  Gradients derivative(const Backward& b) const { return differentiate_taps(b); }
+  std::optional<Joining> batching(Inputs /*x*/) const {
+    return Joining{.way = Joining::Way::Segments, .shared = {2}, .op = Joined{}};
+  }
+};
+
 }  // namespace
 
 Tensor composed::sum_of_taps(const Tensor& x, const Tensor& taps, const Tensor& weights) {
@@ -61,12 +93,7 @@ Tensor composed::sum_of_taps(const Tensor& x, const Tensor& taps, const Tensor& 
 
 Tensor sum_of_taps(const Tensor& x, const Tensor& taps, const Tensor& weights) {
   check_taps(x, taps, weights);
-  const std::array inputs{dense(x), dense(taps), dense(weights)};
-  BuiltIn op("sum_of_taps", inputs);
-  for (const Tensor& input : inputs) op.save(input);
-  const Tensor y = empty({taps.size(0), x.size(1)}, x.dtype());
-  kernels::sum_over_taps(x.dtype(), taps_into(inputs[0], inputs[1]), in(inputs[2]), out(y));
-  return op.record(y, differentiate_taps);
+  return apply(SumOfTaps{}, {dense(x), dense(taps), dense(weights)});
 }
 
 }  // namespace spool
