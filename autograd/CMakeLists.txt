@@ -5,7 +5,7 @@ target_include_directories(spool_fused INTERFACE internal)
 # What every op runs through is inlined better in small units.
 spool_library(autograd APART tensor tape guards hooks ops deferred)
 target_link_libraries(spool_autograd PUBLIC fmt::fmt Threads::Threads
-                                     PRIVATE PkgConfig::spool_highway ${CMAKE_DL_LIBS}
+                                     PRIVATE PkgConfig::spool_highway Boost::context ${CMAKE_DL_LIBS}
                                              $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>
                                              $<BUILD_INTERFACE:spool_fused>)
 target_include_directories(spool_autograd SYSTEM PRIVATE ${spool_openblas_INCLUDE_DIRS})

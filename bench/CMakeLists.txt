@@ -6,7 +6,8 @@ add_executable(spool-bench main.cpp bert.cpp costs.cpp growth.cpp latency.cpp la
                            process.cpp table.cpp tenfold.cpp training.cpp vocabulary.cpp)
 spool_settings(spool-bench)
 target_compile_definitions(spool-bench PRIVATE SPOOL_PEERS_DIR="${CMAKE_CURRENT_SOURCE_DIR}/peers")
-target_link_libraries(spool-bench PRIVATE bench_workload example_names example_tagger PkgConfig::spool_openblas)
+target_link_libraries(spool-bench PRIVATE bench_workload example_names example_tagger spool::pretrained
+                                          PkgConfig::spool_openblas)
 
 if(TARGET spool::mpi)
   add_executable(spool-bench-mpi ranks.cpp)

@@ -17,9 +17,20 @@ if(SPOOL_CSV_INCLUDE_DIR AND SPOOL_CSV_LIBRARY AND NOT TARGET spool_libcsv)
                                                 INTERFACE_INCLUDE_DIRECTORIES ${SPOOL_CSV_INCLUDE_DIR})
 endif()
 
+# A function, so that a user's own Boost_LIBRARIES and the like stay as they are.
+function(spool_find_boost)
+  if(NOT TARGET Boost::context) # the project may bring its own
+    find_package(Boost 1.74 QUIET CONFIG COMPONENTS context)
+  endif()
+endfunction()
+spool_find_boost()
+
 set(spool_missing "")
 if(NOT PKG_CONFIG_FOUND)
   string(APPEND spool_missing " pkg-config")
+endif()
+if(NOT TARGET Boost::context)
+  string(APPEND spool_missing " Boost.Context")
 endif()
 foreach(spool_name highway utf8proc libcsv zlib libzip)
   if(NOT TARGET PkgConfig::spool_${spool_name} AND NOT TARGET spool_${spool_name})

@@ -14,33 +14,50 @@ function(spool_settings target)
   endif()
 endfunction()
 
+# For a library whose arithmetic is done by the kernels. There, -O3 and cold halves of functions
+# would mostly add size.
+function(spool_optimise_for_size target)
+  target_compile_options(${target} PRIVATE $<$<OR:$<CONFIG:>,$<CONFIG:Release>>:-O2>
+                                           $<$<CXX_COMPILER_ID:GNU>:-fno-reorder-blocks-and-partition>)
+endfunction()
+
 # spool_unite(TARGET [APART FOLDER...]) compiles a target as one unit. That parses each header and
 # instantiates each template once, which makes the build quicker and the library smaller.
-# Each folder after APART is a unit of its own. Kernels stay single files, because Highway includes
-# each of them once for each SIMD target.
+# Each folder after APART, with its subfolders, is a unit of its own; the innermost one counts.
+# Every file under a kernels/ folder stays single, because Highway includes it for each SIMD target.
 function(spool_unite target)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" APART)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ${SPOOL_UNITY_BUILD} UNITY_BUILD_MODE GROUP)
   get_target_property(sources ${target} SOURCES)
   foreach(source IN LISTS sources)
-    cmake_path(GET source PARENT_PATH folder)
-    cmake_path(GET folder FILENAME folder)
-    if(folder IN_LIST arg_APART)
-      set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder})
-    elseif(NOT folder STREQUAL "kernels")
-      set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${target})
+    # Relative, since the checkout itself may lie in a folder with one of these names.
+    cmake_path(ABSOLUTE_PATH source NORMALIZE OUTPUT_VARIABLE path)
+    cmake_path(RELATIVE_PATH path)
+    string(REPLACE "/" ";" folders "${path}")
+    set(unit ${target})
+    foreach(folder IN LISTS folders)
+      if(folder IN_LIST arg_APART)
+        set(unit ${folder})
+      endif()
+    endforeach()
+    if(NOT "kernels" IN_LIST folders)
+      set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${unit})
     endif()
   endforeach()
 endfunction()
 
-# spool::NAME, from the include/ and src/ folders here. Only include/ is visible to its users.
-# Further arguments go to spool_unite.
+# spool_library(NAME [AS ALIAS] [APART FOLDER...]) builds libspool_NAME from the include/ and src/
+# folders here. Its users link spool::NAME, or spool::ALIAS, and see only include/.
 function(spool_library name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" AS APART)
+  if(NOT arg_AS)
+    set(arg_AS ${name})
+  endif()
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
   add_library(spool_${name} ${sources})
-  add_library(spool::${name} ALIAS spool_${name})
+  add_library(spool::${arg_AS} ALIAS spool_${name})
   spool_settings(spool_${name})
-  set_target_properties(spool_${name} PROPERTIES EXPORT_NAME ${name} VERSION ${PROJECT_VERSION}
+  set_target_properties(spool_${name} PROPERTIES EXPORT_NAME ${arg_AS} VERSION ${PROJECT_VERSION}
                                                  SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
   target_include_directories(spool_${name} PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
                                                   $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
@@ -48,7 +65,15 @@ function(spool_library name)
   # Static libraries can go into a user's shared one. A library's calls to itself may still be inlined.
   set_target_properties(spool_${name} PROPERTIES POSITION_INDEPENDENT_CODE ON)
   target_compile_options(spool_${name} PRIVATE -fno-semantic-interposition)
-  spool_unite(spool_${name} ${ARGN})
+  spool_unite(spool_${name} APART ${arg_APART})
+endfunction()
+
+# spool::NAME, which has no code and links the targets that follow.
+function(spool_bundle name)
+  add_library(spool_${name}_bundle INTERFACE)
+  add_library(spool::${name} ALIAS spool_${name}_bundle)
+  set_target_properties(spool_${name}_bundle PROPERTIES EXPORT_NAME ${name})
+  target_link_libraries(spool_${name}_bundle INTERFACE ${ARGN})
 endfunction()
 
 # A header NAME.hpp that holds the text of some files, so that a program needs no data folder.

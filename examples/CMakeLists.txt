@@ -5,7 +5,7 @@ add_library(example_common STATIC ${sources})
 spool_settings(example_common)
 spool_unite(example_common)
 target_include_directories(example_common PUBLIC .)
-target_link_libraries(example_common PUBLIC spool::spool
+target_link_libraries(example_common PUBLIC spool::data_core
                                      PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
 
 # The program spool-NAME, from the folder NAME. All but its main.cpp is the library example_NAME.
@@ -31,8 +31,12 @@ endfunction()
 spool_example(tour)
 spool_example(seq2seq)
 spool_example(tagger)
-spool_example(finetune)
 spool_example(trees)
+
+if(SPOOL_BUILD_PRETRAINED)
+  spool_example(finetune)
+  target_link_libraries(example_finetune PUBLIC spool::pretrained)
+endif()
 
 spool_example(lm)
 target_link_libraries(example_lm PRIVATE nlohmann_json::nlohmann_json)

@@ -33,7 +33,7 @@ bool is_tuned_folder(const fs::path& folder) {
   };
   return start_of(folder / "config.json", 1 << 20).find("\"spool_folder_version\"") !=
              std::string::npos &&
-         weights.has_checksum && std::ranges::none_of(data::Pretrained::settings_files, was_added);
+         weights.has_checksum && std::ranges::none_of(data::model_settings_files, was_added);
 }
 
 bool is_log(const fs::path& path) {
@@ -103,7 +103,7 @@ bool may_replace(const fs::path& path, Purpose purpose) {
 
 std::vector<std::string> model_folder_files() {
   std::vector<std::string> names{"model.safetensors"};
-  for (const char* name : data::Pretrained::settings_files) names.emplace_back(name);
+  for (const char* name : data::model_settings_files) names.emplace_back(name);
   return names;
 }
 

@@ -85,6 +85,22 @@ TEST_CASE("a JSON log keeps text as text, and goes on from its state") {
   CHECK_EQ(contents(path), "");
 }
 
+TEST_CASE("a JSON log keeps each kind of number whole, and replaces what is not UTF-8") {
+  const TemporaryFolder folder;
+  data::JsonLog(folder / "log")
+      .write({{"u", UINT64_MAX},
+              {"i", INT64_MIN},
+              {"byte", int8_t{-3}},
+              {"f", 0.5F},
+              {"whole", 2.0},
+              {"far", -inf},
+              {"no", false},
+              {"s", "\xff"}});
+  CHECK_EQ(contents(folder / "log"),
+           R"({"u":18446744073709551615,"i":-9223372036854775808,"byte":-3,"f":0.5,"whole":2.0,)"
+           "\"far\":null,\"no\":false,\"s\":\"\uFFFD\"}\n");
+}
+
 TEST_CASE("events are the bytes that TensorBoard's own writer makes") {
   const TemporaryFolder folder;
   const auto events = [&](int number) {

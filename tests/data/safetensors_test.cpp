@@ -2,6 +2,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <cmath>
 #include <spool/data.hpp>
 #include <sstream>
 
@@ -189,4 +190,23 @@ TEST_CASE("a huge header is refused by name in little memory" * doctest::skip(!m
   std::string keys = R"({"__metadata__": {)";
   for (int i = 0; i < 1'000'000; ++i) keys += '"' + std::to_string(i) + R"(":"",)";
   CHECK(refused("huge", keys));
+}
+
+TEST_CASE("every float16 widens to its exact value") {
+  const std::string header = R"({"x":{"dtype":"F16","shape":[65536],"data_offsets":[0,131072]}})";
+  std::string bytes = static_cast<char>(header.size()) + std::string(7, '\0') + header;
+  std::vector<double> expected;
+  for (int bits = 0; bits < 65536; ++bits) {
+    bytes += {static_cast<char>(bits), static_cast<char>(bits >> 8)};
+    const int exponent = bits >> 10 & 31;
+    const int fraction = bits & 1023;
+    double size =
+        std::ldexp(exponent == 0 ? fraction : fraction + 1024, std::max(exponent, 1) - 25);
+    if (exponent == 31) size = fraction == 0 ? inf : test::nan;
+    expected.push_back(bits >> 15 != 0 ? -size : size);
+  }
+  const TemporaryFolder folder;
+  const Tensor x = data::load_safetensors(folder.write("halves", bytes)).tensors.at("x");
+  CHECK_CLOSE(x, tensor(expected, {65536}), 0);
+  CHECK(std::signbit(x[0x8000].item()));
 }

@@ -12,12 +12,16 @@ for page in first-script mpi; do
 done
 learns() { prints '^held-out accuracy 100%' "$@"; }
 
+opens_bert() { prints '^[1-9] layers' "$1" "$root/tests/reference/tiny-bert"; }
+
 with_cmake() {
   rm -rf built
   succeeds cmake -S project -B built -G Ninja -DCMAKE_EXPORT_COMPILE_COMMANDS=ON "$@"
   succeeds cmake --build built
   learns built/train
   prints '^0\.' built/train-mpi
+  opens_bert built/bert-data
+  prints '^1 layers' built/bert-nn
   if grep -E '"command".*first-script' built/compile_commands.json | grep -E -- ' -(W|O|f)'; then
     fail "spool's own flags reached the user's program"
   fi
@@ -29,6 +33,8 @@ check_prefix() {
   pc=$(find "$1" -name spool.pc)
   read -ra flags <<<"$(PKG_CONFIG_PATH=${pc%/*} pkg-config --cflags --libs spool)"
   succeeds c++ -std=c++20 project/first-script.cpp "${flags[@]}" -o by-pkg-config
+  succeeds c++ built/CMakeFiles/bert-data.dir/bert.cpp.o "${flags[@]}" -o bert-by-pkg-config
+  LD_LIBRARY_PATH=${pc%/*/*} opens_bert ./bert-by-pkg-config
   LD_LIBRARY_PATH=${pc%/*/*} learns ./by-pkg-config
   prints saved "$1/bin/spool-names" train --epochs 1 --out model
   prints '^Nakamura' "$1/bin/spool-names" predict --model model Nakamura
@@ -56,5 +62,15 @@ git -C "$root" ls-files -z --cached --others --exclude-standard |
   tar -C "$root" --null --ignore-failed-read -T - -c | tar -C source -x
 git -C source add -A
 git -C source -c user.name=test -c user.email=test@example.invalid commit -q -m "The working tree"
-with_cmake -DSPOOL_URL="file://$PWD/source"
+# The other builds have tried the optimiser and every SIMD target, which take most of the time.
+with_cmake -DSPOOL_URL="file://$PWD/source" -DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_FLAGS=-DHWY_COMPILE_ONLY_STATIC
+succeeds cmake -B built -S project -DCMAKE_BUILD_TYPE=
+grep '"command"' built/compile_commands.json >commands
+grep -q 'spool_autograd.dir' commands || fail "spool is not among the commands"
+if grep 'spool_[a-z]*.dir' commands | grep -v -- ' -O[23] '; then
+  fail "with no build type, spool is not optimised"
+fi
+if grep first-script commands | grep -E -- ' -(W|O|f)'; then
+  fail "with no build type, spool's own flags reached the user's program"
+fi
 echo "install: all ways work"

@@ -9,6 +9,20 @@ prints 'tests are left out' cmake -S "$root" -B plain -DCMAKE_DISABLE_FIND_PACKA
 grep -q 'examples are left out' output || fail "nothing was said of the examples"
 [[ -d plain/autograd && ! -d plain/tests ]] || fail "the wrong parts were left out"
 
+# The name classifier needs no code of pretrained models or MPI, and those can be left out.
+if command -v ninja >/dev/null; then
+  succeeds cmake -S "$root" -B whole -G Ninja -DSPOOL_BUILD_TESTS=OFF
+  if [[ -d whole/examples ]]; then # they are optional
+    prints spool_data.dir ninja -C whole -t commands spool-names
+    if grep -E 'spool_(pretrained|models|mpi)|/(pretrained|models|mpi)/include' output; then
+      fail "spool-names builds those"
+    fi
+  fi
+fi
+succeeds cmake -S "$root" -B core -DSPOOL_BUILD_PRETRAINED=OFF
+[[ ! -d core/data/pretrained && ! -d core/nn/models ]] || fail "pretrained models were not left out"
+prints '^Libs: [^ ]+ -lspool_data ' cat core/spool.pc
+
 mkdir -p prefix/lib/cmake/fmt user
 echo 'add_library(fmt::fmt INTERFACE IMPORTED)' >prefix/lib/cmake/fmt/fmt-config.cmake
 echo 'set(PACKAGE_VERSION 99.1.0)' >prefix/lib/cmake/fmt/fmt-config-version.cmake

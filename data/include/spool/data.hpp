@@ -7,9 +7,9 @@
 #include "spool/data/files.hpp"
 #include "spool/data/json_log.hpp"
 #include "spool/data/loader.hpp"
+#include "spool/data/model_folder.hpp"
 #include "spool/data/model_summary.hpp"
 #include "spool/data/numpy.hpp"
-#include "spool/data/pretrained.hpp"
 #include "spool/data/progress.hpp"
 #include "spool/data/safetensors.hpp"
 #include "spool/data/samplers.hpp"
@@ -23,3 +23,8 @@
 #include "spool/data/vocabulary.hpp"
 #include "spool/data/word_vectors.hpp"
 #include "spool/nn.hpp"
+
+// spool::data brings this, and spool::data_core does not.
+#if __has_include("spool/data/pretrained.hpp")
+#include "spool/data/pretrained.hpp"
+#endif

@@ -4,9 +4,9 @@
 #include "loading/batching.hpp"
 #include "loading/dealing.hpp"
 #include "loading/prefetch.hpp"
+#include "loading/stop_request.hpp"
 #include "spool/autograd.hpp"
 #include "spool/data/dataset.hpp"
-#include "spool/data/stopping.hpp"
 #include "training/settings.hpp"
 
 namespace spool::data::detail {
@@ -241,7 +241,7 @@ void Epochs::leave(bool interrupted) {
     peeked_ = stream;
   } else {
     // A run that is being stopped has not given up its epoch.
-    move_to(interrupted || is_stop_requested() ? place_ : Place{.epoch = place_.epoch + 1});
+    move_to(interrupted || stop_requested ? place_ : Place{.epoch = place_.epoch + 1});
   }
 }
 

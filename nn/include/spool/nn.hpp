@@ -3,7 +3,6 @@
 #include "spool/autograd.hpp"
 #include "spool/nn/attention.hpp"
 #include "spool/nn/batch.hpp"
-#include "spool/nn/bert.hpp"
 #include "spool/nn/carried.hpp"
 #include "spool/nn/cells.hpp"
 #include "spool/nn/convolution.hpp"
@@ -30,3 +29,8 @@
 #include "spool/optim/clip.hpp"
 #include "spool/optim/optimizers.hpp"
 #include "spool/optim/schedules.hpp"
+
+// spool::nn brings this, and spool::nn_core does not.
+#if __has_include("spool/nn/bert.hpp")
+#include "spool/nn/bert.hpp"
+#endif

@@ -5,6 +5,7 @@
 #include <fstream>
 #include <string>
 #include <string_view>
+#include <variant>
 #include <vector>
 
 #include "spool/autograd/tensor.hpp"
@@ -17,13 +18,17 @@ class JsonLog {
  public:
   /// A name with a number, a bool or a text. NaN and infinity are written as null.
   struct Field {
-    Field(std::string_view name, double value);
-    Field(std::string_view name, std::string_view value);
+    Field(std::string_view key, double number) : name(key), value(number) {}
+    Field(std::string_view key, std::string_view text) : name(key), value(std::string(text)) {}
     template <std::integral T>
-    Field(std::string_view name, T value) : json(key(name) + fmt::format("{}", value)) {}
-    Field(std::string_view name, char value) = delete;
+    Field(std::string_view key, T number) : name(key) {
+      using Whole = std::conditional_t<std::is_signed_v<T>, int64_t, uint64_t>;
+      value.emplace<std::conditional_t<std::same_as<T, bool>, bool, Whole>>(number);
+    }
+    Field(std::string_view key, char letter) = delete;
 
-    std::string json;
+    std::string name;
+    std::variant<bool, int64_t, uint64_t, double, std::string> value;
   };
 
   explicit JsonLog(std::filesystem::path path);
@@ -38,8 +43,6 @@ class JsonLog {
   void load_state_dict(const TensorDict& state);
 
  private:
-  static std::string key(std::string_view name);
-
   std::filesystem::path path_;
   std::ofstream file_;
   /// The state to go back to at the next write.

@@ -18,11 +18,6 @@ class StopSignal {
   bool requested() const;
 };
 
-namespace detail {
-/// `requested()` of whichever StopSignal exists.
-bool is_stop_requested();
-}  // namespace detail
-
 struct EarlyStoppingOptions {
   optim::Mode mode = optim::Mode::Min;
   /// It stops after this many steps in a row with no improvement.

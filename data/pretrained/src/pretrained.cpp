@@ -1,0 +1,225 @@
+// A model's weights under transformers' names, from a folder and back.
+#include "spool/data/pretrained.hpp"
+
+#include <charconv>
+
+#include "config.hpp"
+#include "settings.hpp"
+#include "spool/autograd.hpp"
+#include "spool/data/files.hpp"
+#include "spool/data/safetensors.hpp"
+
+namespace spool::data {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string prefix_for(const nn::BertConfig& config) {
+  return is_distilbert(config) ? "distilbert." : "bert.";
+}
+
+void name_module(TensorDict& names, const std::string& name, const nn::Module& module) {
+  for (const auto& [part, tensor] : module.state_dict())
+    names[fmt::format("{}.{}", name, part)] = tensor;
+}
+
+/// These share the model's elements.
+TensorDict views_of(const nn::BertModel& model) {
+  const bool distil = !model.token_types;
+  const std::string root = prefix_for(model.current_config());
+  TensorDict names;
+  name_module(names, root + "embeddings.word_embeddings", model.words);
+  name_module(names, root + "embeddings.position_embeddings", model.positions);
+  if (model.token_types)
+    name_module(names, root + "embeddings.token_type_embeddings", *model.token_types);
+  name_module(names, root + "embeddings.LayerNorm", model.norm);
+  for (size_t i = 0; i < model.encoder.layers.size(); ++i) {
+    const nn::TransformerEncoderLayer& layer = model.encoder.layers[i];
+    const auto in_layer = [&](const char* in_bert, const char* in_distilbert) {
+      return fmt::format("{}{}.layer.{}.{}", root, distil ? "transformer" : "encoder", i,
+                         distil ? in_distilbert : in_bert);
+    };
+    const std::array projections{in_layer("attention.self.query", "attention.q_lin"),
+                                 in_layer("attention.self.key", "attention.k_lin"),
+                                 in_layer("attention.self.value", "attention.v_lin")};
+    for (size_t k = 0; k < projections.size(); ++k) {
+      names[projections.at(k) + ".weight"] = chunk(layer.self_attn.in_proj_weight.detach(), 3)[k];
+      names[projections.at(k) + ".bias"] = chunk(layer.self_attn.in_proj_bias.detach(), 3)[k];
+    }
+    name_module(names, in_layer("attention.output.dense", "attention.out_lin"),
+                layer.self_attn.out_proj);
+    name_module(names, in_layer("attention.output.LayerNorm", "sa_layer_norm"), layer.norm1);
+    name_module(names, in_layer("intermediate.dense", "ffn.lin1"), layer.linear1);
+    name_module(names, in_layer("output.dense", "ffn.lin2"), layer.linear2);
+    name_module(names, in_layer("output.LayerNorm", "output_layer_norm"), layer.norm2);
+  }
+  return names;
+}
+
+TensorDict views_of(const nn::BertForTokenClassification& model) {
+  TensorDict names = views_of(model.bert);
+  name_module(names, "classifier", model.classifier);
+  return names;
+}
+
+TensorDict views_of(const nn::BertForSequenceClassification& model) {
+  TensorDict names = views_of(model.bert);
+  name_module(names, model.bert.token_types ? "bert.pooler.dense" : "pre_classifier", model.pooler);
+  name_module(names, "classifier", model.classifier);
+  return names;
+}
+
+bool is_of_encoder(const std::string& name) {
+  return name.find(".embeddings.") != std::string::npos ||
+         name.find(".layer.") != std::string::npos;
+}
+
+/// With the prefix that a model without a head leaves out, and without the older names for norms.
+std::string standard_name(std::string name, const std::string& prefix) {
+  for (const char* root : {"embeddings.", "encoder.", "transformer.", "pooler."}) {
+    if (name.starts_with(root)) name.insert(0, prefix);
+  }
+  if (name.ends_with(".gamma")) return name.substr(0, name.size() - 5) + "weight";
+  return name.ends_with(".beta") ? name.substr(0, name.size() - 4) + "bias" : name;
+}
+
+/// The number of the encoder's layer that this weight is in, or -1.
+int64_t layer_of(std::string_view name) {
+  int64_t layer = -1;
+  for (const std::string_view start : {"bert.encoder.layer.", "distilbert.transformer.layer."}) {
+    if (name.starts_with(start))
+      std::from_chars(name.data() + start.size(), name.data() + name.size(), layer);
+  }
+  return layer;
+}
+
+/// Where each wanted label is among the stored ones. Empty unless they are the same labels.
+std::vector<int64_t> rows_for(const std::vector<std::string>& wanted,
+                              const std::vector<std::string>& stored) {
+  if (wanted.size() != stored.size()) return {};
+  std::multimap<std::string_view, int64_t> left;
+  for (int64_t row = 0; row < std::ssize(stored); ++row) left.emplace(stored[row], row);
+  std::vector<int64_t> rows;
+  for (const std::string& label : wanted) {
+    const auto found = left.lower_bound(label);
+    if (found == left.end() || found->first != label) return {};
+    rows.push_back(left.extract(found).mapped());
+  }
+  return rows;
+}
+
+int64_t elements_in(const TensorDict& tensors) {
+  int64_t count = 0;
+  for (const auto& [name, weight] : tensors) count += weight.numel();
+  return count;
+}
+
+}  // namespace
+
+Pretrained::Pretrained(const fs::path& folder) : Pretrained(folder, read_config(folder)) {}
+
+Pretrained::Pretrained(const fs::path& folder, std::pair<nn::BertConfig, Head> described)
+    : config(std::move(described.first)),
+      head(described.second),
+      tokenizer(folder),
+      folder_(folder),
+      stored_(config),
+      config_json_(read_settings_file(folder / "config.json")) {
+  require(tokenizer.size() <= config.vocab_size,
+          "{}: the tokenizer has {} ids, but the model only {}", folder_.string(), tokenizer.size(),
+          config.vocab_size);
+}
+
+IncompatibleKeys Pretrained::load(const TensorDict& own, const nn::BertConfig& of_model,
+                                  Head kind) const {
+  const fs::path path = folder_ / "model.safetensors";
+  const std::vector<int64_t> rows =
+      kind == head ? rows_for(of_model.labels, stored_.labels) : std::vector<int64_t>{};
+  TensorDict stored;
+  std::vector<std::string> unused;
+  for (const auto& [stored_name, weight] : load_safetensors(path).tensors) {
+    const std::string name = standard_name(stored_name, prefix_for(stored_));
+    require(
+        layer_of(name) < stored_.num_hidden_layers,
+        "{} has more layers than the {} in config.json: it has {}. Correct config.json; for fewer "
+        "layers, set num_hidden_layers in the config that the model is made from",
+        path.string(), stored_.num_hidden_layers, stored_name);
+    if (own.contains(name) && (!rows.empty() || !name.starts_with("classifier."))) {
+      require(stored.emplace(name, weight).second, "{} has {} twice, once as {}. Remove one",
+              path.string(), name, stored_name);
+    } else if (!name.ends_with(".embeddings.position_ids")) {  // which are just 0, 1, 2, …
+      unused.push_back(stored_name);
+    }
+  }
+  IncompatibleKeys keys = check_state_dict(path.string(), own, stored, false);
+  for (const std::string& name : keys.missing_keys)
+    require(!is_of_encoder(name), "{} has no {}", path.string(), name);
+  for (const auto& [name, weight] : stored)
+    own.at(name).copy_(name.starts_with("classifier.") ? index_select(weight, 0, tensor(rows))
+                                                       : weight);
+  keys.unexpected_keys = std::move(unused);
+  return keys;
+}
+
+void Pretrained::save(const fs::path& folder, const nn::Module& model, const TensorDict& own,
+                      const nn::BertConfig& of_model, Head kind) const {
+  require(
+      elements_in(model.state_dict()) == elements_in(own),
+      "Pretrained::save: the model has weights that transformers' BERT has no place for. Save its "
+      "state_dict() with save_safetensors");
+  require(own.at("classifier.weight").size(0) == std::ssize(of_model.labels),
+          "Pretrained::save: the classifier has {} outputs, but bert.config.labels has {}. Set a "
+          "label for each",
+          own.at("classifier.weight").size(0), of_model.labels.size());
+  require(tokenizer.size() <= of_model.vocab_size,
+          "Pretrained::save: the tokenizer has {} ids, but the model's vocab_size is only {}",
+          tokenizer.size(), of_model.vocab_size);
+  std::map<std::string, std::string> files = tokenizer.files_;
+  files["config.json"] = config_json_;
+  describe_model(files, of_model, kind,
+                 std::min(of_model.max_position_embeddings, tokenizer.model_max_length_));
+  std::vector<std::string> names(settings_files.begin(), settings_files.end());
+  names.emplace_back("model.safetensors");
+  write_folder(folder, names, [&](const fs::path& draft) {
+    std::string written;
+    for (const auto& [name, bytes] : files) {
+      write_file(draft / name, {bytes});
+      written += name + "\n";
+    }
+    save_safetensors(draft / "model.safetensors", own,
+                     {{"format", "pt"}, {"spool_files", written}});
+  });
+}
+
+int64_t Pretrained::max_length() const {
+  return std::min(config.max_position_embeddings, tokenizer.model_max_length_);
+}
+
+IncompatibleKeys Pretrained::load(nn::BertModel& model) const {
+  IncompatibleKeys keys = load(views_of(model), model.config, Head::None);
+  model.eval();
+  return keys;
+}
+
+IncompatibleKeys Pretrained::load(nn::BertForSequenceClassification& model) const {
+  IncompatibleKeys keys = load(views_of(model), model.bert.config, Head::Sequence);
+  model.eval();
+  return keys;
+}
+
+IncompatibleKeys Pretrained::load(nn::BertForTokenClassification& model) const {
+  IncompatibleKeys keys = load(views_of(model), model.bert.config, Head::Token);
+  model.eval();
+  return keys;
+}
+
+void Pretrained::save(const fs::path& folder,
+                      const nn::BertForSequenceClassification& model) const {
+  save(folder, model, views_of(model), model.bert.current_config(), Head::Sequence);
+}
+
+void Pretrained::save(const fs::path& folder, const nn::BertForTokenClassification& model) const {
+  save(folder, model, views_of(model), model.bert.current_config(), Head::Token);
+}
+
+}  // namespace spool::data
