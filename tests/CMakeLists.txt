@@ -1,3 +1,5 @@
+option(SPOOL_ONLY_THREAD_TESTS "Build only the tests that are about threads" OFF)
+
 find_package(doctest REQUIRED)
 find_package(rapidcheck REQUIRED)
 
@@ -16,20 +18,57 @@ target_link_libraries(test_support PUBLIC spool::spool spool_fused doctest::doct
                                    PRIVATE rapidcheck)
 
 file(GLOB sources CONFIGURE_DEPENDS autograd/*.cpp nn/*.cpp data/*.cpp)
+if(SPOOL_ONLY_THREAD_TESTS) # the files with "thread" or "worker" in a test's name, and only those tests
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${sources})
+  foreach(source IN LISTS sources)
+    file(READ ${source} text)
+    string(TOLOWER "${text}" text)
+    if(NOT text MATCHES "test_case[a-z_]*\\([^;]*(thread|worker)")
+      list(REMOVE_ITEM sources ${source})
+    endif()
+  endforeach()
+endif()
 add_executable(spool-tests main.cpp ${sources})
-set_source_files_properties(main.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 spool_test_settings(spool-tests)
-target_precompile_headers(spool-tests PRIVATE support.hpp <spool/data.hpp>)
+spool_unite(spool-tests APART autograd nn data)
+if(NOT SPOOL_UNITY_BUILD)
+  set_source_files_properties(main.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+  target_precompile_headers(spool-tests PRIVATE support.hpp <spool/data.hpp>)
+endif()
 target_link_libraries(spool-tests PRIVATE test_support nlohmann_json::nlohmann_json)
 
-foreach(library autograd nn data)
-  add_test(NAME ${library} COMMAND spool-tests --source-file=*/tests/${library}/*_test.cpp)
-  set_tests_properties(${library} PROPERTIES FAIL_REGULAR_EXPRESSION "test cases: +0 ")
-endforeach()
+set(no_cases "test cases: +0 ")
+if(SPOOL_ONLY_THREAD_TESTS)
+  foreach(library autograd nn data)
+    add_test(NAME ${library}-threads COMMAND spool-tests --source-file=*/tests/${library}/*_test.cpp
+                                             --test-case=*thread*,*worker*)
+    set_tests_properties(${library}-threads PROPERTIES FAIL_REGULAR_EXPRESSION "${no_cases}")
+  endforeach()
+  return()
+endif()
 
-add_test(NAME page COMMAND spool-tests "--test-case=*in Chromium" --no-skip)
-set_tests_properties(page PROPERTIES FAIL_REGULAR_EXPRESSION "test cases: +0 "
-                                     SKIP_REGULAR_EXPRESSION "there is no chromium")
+# A test case that may SKIP runs by itself, so that CTest can show it as skipped.
+set(skippable "")
+function(spool_skippable_test name case)
+  add_test(NAME ${name} COMMAND spool-tests --test-case=${case} --no-skip)
+  set_tests_properties(${name} PROPERTIES FAIL_REGULAR_EXPRESSION "${no_cases}"
+                                          SKIP_REGULAR_EXPRESSION "skipped: .*Status: SUCCESS")
+  set(skippable "${skippable}${case}," PARENT_SCOPE)
+endfunction()
+spool_skippable_test(page "*in Chromium")
+# The second passes only where threads have left malloc spare arenas, as the first does. In a fresh
+# process, the blocks that the pool frees stay in malloc's heap, in pieces.
+spool_skippable_test(out-of-memory "a forked child computes*,after memory runs out*")
+spool_skippable_test(no-room-for-stacks "a product runs where there is no room*")
+spool_skippable_test(acl "a save keeps a file's ACL*")
+spool_skippable_test(mounts "a mounted file is found*")
+
+# These take longest, so they start first.
+foreach(library autograd nn data)
+  add_test(NAME ${library} COMMAND spool-tests --source-file=*/tests/${library}/*_test.cpp
+                                   --test-case-exclude=${skippable})
+  set_tests_properties(${library} PROPERTIES FAIL_REGULAR_EXPRESSION "${no_cases};skipped: " COST 100)
+endforeach()
 
 add_test(NAME ops-table COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/bench/ops_table_test.sh ${PROJECT_SOURCE_DIR})
 

@@ -80,6 +80,12 @@ void with_threads(int64_t count, const std::function<void()>& f);
   CHECK_EQ(spool::test::failure_to_refuse([&] { (void)(__VA_ARGS__); }, words), "")
 #define CHECK_WARNS(words, ...) \
   CHECK_NE(spool::test::warnings_of([&] { (void)(__VA_ARGS__); }).find(words), std::string::npos)
+/// Ends a test that cannot run here. List it with `spool_skippable_test` in tests/CMakeLists.txt.
+#define SKIP(reason)             \
+  do {                           \
+    MESSAGE("skipped: " reason); \
+    return;                      \
+  } while (false)
 
 using namespace spool;
 using namespace spool::test;

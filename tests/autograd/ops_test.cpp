@@ -1,5 +1,6 @@
 // One line gives an op every check. tests/reference/ops.py has the same table for PyTorch.
 #include <cmath>
+#include <map>
 
 #include "support.hpp"
 
@@ -182,10 +183,28 @@ void check_derivatives(const Op& op) {
   CHECK(gradgradcheck(f, x));
 }
 
+/// What is said by each op that PyTorch too refuses for a [0, 4] tensor.
+const std::map<std::string, std::string> refusals_of_empty{
+    {"max", "max: dim 0 of shape [0, 4] is empty"},
+    {"min", "min: dim 0 of shape [0, 4] is empty"},
+    {"amax", "max: dim 0 of shape [0, 2, 2] is empty"},
+    {"min dim", "min: dim 0 of shape [0, 4] is empty"},
+    {"select", "select: index -1 is out of range for dim 0 of shape [0, 4]"},
+    {"gather", "gather: an index of shape [2, 2] is larger than shape [0, 4]"},
+    {"scatter_add", "scatter_add: expected a Float64 source that covers the index's shape [2, 2]"},
+    {"embedding", "embedding: index 2 is out of range for size 0"},
+    {"topk smallest", "topk: cannot take 1 elements along dim 0 of shape [0, 4]"},
+    {"unfold", "unfold: cannot take windows of 2, 1 apart, along dim 0 of shape [0, 2, 2]"},
+    {"scatter", "scatter: expected a Float64 source that covers the index's shape [2, 2]"},
+    {"scatter a number", "scatter: an index of shape [2, 2] is larger than shape [0, 4]"},
+    {"argmin", "argmin: dim 0 of shape [0] is empty"},
+};
+
 void check_empty(const Op& op, const TensorDict& expected) {
   const Tensor x = leaf({0, 4});
   if (!expected.contains(op.name + "/empty")) {
-    CHECK_REFUSED("", op.run(x, x));
+    REQUIRE_MESSAGE(refusals_of_empty.contains(op.name), "list the words of this op's refusal");
+    CHECK_REFUSED(refusals_of_empty.at(op.name), op.run(x, x));
     return;
   }
   const Tensor y = op.run(x, x);

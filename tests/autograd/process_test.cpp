@@ -37,7 +37,9 @@ int64_t mapped_bytes() {
 bool cannot_limit_memory() {
   return mapped_bytes() > megabyte * megabyte || !holds_in_child([] {
            const rlimit limit{rlim_t{1} << 41, rlim_t{1} << 41};
-           return setrlimit(RLIMIT_AS, &limit) == 0 && kernels::memory_limit();
+           rlimit found{};
+           return setrlimit(RLIMIT_AS, &limit) == 0 && getrlimit(RLIMIT_AS, &found) == 0 &&
+                  found.rlim_cur == limit.rlim_cur;
          });
 }
 
@@ -69,7 +71,7 @@ TEST_CASE("a forked child computes, whatever its parent was in the middle of") {
 }
 
 TEST_CASE("after memory runs out, all of it can be used again") {
-  if (cannot_limit_memory()) return;
+  if (cannot_limit_memory()) SKIP("this process cannot limit its memory");
   CHECK(holds_in_child([] {
     set_num_threads(1);
     allow_only(48 * megabyte);
@@ -89,7 +91,7 @@ TEST_CASE("after memory runs out, all of it can be used again") {
 }
 
 TEST_CASE("a product runs where there is no room for more stacks or for OpenBLAS's buffer") {
-  if (cannot_limit_memory()) return;
+  if (cannot_limit_memory()) SKIP("this process cannot limit its memory");
   const Tensor x = ones({300, 300});
   CHECK(holds_in_child([&] {
     set_num_threads(40);

@@ -41,8 +41,8 @@ TEST_CASE("grad mode nests") {
   {
     const EnableGrad on;
     CHECK((x * 2).requires_grad());
-    CHECK_THROWS(matmul(x, x));
-    CHECK_THROWS(x * zeros({2}) + zeros({3}));
+    CHECK_REFUSED("do not multiply", matmul(x, x));
+    CHECK_REFUSED("do not broadcast", x * zeros({2}) + zeros({3}));
     CHECK(is_grad_enabled());
   }
   CHECK(!is_grad_enabled());

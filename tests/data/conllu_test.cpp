@@ -9,7 +9,7 @@ std::string row(const std::string& id, const std::string& form, const std::strin
   return fmt::format("{}\t{}\t_\t{}\t_\t_\t_\t_\t_\t_\r\n", id, form, upos);
 }
 
-std::vector<data::TaggedSentence> read(const std::string& text) {
+std::vector<data::TaggedSentence> parse_conllu(const std::string& text) {
   std::istringstream input(text);
   data::ConlluReader reader(input, "file");
   std::vector<data::TaggedSentence> sentences;
@@ -24,7 +24,7 @@ TEST_CASE("CoNLL-U's comments, ranges and empty nodes are kept, but are not word
     return "\xEF\xBB\xBF# text = x\r\n" + row("1-2", "both", "_") + row("1", "New York", first) +
            row("1.1", "gone", "VERB") + row("2 ", " e\xCC\x81", second) + "\t\r\n";
   };
-  const auto sentences = read(text("PROPN", " X") + "\n" + row("1", "#", "SYM"));
+  const auto sentences = parse_conllu(text("PROPN", " X") + "\n" + row("1", "#", "SYM"));
   REQUIRE(sentences.size() == 3);
   const auto words = sentences[0].words();
   REQUIRE(words.size() == 2);
@@ -36,13 +36,14 @@ TEST_CASE("CoNLL-U's comments, ranges and empty nodes are kept, but are not word
 }
 
 TEST_CASE("what is not CoNLL-U is refused with its line") {
-  CHECK_REFUSED("file:1: expected 10 fields", read("1 word _ NOUN _ _ _ _ _ _"));
-  CHECK_REFUSED("file:2: expected word 2", read(row("1", "a", "X") + row("1", "b", "X")));
-  CHECK_REFUSED("file:3: expected word 1", read(row("1", "a", "X") + "\n" + row("2", "b", "X")));
-  CHECK_REFUSED("FORM is empty", read(row("1", "", "X")));
+  CHECK_REFUSED("file:1: expected 10 fields", parse_conllu("1 word _ NOUN _ _ _ _ _ _"));
+  CHECK_REFUSED("file:2: expected word 2", parse_conllu(row("1", "a", "X") + row("1", "b", "X")));
+  CHECK_REFUSED("file:3: expected word 1",
+                parse_conllu(row("1", "a", "X") + "\n" + row("2", "b", "X")));
+  CHECK_REFUSED("FORM is empty", parse_conllu(row("1", "", "X")));
   std::string endless;
   for (int id = 1; id <= 10'001; ++id) endless += row(std::to_string(id), "a", "X");
-  CHECK_REFUSED("limit of 10000 words", read(endless));
+  CHECK_REFUSED("limit of 10000 words", parse_conllu(endless));
 }
 
 TEST_CASE("CoNLL-U Plus is read by the names of its columns") {
@@ -50,16 +51,18 @@ TEST_CASE("CoNLL-U Plus is read by the names of its columns") {
       "# global.columns = ID FORM UPOS LEMMA XPOS FEATS HEAD DEPREL DEPS MISC\n"
       "1\tdogs\tNOUN\tdog\t_\t_\t_\t_\t_\t_\n\n";
   const std::string narrow = "#global.columns=FORM  PARSEME:MWE UPOS\r\n# text = #\r\n#\t*\t";
-  const auto sentences = read(swapped + narrow + "SYM\r\n");
+  const auto sentences = parse_conllu(swapped + narrow + "SYM\r\n");
   REQUIRE(sentences.size() == 2);
   CHECK(sentences[0].words().at(0).tag == "NOUN");
   CHECK(sentences[1].words().at(0).form == "#");
   CHECK(sentences[1].with_tags({"X"}) == narrow + "X\r\n");
-  CHECK(read("# global.columns = UPOS FORM ID\n_\tab\t1-2\nX\ta\t1\n")[0].words().size() == 1);
-  CHECK_REFUSED("file:1: global.columns must name UPOS once", read("# global.columns = ID FORM\n"));
-  CHECK_REFUSED("must name FORM once", read("# global.columns = FORM FORM UPOS\n"));
+  CHECK(parse_conllu("# global.columns = UPOS FORM ID\n_\tab\t1-2\nX\ta\t1\n")[0].words().size() ==
+        1);
+  CHECK_REFUSED("file:1: global.columns must name UPOS once",
+                parse_conllu("# global.columns = ID FORM\n"));
+  CHECK_REFUSED("must name FORM once", parse_conllu("# global.columns = FORM FORM UPOS\n"));
   CHECK_REFUSED("file:2: expected 3 fields",
-                read("# global.columns = ID FORM UPOS\n" + row("1", "a", "X")));
+                parse_conllu("# global.columns = ID FORM UPOS\n" + row("1", "a", "X")));
 }
 
 TEST_CASE("a column file has the word first and the tag last") {

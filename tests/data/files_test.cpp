@@ -218,7 +218,7 @@ TEST_CASE("a save keeps a file's ACL, and takes none from its folder") {
   };
   const TemporaryFolder parent;
   const fs::path folder = used_folder(parent);
-  if (!set_acl(folder / "weights", "system.posix_acl_access")) return;
+  if (!set_acl(folder / "weights", "system.posix_acl_access")) SKIP("this file system has no ACLs");
   REQUIRE(set_acl(folder, "system.posix_acl_default"));
   for (const char* name : {"weights", "config"}) data::write_file(folder / name, {"new"});
   save_files(folder, new_model);
@@ -251,7 +251,7 @@ TEST_CASE("a mounted file is found before the save, and a mounted folder is writ
     const auto check = [&] { data::require_writable(folder / "config"); };
     return bind(folder / "config") && failure_to_refuse(check, "mount its folder").empty() ? 0 : 1;
   }));
-  if (WEXITSTATUS(status) == not_allowed_here) return;
+  if (WEXITSTATUS(status) == not_allowed_here) SKIP("this process may not mount");
   CHECK(status == 0);
   CHECK(model_in(folder) == new_model);
 }

@@ -1,5 +1,6 @@
 add_executable(spool-mpi-tests main.cpp one_process_test.cpp parallel_test.cpp world_test.cpp)
 spool_test_settings(spool-mpi-tests)
+spool_unite(spool-mpi-tests)
 target_link_libraries(spool-mpi-tests PRIVATE test_support spool::mpi spool_c_mpi)
 
 set(tests mpi-alone mpi-docs mpi-failures)

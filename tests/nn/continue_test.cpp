@@ -4,7 +4,7 @@
 
 namespace {
 
-constexpr int64_t width = 8;
+constexpr int64_t features = 8;
 
 /// The layer's outputs for `xs`, fed in chunks of random lengths and of both kinds. Before the
 /// third chunk the state is reversed and given a twin of its first sequence, whose output is last.
@@ -49,12 +49,13 @@ Tensors in_chunks(const Layer& layer, State state, Tensors xs) {
 
 /// `whole(layer, batch)` is the plain call, and `start(layer, batch)` the first state.
 template <class Layer, class Whole, class Start>
-void check(const std::string& name, Layer layer, const Whole& whole, const Start& start) {
+void check_continuing(const std::string& name, Layer layer, const Whole& whole,
+                      const Start& start) {
   const Tensors parameters = fill(layer);
   layer.eval();
   const auto property = [&](const Ints& lengths) {
     Tensors xs;
-    for (const int64_t length : lengths) xs.push_back(leaf({length, width}, std::ssize(xs)));
+    for (const int64_t length : lengths) xs.push_back(leaf({length, features}, std::ssize(xs)));
     const auto batch = nn::pack_sequence(xs);
     Tensors expected = nn::unpack_sequence(whole(layer, batch));
     std::ranges::reverse(expected);
@@ -72,13 +73,13 @@ void check(const std::string& name, Layer layer, const Whole& whole, const Start
 }
 
 template <class State, class Layer, class Whole>
-void check(const std::string& name, Layer layer, const Whole& whole) {
-  check(name, std::move(layer), whole, [](const auto&, const auto&) { return State{}; });
+void check_continuing(const std::string& name, Layer layer, const Whole& whole) {
+  check_continuing(name, std::move(layer), whole, [](const auto&, const auto&) { return State{}; });
 }
 
-const auto plain = [](const auto& f, const auto& x) { return f(x); };
+const auto call_plainly = [](const auto& f, const auto& x) { return f(x); };
 const auto causal = [](const auto& f, const auto& x) { return f(x, {.is_causal = true}); };
-const auto outputs = [](const auto& f, const auto& x) { return f(x).output; };
+const auto output_of = [](const auto& f, const auto& x) { return f(x).output; };
 
 constexpr nn::TransformerOptions llama_like{.dim_feedforward = 24,
                                             .dropout = 0,
@@ -129,36 +130,41 @@ TensorDict from_transformers(const TensorDict& stored, const std::string& prefix
 
 TEST_CASE("ragged chunks equal the whole, for every causal layer") {
   using Cache = nn::KeyValueCache;
-  check<Tensor>("RNN", nn::RNN(width, 3), outputs);
-  check<Tensor>("GRU", nn::GRU(width, 3, {.num_layers = 2}), outputs);
-  check<Tensor>("MinGRU", nn::MinGRU(width, 3), outputs);
-  check<nn::LSTMState>("LSTM", nn::LSTM(width, 3, {.num_layers = 2, .proj_size = 2}), outputs);
-  check<nn::LSTMState>("LayerNormLSTM", nn::LayerNormLSTM(width, 3), outputs);
+  check_continuing<Tensor>("RNN", nn::RNN(features, 3), output_of);
+  check_continuing<Tensor>("GRU", nn::GRU(features, 3, {.num_layers = 2}), output_of);
+  check_continuing<Tensor>("MinGRU", nn::MinGRU(features, 3), output_of);
+  check_continuing<nn::LSTMState>("LSTM", nn::LSTM(features, 3, {.num_layers = 2, .proj_size = 2}),
+                                  output_of);
+  check_continuing<nn::LSTMState>("LayerNormLSTM", nn::LayerNormLSTM(features, 3), output_of);
   for (const int64_t size : {1, 3}) {
-    check<nn::ConvState>("Conv1d", nn::Conv1d(width, 2, size, {.padding = nn::Padding::Causal}),
-                         plain);
-    check<nn::ConvState>("strided Conv1d",
-                         nn::Conv1d(width, 2, size, {size + 1, nn::Padding::Causal, 2, 2}), plain);
+    check_continuing<nn::ConvState>(
+        "Conv1d", nn::Conv1d(features, 2, size, {.padding = nn::Padding::Causal}), call_plainly);
+    check_continuing<nn::ConvState>(
+        "strided Conv1d", nn::Conv1d(features, 2, size, {size + 1, nn::Padding::Causal, 2, 2}),
+        call_plainly);
   }
-  check<nn::Offsets>("SinusoidalPositions", nn::SinusoidalPositions(), plain);
-  check<nn::Offsets>("LearnedPositions", nn::LearnedPositions(6, width), plain);
-  check<nn::Offsets>("RotaryPositions", nn::RotaryPositions(), plain);
-  check<Cache>("MultiheadAttention", nn::MultiheadAttention(width, 2), causal);
+  check_continuing<nn::Offsets>("SinusoidalPositions", nn::SinusoidalPositions(), call_plainly);
+  check_continuing<nn::Offsets>("LearnedPositions", nn::LearnedPositions(6, features),
+                                call_plainly);
+  check_continuing<nn::Offsets>("RotaryPositions", nn::RotaryPositions(), call_plainly);
+  check_continuing<Cache>("MultiheadAttention", nn::MultiheadAttention(features, 2), causal);
   for (const int64_t window : {1, 3}) {
-    check<Cache>(
+    check_continuing<Cache>(
         "window",
-        nn::MultiheadAttention(width, 2, {.num_kv_heads = 1, .rope_theta = 10, .window = window}),
+        nn::MultiheadAttention(features, 2,
+                               {.num_kv_heads = 1, .rope_theta = 10, .window = window}),
         causal);
   }
-  check<Cache>("encoder layer", nn::TransformerEncoderLayer(width, 2, {6}), causal);
-  check<Cache>("encoder", nn::TransformerEncoder(width, 4, 2, llama_like), causal);
+  check_continuing<Cache>("encoder layer", nn::TransformerEncoderLayer(features, 2, {6}), causal);
+  check_continuing<Cache>("encoder", nn::TransformerEncoder(features, 4, 2, llama_like), causal);
 
   const auto decode = [](const auto& f, const auto& x) {
     return f(x, nn::reverse(x), {.tgt_is_causal = true});
   };
   const auto remember = [](const auto& f, const auto& x) { return f.remember(nn::reverse(x)); };
-  check("decoder layer", nn::TransformerDecoderLayer(width, 2, {6}), decode, remember);
-  check("decoder", nn::TransformerDecoder(width, 4, 2, llama_like), decode, remember);
+  check_continuing("decoder layer", nn::TransformerDecoderLayer(features, 2, {6}), decode,
+                   remember);
+  check_continuing("decoder", nn::TransformerDecoder(features, 4, 2, llama_like), decode, remember);
 }
 
 TEST_CASE("a small Llama has the logits, gradients and greedy tokens of transformers") {

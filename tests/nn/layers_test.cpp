@@ -8,7 +8,7 @@ Tensor kept(int64_t queries, int64_t keys) {
 
 /// As tests/reference/layers.py runs it.
 template <class Make, class Call>
-void check(const std::string& name, const Make& make, const Call& call) {
+void check_reference(const std::string& name, const Make& make, const Call& call) {
   static const TensorDict expected = reference("layers");
   CAPTURE(name);
   for (const DType dtype : {f32, f64}) {
@@ -47,77 +47,83 @@ Tensors both(const nn::AttentionResult<X>& result) {
   return {result.output, result.weights};
 }
 
-using T = const Tensor&;
+using Input = const Tensor&;
 const auto nothing = [] { return nn::Identity(); };
-const auto plain = [](auto& m, T x, T) { return m(x); };
+const auto plain = [](auto& m, Input x, Input) { return m(x); };
 
 }  // namespace
 
 TEST_CASE("attention matches PyTorch") {
   using nn::scaled_dot_product_attention;
-  check("dot product", nothing, [](auto&, T x, T y) {
+  check_reference("dot product", nothing, [](auto&, Input x, Input y) {
     return scaled_dot_product_attention(x, y, slice(y, 2, 0, 3), {.scale = 0.7});
   });
-  check("dot product causal", nothing, [](auto&, T x, T y) {
+  check_reference("dot product causal", nothing, [](auto&, Input x, Input y) {
     return scaled_dot_product_attention(unsqueeze(x, 1), y, y, {.is_causal = true});
   });
-  check("dot product mask", nothing,
-        [](auto&, T x, T y) { return scaled_dot_product_attention(x, y, y, {kept(5, 3)}); });
-  check("dot product bias", nothing, [](auto&, T x, T y) {
+  check_reference("dot product mask", nothing, [](auto&, Input x, Input y) {
+    return scaled_dot_product_attention(x, y, y, {kept(5, 3)});
+  });
+  check_reference("dot product bias", nothing, [](auto&, Input x, Input y) {
     return scaled_dot_product_attention(x, y, y, {.bias = slice(x, 2, 0, 3)});
   });
-  check("self", attention(), [](auto& m, T x, T) { return m(x, {.is_causal = true}); });
-  check("cross", attention(),
-        [](auto& m, T x, T y) { return both(m.with_weights(x, y, y, {kept(5, 3)})); });
-  check("mask by head", attention({.bias = false}), [](auto& m, T x, T y) {
+  check_reference("self", attention(),
+                  [](auto& m, Input x, Input) { return m(x, {.is_causal = true}); });
+  check_reference("cross", attention(), [](auto& m, Input x, Input y) {
+    return both(m.with_weights(x, y, y, {kept(5, 3)}));
+  });
+  check_reference("mask by head", attention({.bias = false}), [](auto& m, Input x, Input y) {
     return both(m.with_weights(x, y, y, {reshape(kept(20, 3), {4, 5, 3}), false}));
   });
-  check("kdim", attention({.kdim = 3, .vdim = 2}),
-        [](auto& m, T x, T y) { return m(x, slice(y, 2, 0, 3), slice(y, 2, 2)); });
+  check_reference("kdim", attention({.kdim = 3, .vdim = 2}), [](auto& m, Input x, Input y) {
+    return m(x, slice(y, 2, 0, 3), slice(y, 2, 2));
+  });
 }
 
 TEST_CASE("Transformers match PyTorch") {
   using Encoder = nn::TransformerEncoder;
   using Decoder = nn::TransformerDecoder;
-  check("encoder", transformer<Encoder>(), [](auto& m, T x, T) { return m(x, {kept(5, 5)}); });
-  check("encoder first",
-        transformer<Encoder>({.activation = nn::Activation::GELU,
-                              .layer_norm_eps = 0.1,
-                              .norm_first = true,
-                              .bias = false}),
-        [](auto& m, T x, T) { return m(x, {.is_causal = true}); });
-  check("decoder", transformer<Decoder>(), [](auto& m, T x, T y) {
+  check_reference("encoder", transformer<Encoder>(),
+                  [](auto& m, Input x, Input) { return m(x, {kept(5, 5)}); });
+  check_reference("encoder first",
+                  transformer<Encoder>({.activation = nn::Activation::GELU,
+                                        .layer_norm_eps = 0.1,
+                                        .norm_first = true,
+                                        .bias = false}),
+                  [](auto& m, Input x, Input) { return m(x, {.is_causal = true}); });
+  check_reference("decoder", transformer<Decoder>(), [](auto& m, Input x, Input y) {
     return m(x, y, {.memory_mask = kept(5, 3), .tgt_is_causal = true});
   });
-  check("decoder first", transformer<Decoder>({.norm_first = true}),
-        [](auto& m, T x, T y) { return m(x, y); });
+  check_reference("decoder first", transformer<Decoder>({.norm_first = true}),
+                  [](auto& m, Input x, Input y) { return m(x, y); });
   const Encoder stack(4, 2, 2);
   CHECK(!equal(stack.layers[0].linear1.weight, stack.layers[1].linear1.weight));
 }
 
 TEST_CASE("normalisation and convolution match PyTorch") {
-  const auto twice_then_eval = [](auto& m, T x, T y) {
+  const auto twice_then_eval = [](auto& m, Input x, Input y) {
     const Tensors trained{m(x), m(y)};
     m.eval();
     return Tensors{trained[0], trained[1], m(x)};
   };
-  check("LayerNorm", [] { return nn::LayerNorm({5, 4}); }, plain);
-  check("LayerNorm plain", [] { return nn::LayerNorm(4, {0.1, false}); }, plain);
-  check("RMSNorm", [] { return nn::RMSNorm({4}); }, plain);
-  check("BatchNorm", [] { return nn::BatchNorm1d(4); }, twice_then_eval);
-  check(
+  check_reference("LayerNorm", [] { return nn::LayerNorm({5, 4}); }, plain);
+  check_reference("LayerNorm plain", [] { return nn::LayerNorm(4, {0.1, false}); }, plain);
+  check_reference("RMSNorm", [] { return nn::RMSNorm({4}); }, plain);
+  check_reference("BatchNorm", [] { return nn::BatchNorm1d(4); }, twice_then_eval);
+  check_reference(
       "BatchNorm cumulative",
       [] { return nn::BatchNorm1d(4, {.momentum = std::nullopt, .affine = false}); },
       twice_then_eval);
-  check("Conv1d", [] { return nn::Conv1d(4, 3, 2, {.batch_first = true}); }, plain);
-  check(
+  check_reference("Conv1d", [] { return nn::Conv1d(4, 3, 2, {.batch_first = true}); }, plain);
+  check_reference(
       "Conv1d same",
       [] {
         return nn::Conv1d(4, 3, 4,
                           {.padding = nn::Padding::Same, .bias = false, .batch_first = true});
       },
       plain);
-  check("Conv1d strided", [] { return nn::Conv1d(4, 6, 3, {2, 3, 2, 2, true, true}); }, plain);
+  check_reference(
+      "Conv1d strided", [] { return nn::Conv1d(4, 6, 3, {2, 3, 2, 2, true, true}); }, plain);
 }
 
 TEST_CASE("batch statistics come from real tokens only") {
@@ -158,16 +164,16 @@ TEST_CASE("pretrained embeddings are frozen copies, and lists name their members
 }
 
 TEST_CASE("MinGRU matches a loop in PyTorch") {
-  check(
+  check_reference(
       "MinGRU", [] { return nn::MinGRU(4, 3, {.batch_first = true}); },
-      [](auto& m, T x, T y) {
+      [](auto& m, Input x, Input y) {
         const auto [output, state] = m(x, unsqueeze(select(y, 2, 0), 0));
         return Tensors{output, state};
       });
 }
 
 TEST_CASE("pooling over windows and transposed convolution match PyTorch") {
-  const auto each = [](auto& m, T x, T y) { return Tensors{m(x), m(y)}; };
+  const auto each = [](auto& m, Input x, Input y) { return Tensors{m(x), m(y)}; };
   const auto maxima = [](int64_t size, nn::MaxPool1dOptions options) {
     options.batch_first = true;
     return [=] { return nn::MaxPool1d(size, options); };
@@ -180,13 +186,13 @@ TEST_CASE("pooling over windows and transposed convolution match PyTorch") {
     options.batch_first = true;
     return [=] { return nn::ConvTranspose1d(4, channels, size, options); };
   };
-  check("MaxPool1d", maxima(2, {}), each);
-  check("MaxPool1d ceil", maxima(3, {2, 1, 2, true}), each);
-  check("AvgPool1d", means(2, {.padding = 1, .ceil_mode = true}), each);
-  check("AvgPool1d ceil", means(4, {2, 1, true}), each);
-  check("AvgPool1d real", means(3, {1, 1, false, false}), each);
-  check("ConvTranspose1d", transposed(3, 2, {.bias = false}), plain);
-  check("ConvTranspose1d strided", transposed(6, 3, {3, 2, 1, 2, true, 2}), plain);
+  check_reference("MaxPool1d", maxima(2, {}), each);
+  check_reference("MaxPool1d ceil", maxima(3, {2, 1, 2, true}), each);
+  check_reference("AvgPool1d", means(2, {.padding = 1, .ceil_mode = true}), each);
+  check_reference("AvgPool1d ceil", means(4, {2, 1, true}), each);
+  check_reference("AvgPool1d real", means(3, {1, 1, false, false}), each);
+  check_reference("ConvTranspose1d", transposed(3, 2, {.bias = false}), plain);
+  check_reference("ConvTranspose1d strided", transposed(6, 3, {3, 2, 1, 2, true, 2}), plain);
 
   const nn::PackedSequence x(ones({8, 4}), {2, 0, 6});
   CHECK(nn::MaxPool1d(3)(x).lengths() == Ints{0, 0, 2});
