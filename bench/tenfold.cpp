@@ -4,6 +4,7 @@
 
 #include <fstream>
 #include <iostream>
+#include <ranges>
 
 #include "benchmarks.hpp"
 #include "names/train.hpp"
@@ -53,6 +54,26 @@ void chain_hooks(int64_t steps) {
   h.backward();
 }
 
+void batch_samples(int64_t count) {
+  const Tensor w = randn({4, 4}).requires_grad_();
+  const auto f = [&](int64_t /*sample*/) { return sum(tanh(linear(randn({4}), w))); };
+  sum(stack(batched(std::vector<int64_t>(count), f))).backward();
+}
+
+void batch_rows(int64_t count) {
+  const Tensor table = randn({count, 16}).requires_grad_();
+  const auto f = [&](int64_t row) { return sum(tanh(index_select(table, 0, tensor({row})))); };
+  sum(stack(batched(std::views::iota(int64_t{0}, count), f))).backward();
+}
+
+void scan_twice(int64_t steps) {
+  const Tensor w = (0.1 * randn({8, 8})).requires_grad_();
+  const auto cell = [&](const Tensor& x, const Tensor& h) { return tanh(linear(x + h, w)); };
+  const nn::PackedSequence x(randn({steps, 8}).requires_grad_(), {steps});
+  const Tensor y = nn::scan(cell, x, zeros({1, 8}), {.compile = true}).output.data();
+  norm(grad(sum(y), w, {.create_graph = true})[0]).backward();
+}
+
 void train_names(int64_t letters) {
   const Handout table({}, {});
   const Handout model({}, {});
@@ -88,6 +109,9 @@ const std::vector<Work> works{
     {"windowed attention with .keep, N and N of 1", 3000, attend_in_window},
     {"checkpoint, captured tensors", 3000, capture},
     {"hooks that capture the step before, steps", 5000, chain_hooks},
+    {"batched, samples", 10'000, batch_samples},
+    {"batched index_select of each row, rows", 2000, batch_rows},
+    {"a compiled scan's second derivative, steps", 1000, scan_twice},
     {"spool-names train --batch-size 2, letters", 100, train_names},
 };
 

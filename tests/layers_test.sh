@@ -14,5 +14,5 @@ for i in "${!layers[@]}"; do
   done
 done
 if grep -rniE 'mpi\b|\branks?\b|sparse|\brows?\b|batch|defer' tape; then status=1; fi
-if grep -rnE 'scheduler|promise\b|put_off|defer' --include='*.cpp' ops | grep -v '"calls/'; then status=1; fi
+if grep -rnE 'scheduler|promise\b|put_off|defer' --include='*.cpp' ops; then status=1; fi
 exit "$status"

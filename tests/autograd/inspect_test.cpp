@@ -41,7 +41,7 @@ TEST_CASE("the printed tape has each op's settings, and small constants as they 
         "%3 = softmax(%2[2, 2], dim=-1) -> [2, 2]   saves 32 B\n"
         "%4 = add(%3[2, 2], [0.5, 2]) -> [2, 2]\n"
         "%5 = sum(%4[2, 2], dim=[0, 1]) -> []\n"
-        "%6 = clamp(%5[], max=0.001) -> []   saves 8 B");
+        "%6 = clamp_max(%5[], max=0.001) -> []   saves 8 B");
   CHECK(nn::GRU(1, 1)(ones({9, 1})).output.tape()[0].attributes() ==
         "batch_sizes=[1, 1, 1, 1, 1, 1, 1, 1, … 9 in all]");
 }

@@ -172,7 +172,7 @@ TEST_CASE("a page steps forward and backward in Chromium" * doctest::skip()) {
   CHECK_EQ(dom.substr(body, std::min<size_t>(dom.find("</body>") - body, 4000)), "passed");
 }
 
-TEST_CASE("a page takes a derivative that writes in place, names hooks, and hides working memory") {
+TEST_CASE("a page takes a derivative that writes in place, names hooks, and shows joined calls") {
   const Tensor x = leaf({3});
   TapePage page;
   page.add("square", [&] {
@@ -181,8 +181,8 @@ TEST_CASE("a page takes a derivative that writes in place, names hooks, and hide
     const Tensor y = op.record(
         x * x, [](const Backward& b) -> Gradients { return {(2 * b.grad()).mul_(b.saved(0))}; });
     y.register_hook([](const Tensor& gradient) { return 10 * gradient; });
-    return sum(batched(Tensors{y}, [](const Tensor& t) { return tanh(t); })[0]);
+    return sum(cat(batched(Tensors{y, x}, [](const Tensor& t) { return softmax(t, 0); })));
   });
   CHECK_NE(page.html().find("a hook may then replace the sum"), std::string::npos);
-  CHECK_NE(page.html().find(R"("working memory","value":null)"), std::string::npos);
+  CHECK_NE(page.html().find("calls=2, samples=[0, 1]"), std::string::npos);
 }

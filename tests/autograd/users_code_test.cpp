@@ -116,7 +116,7 @@ TEST_CASE("a write during backward to what a derivative needs is refused") {
 
   // A weight's gradient is multiplied out later than its derivative runs.
   const Tensor weight = ones({2, 2}).requires_grad_();
-  const Tensor earlier = x * 1;
+  const Tensor earlier = linear(x, weight);
   const Tensor input = ones({2});
   earlier.register_hook(overwrite(input));
   CHECK_REFUSED("written to during", sum(earlier + linear(input, weight)).backward());

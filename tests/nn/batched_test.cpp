@@ -1,6 +1,9 @@
+#include <sys/resource.h>
+
 #include <future>
 #include <ranges>
 
+#include "kernels/product/bfloat16.hpp"
 #include "nn/random_program.hpp"
 
 namespace {
@@ -47,15 +50,18 @@ TEST_CASE("batched equals a plain loop over a random program") {
   CHECK_EQ(counterexample(property, 120), "");
 }
 
-TEST_CASE("samples that read values still share their products") {
+TEST_CASE("independent samples that read values still share their products") {
   const Tensor w = leaf({4, 4});
   const Profiler profiler;
-  const auto steps = batched(Ints{3, 1, 2, 3}, [&](int64_t count) {
-    Tensor h = wave({4}, count);
-    int64_t taken = 0;
-    for (; taken < count && sum(h).item() < 100; ++taken) h = tanh(linear(h, w));
-    return std::pair(taken, h);
-  });
+  const auto steps = batched(Ints{3, 1, 2, 3},
+                             [&](int64_t count) {
+                               Tensor h = wave({4}, count);
+                               int64_t taken = 0;
+                               for (; taken < count && sum(h).item() < 100; ++taken)
+                                 h = tanh(linear(h, w));
+                               return std::pair(taken, h);
+                             },
+                             {.independent = true});
   CHECK_EQ(steps[2].first, 2);
   CHECK_NE(to_string(profiler).find("batched: 3 runs; 9 products joined into 3"),
            std::string::npos);
@@ -66,7 +72,7 @@ TEST_CASE("batched takes any range, and any number of samples") {
   const Tensor w = leaf({2, 2});
   const auto f = [&](int64_t i) { return sum(linear(wave({2}, i), w)).item(); };
   CHECK(batched(Ints{}, f).empty());
-  const std::vector<double> many = batched(std::views::iota(0, 600), f);
+  const std::vector<double> many = batched(std::views::iota(0, 600), f, {.independent = true});
   REQUIRE_EQ(many.size(), 600);
   for (const int i : {0, 255, 256, 599}) CHECK_EQ(many[i], doctest::Approx(f(i)));
   const auto nested = batched(Ints{1, 2}, [&](int64_t i) { return batched(Ints{i, 5}, f); });
@@ -82,7 +88,7 @@ TEST_CASE("a scope holds for its own sample") {
     return h * sum(h).item() + randn({2}, f64);
   };
   const Ints samples{0, 1, 2, 3};
-  const Tensors results = batched(samples, f);
+  const Tensors results = batched(samples, f, {.independent = true});
   for (const int64_t i : samples) CHECK_EQ(results[i].requires_grad(), i % 2 == 0);
   CHECK(is_grad_enabled());
   CHECK_CLOSE(flat(results), flat(run_each(false, samples, f)));
@@ -104,7 +110,8 @@ TEST_CASE("the first sample's exception reaches the caller, and every sample is 
     }
     return h;
   };
-  CHECK_REFUSED("handled in sample 1", batched(Ints{0, 1, 2, 3}, f));
+  for (const bool independent : {false, true})
+    CHECK_REFUSED("handled in sample 1", batched(Ints{0, 1, 2, 3}, f, {independent}));
   CHECK_EQ(memory_in_use(), before);
   CHECK_REFUSED("linear: expected 2 features",
                 batched(Ints{2, 3}, [&](int64_t n) { return linear(wave({n}), w); }));
@@ -122,7 +129,7 @@ TEST_CASE("NaN in a sample whose result is not used reaches no gradient") {
   CHECK_CLOSE(gradients(true), gradients(false));
 }
 
-TEST_CASE("what samples share is changed in a plain loop's order, or not at all") {
+TEST_CASE("what samples share is changed in a plain loop's order") {
   const Tensor w = leaf({2, 2});
   const Tensors samples{wave({2}, 1), wave({2}, 2), wave({2}, 3)};
   const auto own_gradient = [&](const Tensor& x) {
@@ -143,7 +150,7 @@ TEST_CASE("what samples share is changed in a plain loop's order, or not at all"
     }));
   };
   CHECK_CLOSE(running_total(true, false), running_total(false, false));
-  CHECK_REFUSED("changes what all samples share", running_total(true, true));
+  CHECK_CLOSE(running_total(true, true), running_total(false, true));
 }
 
 TEST_CASE("built-in layers and losses run inside batched") {
@@ -216,4 +223,123 @@ TEST_CASE("without gradients, what batched puts off does not pile up") {
   });
   CHECK_LT(peak, 70 << 20);
   CHECK_CLOSE(results.back(), full({64, 1}, 4096.F));
+}
+
+TEST_CASE("by default each sample ends before the next starts") {
+  const nn::Linear layer(2, 2);
+  nn::Dropout dropout(0.99);
+  Ints order;
+  const Profiler profiler;
+  const auto steps = batched(Ints{3, 1, 2}, [&](int64_t depth) {
+    dropout.eval();
+    int64_t kept = 0;
+    Tensor h = ones({2});
+    for (int64_t i = 0; i < depth; ++i) kept += all(dropout(h = exp(layer(h))) > 0).item<int64_t>();
+    dropout.train();
+    static const double first_norm = norm(h).item();
+    order.push_back(depth);
+    return first_norm > 0 ? kept : -1;
+  });
+  CHECK_EQ(order, Ints{3, 1, 2});
+  CHECK_EQ(steps, Ints{3, 1, 2});
+  CHECK_NE(to_string(profiler).find("with {.independent = true}"), std::string::npos);
+}
+
+TEST_CASE("independent samples draw the same, however they are run") {
+  const Tensor w = leaf({3, 3});
+  const auto draws = [&] {
+    manual_seed(3);
+    return flat(batched(Ints{2, 4, 3},
+                        [&](int64_t steps) {
+                          Tensor h = wave({3});
+                          while (steps-- > 0)
+                            h = tanh(linear(h, w)) +
+                                multinomial(softmax(h, 0), 1).item() * rand({3}, f64);
+                          return h;
+                        },
+                        {.independent = true}));
+  };
+  const Tensor taking_turns = draws();
+  const DetectAnomaly op_by_op;
+  CHECK_CLOSE(taking_turns, draws());
+}
+
+TEST_CASE("an independent sample has as much stack as the main thread may") {
+  rlimit before{};
+  getrlimit(RLIMIT_STACK, &before);
+  const rlimit raised{64 << 20, before.rlim_max};
+  REQUIRE_EQ(setrlimit(RLIMIT_STACK, &raised), 0);
+  const auto f = [](int64_t i) {
+    std::array<volatile char, 16 << 20> local;
+    local.front() = local.back() = static_cast<char>(i);
+    return local.front() + local.back();
+  };
+  CHECK_EQ(batched(Ints{1, 2}, f, {.independent = true}), std::vector{2, 4});
+  setrlimit(RLIMIT_STACK, &before);
+}
+
+TEST_CASE("a product that is put off keeps the precision that it was called under") {
+  const Tensor w = leaf({64, 64}, 0, f32), x = wave({64}, 1, f32);
+  const Tensor exact = linear(x, w);
+  kernels::emulate_bfloat16 = true;
+  set_float32_matmul_precision(Precision::Medium);
+  const Tensor y = batched(Ints{0}, [&](int64_t /*sample*/) {
+    set_float32_matmul_precision(Precision::Highest);
+    Tensor product = linear(x, w);
+    set_float32_matmul_precision(Precision::Medium);
+    return product;
+  })[0];
+  set_float32_matmul_precision(Precision::Highest);
+  kernels::emulate_bfloat16 = false;
+  CHECK_CLOSE(y, exact, 1e-6);
+}
+
+TEST_CASE("a sample may write to an index or a constant after an op has read it") {
+  const Tensor w = leaf({2, 2});
+  const auto f = [&](int64_t i) {
+    Tensor at = zeros({2, 1}, DType::Int64), c = wave({2, 2}, i);
+    const Tensor y = gather(tanh(w.t() + c), 1, at);
+    at += 1;
+    c += 1;
+    c.add_(1);
+    return y;
+  };
+  CHECK_CLOSE(values_and_gradients(run_each(true, Ints{0, 1}, f), {w}),
+              values_and_gradients(run_each(false, Ints{0, 1}, f), {w}));
+}
+
+TEST_CASE("an error that has to wait names its op and its sample") {
+  const Tensor w = leaf({3}), table = leaf({3, 2});
+  CHECK_REFUSED(
+      "multinomial: the weights must be finite and not negative (in sample 1 of batched)",
+      batched(std::vector{1, -1, 1}, [&](int sign) { return multinomial(sign * exp(w), 1); }));
+  CHECK_REFUSED("is out of range for size 3 (in sample 2 of batched)",
+                batched(Ints{0, 0, 3},
+                        [&](int64_t shift) { return embedding(argmax(exp(w)) + shift, table); }));
+}
+
+TEST_CASE("a leaf that only an unused sample read gets no gradient") {
+  const Tensors samples{leaf({3}), leaf({3}, 1), leaf({3}, 2)};
+  const Tensor w = leaf({3, 3});
+  const Tensors y = batched(samples, [&](const Tensor& x) { return tanh(linear(x, w)); });
+  sum(y[0] + y[2]).backward();
+  CHECK(samples[2].grad().defined());
+  CHECK_FALSE(samples[1].grad().defined());
+}
+
+TEST_CASE("built-in layers on one sequence each join as one batch") {
+  const nn::Conv1d convolution(4, 4, 3, {.padding = 1});
+  const nn::TransformerEncoder encoder(4, 2, 1, {.dim_feedforward = 8});
+  const nn::LSTM lstm(4, 2, {.bidirectional = true});
+  const Profiler profiler;
+  const Tensors y = batched(Ints{3, 5, 2}, [&](int64_t length) {
+    return nn::cross_entropy(lstm(encoder(convolution(wave({length, 4}, length, f32)))).output,
+                             zeros({length}, DType::Int64));
+  });
+  CHECK_EQ(profiler.fusions().size(), 1);
+  for (const Profiler::Row& row : profiler.rows()) {
+    if (row.name == "lstm" || row.name == "attention" || row.name == "cross_entropy")
+      CHECK_EQ(row.forward.calls, 1);
+  }
+  CHECK_EQ(profiler.fusions()[0].products, 3 * profiler.fusions()[0].joined_products);
 }

@@ -34,7 +34,7 @@ TEST_CASE("a compiled scan of a random cell equals the plain scan") {
   CHECK_EQ(counterexample(property, 120), "");
 }
 
-TEST_CASE("a compiled scan is one entry, and says what it joined") {
+TEST_CASE("a compiled scan emits ordinary entries, and says what it joined") {
   const nn::PackedSequence x = sequences_of({3, 5, 0, 2}, 4);
   const Tensor w = leaf({4, 4}, 1);
   const Tensor u = leaf({4, 4}, 2);
@@ -43,11 +43,11 @@ TEST_CASE("a compiled scan is one entry, and says what it joined") {
   };
   const Profiler profiler;
   const Tensor y = nn::scan(cell, x, zeros({4, 4}, f64), {.compile = true}).output.data();
-  REQUIRE_EQ(y.tape().size(), 1);
-  CHECK_EQ(y.tape()[0].name(), "scan");
   // The five products of the input become one, and those of the state must wait for each other.
-  CHECK(y.tape()[0].attributes().starts_with("products=10, joined_into=6"));
-  CHECK_NE(to_string(profiler).find("run one by one: softmax (5)"), std::string::npos);
+  CHECK_EQ(std::ranges::count(y.tape(), "linear", &TapeEntry::name), 6);
+  CHECK_NE(to_string(y.tape()).find("calls=5"), std::string::npos);
+  CHECK_NE(to_string(profiler).find("10 products joined into 6"), std::string::npos);
+  CHECK_NE(to_string(profiler).find("as no like call was ready: softmax (5)"), std::string::npos);
 }
 
 TEST_CASE("a compiled cell may count its calls, use the number of rows, and throw") {
@@ -83,20 +83,36 @@ TEST_CASE("a compiled cell sees each write in its turn") {
   CHECK_CLOSE(run(true), run(false));
 }
 
-TEST_CASE("a gradient from inside a compiled scan is whole or refused") {
+TEST_CASE("a tensor from inside a compiled scan has its whole gradient") {
   const nn::PackedSequence x = sequences_of({3}, 2);
-  const auto first_state = [&](bool compile, bool retain) {
+  const auto of_first_state = [&](bool compile, bool at_once) {
     Tensors states;
     const auto cell = [&](const Tensor& token, const Tensor& h) {
       states.push_back(tanh(h + token));
-      if (retain) states.back().retain_grad();
+      if (at_once) states.back().retain_grad();
       return states.back();
     };
-    sum(nn::scan(cell, x, zeros({1, 2}, f64), {.compile = compile}).output.data()).backward();
-    return states[0];
+    const Tensor y = nn::scan(cell, x, zeros({1, 2}, f64), {.compile = compile}).output.data();
+    states[0].retain_grad();
+    sum(y).backward();
+    return states[0].grad();
   };
-  CHECK_CLOSE(first_state(true, true).grad(), first_state(false, true).grad());
-  CHECK_REFUSED("never exists on its own", first_state(true, false).retain_grad());
+  for (const bool at_once : {false, true})
+    CHECK_CLOSE(of_first_state(true, at_once), of_first_state(false, at_once));
+}
+
+TEST_CASE("a compiled scan does not copy a weight that was transposed outside it") {
+  const Tensor weight = leaf({4000, 16}, 0, f32), turned = weight.t();
+  const nn::PackedSequence x = sequences_of({100}, 16, f32);
+  const auto memory = [&](bool compile) {
+    const int64_t before = memory_in_use();
+    const auto cell = [&](const Tensor& token, const Tensor& h) {
+      return tanh(token + h + argmax(matmul(h, turned), 1, {.keepdim = true}));
+    };
+    const auto result = nn::scan(cell, x, zeros({1, 16}), {.compile = compile});
+    return memory_in_use() - before;
+  };
+  CHECK_LE(memory(true), 2 * memory(false));
 }
 
 TEST_CASE("NaN in one sequence of a compiled scan stays there") {

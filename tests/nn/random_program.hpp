@@ -29,11 +29,15 @@ class RandomProgram {
     return tanh(values.back() + 0.5 * values[values.size() - 3]);
   }
 
+  bool has(size_t kind) const {
+    return std::ranges::any_of(steps_, [&](const auto& step) { return step[0] == kind; });
+  }
+
   int64_t width;
   Tensors parameters;
 
  private:
-  static constexpr size_t kind_count = 32;
+  static constexpr size_t kind_count = 62;
 
   static Tensor cube(const Tensor& x) {
     Primitive op("cube", {x});
@@ -41,6 +45,11 @@ class RandomProgram {
     return op.record(x * x * x, [](const Backward& b) -> Gradients {
       return {3 * b.saved(0) * b.saved(0) * b.grad()};
     });
+  }
+
+  /// Added to `x`, it leaves no ties.
+  static Tensor apart(const Tensor& x) {
+    return reshape(0.37 * sin(arange(x.numel()).to(x.dtype()) + 0.5), x.shape());
   }
 
   Tensor apply(size_t kind, const Tensor& a, const Tensor& b) const {
@@ -87,7 +96,47 @@ class RandomProgram {
       case 27: return cube(tanh(a));
       case 28: return 0.3 * log_softmax(a * a, -1);
       case 29: return checkpoint([=](const Tensor& t) { return tanh(linear(t, square)) * b; }, a);
-      case 30: return sum(a).item() > 0.1 ? linear(a, square) : b;
+      case 30: return silu(a) - logsigmoid(b) + elu(a) * softplus(b);
+      case 31: return maximum(a, b + 0.01) * minimum(a, number) + clamp(b, -0.31, 0.43);
+      case 32: return logaddexp(a, b) + erf(a) * cos(b) + expm1(tanh(a)) - log1p(b * b);
+      case 33:
+        return pow(1 + a * a, sigmoid(b)) + sqrt(1 + b * b) * rsqrt(2 + a * a) + pow(tanh(a), 3);
+      case 34: return leaky_relu(a + 0.123) + abs(b + 0.321) + gelu(a, {Approximation::Tanh});
+      case 35:
+        return remainder(a + 0.0123, 0.7) + floor(b + 0.0123) * sign(a + 0.0123) +
+               round(b + 0.0123);
+      case 36: return a * var(b, -1, {0, true}) - logsumexp(a, -1, {.keepdim = true});
+      case 37: return normalize(a + 0.123, {.dim = -1}) + unsqueeze(norm(b + 0.123, {-1}), -1);
+      case 38: return a * prod(2 + tanh(b), -1, {.keepdim = true}) / std::pow(3, width);
+      case 39:
+        return a - amax(b + apart(b), -1, {.keepdim = true}) +
+               min(a + apart(a), -1, {.keepdim = true}).values;
+      case 40: return 0.2 * cumsum(a, -1) + cumprod(tanh(b), -1) + logcumsumexp(a, -1);
+      case 41: return sort(a + apart(a)).values + topk(b + apart(b), 1).values;
+      case 42: return gather(a, -1, sort(b + apart(b)).indices);
+      case 43: return scatter_add(a, -1, argmax(b + apart(b), -1, {.keepdim = true}), b);
+      case 44: return scatter(a, -1, argmin(b + apart(b), -1, {.keepdim = true}), b);
+      case 45:
+        return index_select(a, -1, flip(arange(width), 0)) +
+               index_add(a, -1, zeros({width}, DType::Int64), 0.2 * b);
+      case 46: return index_copy(a, -1, tensor({0}), slice(b, -1, -1));
+      case 47: return roll(a, 1, -1) + slice(pad(b, {1, 0}), -1, 0, width);
+      case 48: return slice(repeat_interleave(a, 2, -1), -1, width) + select(stack({a, b}), 0, 1);
+      case 49:
+        return einsum("...i,ij->...j", {a, square}) +
+               einsum("...i,...i,k->...k", {a, 0.1 * b, vector});
+      case 50: return a + embedding(argmax(linear(b + apart(b), memory), -1), memory);
+      case 51: return masked_fill(a, (b > 0.1) & ~(a < -0.2), 0.5);
+      case 52: return nn::LayerNorm(width, {.elementwise_affine = false})(a + apart(a));
+      case 53: return glu(cat({a, b}, -1));
+      case 54: return a * cosine_similarity(a + 0.123, b - 0.321, {.dim = -1}).unsqueeze(-1);
+      case 55: return a + 0.1 * multinomial(softmax(b, -1), 1);
+      case 56: return a - mean(b) * tanh(sum(a));
+      case 57:
+        return squeeze(matmul(unsqueeze(unsqueeze(a, -2), -2), unsqueeze(square, 0)), {-2, -3});
+      case 58: return sum(triu(unsqueeze(a, -1) * unsqueeze(b, -2)), -1) * 0.2;
+      case 59: return a + one_hot(argmax(b + apart(b), -1), width);
+      case 60: return sum(a).item() > 0.1 ? linear(a, square) : b;
       default: return a * (sum(b > 0.1).item<int64_t>() % 2);
     }
   }
