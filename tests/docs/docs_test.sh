@@ -14,6 +14,10 @@ while read -r heading; do
   diff <(under "$heading" shown) <(under "$heading" printed) || fail "$heading prints (>) other than it shows (<)"
 done < <(grep '^== ' shown)
 
+diff <(sed -n '/^```c++$/,/^```$/{/^```/!p}' "$here/../../docs/tape.md") \
+  <(sed -n '/^using Numbers/,$p' "$here/../../examples/tour/scalar_engine.hpp" | head -n -2) ||
+  fail "tape.md shows (<) another scalar engine than the tour has (>)"
+
 anchors() { sed -n 's/^#\+ //p' "$1" | tr 'A-Z ' 'a-z-' | tr -cd 'a-z0-9_\n-'; }
 for page in "${pages[@]}"; do
   while IFS='#' read -r link anchor; do
