@@ -56,11 +56,4 @@ std::vector<Tensor> random_sequences(int64_t width, const std::vector<int64_t>& 
   return sequences;
 }
 
-bool is_chosen(const Options& options, const std::string& work) {
-  const auto is_named = [&](const std::string& part) {
-    return work.find(part) != std::string::npos;
-  };
-  return options.workloads.empty() || std::ranges::any_of(options.workloads, is_named);
-}
-
 }  // namespace bench

@@ -3,6 +3,7 @@
 #include <spool/nn.hpp>
 
 #include "benchmarks.hpp"
+#include "table.hpp"
 #include "timing.hpp"
 
 // Timing several ways to compute one loss, forward and backward.
@@ -18,9 +19,6 @@ struct Form {
 
 std::vector<int64_t> uneven(int64_t count, int64_t low, int64_t high);
 std::vector<Tensor> random_sequences(int64_t width, const std::vector<int64_t>& lengths);
-
-/// Whether the command line names this work, or none at all.
-bool is_chosen(const Options& options, const std::string& work);
 
 Timed timed(const Form& form);
 void require_same_loss(const std::string& work, const std::string& form, double loss,

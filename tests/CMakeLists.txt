@@ -56,10 +56,8 @@ function(spool_skippable_test name case)
   set(skippable "${skippable}${case}," PARENT_SCOPE)
 endfunction()
 spool_skippable_test(page "*in Chromium")
-# The second passes only where threads have left malloc spare arenas, as the first does. In a fresh
-# process, the blocks that the pool frees stay in malloc's heap, in pieces.
-spool_skippable_test(out-of-memory "a forked child computes*,after memory runs out*")
-spool_skippable_test(no-room-for-stacks "a product runs where there is no room*")
+spool_skippable_test(out-of-memory "after memory runs out*")
+spool_skippable_test(no-room-for-stacks "*where there is no room*")
 spool_skippable_test(acl "a save keeps a file's ACL*")
 spool_skippable_test(mounts "a mounted file is found*")
 

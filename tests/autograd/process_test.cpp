@@ -84,9 +84,10 @@ TEST_CASE("after memory runs out, all of it can be used again") {
       return failure_to_refuse(grow, "out of memory").empty() ? std::ssize(batch) * floats * 4 : 0;
     };
     // Each size is too far from the one before to use its blocks.
-    return fill_memory(megabyte) >= 32 * megabyte && fill_memory(megabyte / 2) >= 32 * megabyte &&
-           std::ssize(std::vector<char>(32 * megabyte)) > 0 &&
-           fill_memory(2 * megabyte) >= 32 * megabyte;
+    if (fill_memory(megabyte) < 32 * megabyte || fill_memory(megabyte / 2) < 32 * megabyte)
+      return false;
+    if (std::vector<char>(32 * megabyte).empty()) return false;
+    return fill_memory(2 * megabyte) >= 32 * megabyte;
   }));
 }
 
@@ -98,6 +99,19 @@ TEST_CASE("a product runs where there is no room for more stacks or for OpenBLAS
     allow_only(7 * megabyte);
     return std::ranges::count(matmul(x.t(), x).to_vector<float>(), 300.0F) == x.numel();
   }));
+}
+
+TEST_CASE("independent samples run where there is no room for more stacks") {
+  if (cannot_limit_memory()) SKIP("this process cannot limit its memory");
+  const Tensor weight = ones({4}).requires_grad_();
+  for (const int64_t room : {3 * megabyte, 30 * megabyte}) {
+    CHECK(holds_in_child([&] {
+      allow_only(room);
+      const auto f = [&](int i) { return sum(weight * i).item(); };
+      return batched(std::vector{1, 2, 3, 4, 5, 6}, f, {.independent = true}) ==
+             std::vector<double>{4, 8, 12, 16, 20, 24};
+    }));
+  }
 }
 
 TEST_CASE("OMP_NUM_THREADS sets the default count, if it is one") {

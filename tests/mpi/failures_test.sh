@@ -18,6 +18,7 @@ ends_with exit 'rank 2 has stopped'
 ends_with thread 'rank 2 has stopped'
 ends_with hide 'rank 2 has stopped'
 ends_with stray 'rank 2 is summing 3 Float32 elements'
+ends_with share 'Call DataParallel::gather_gradients'
 ends_with gradient 'rank 2 is reading a split gradient'
 ends_with another 'doing so with other tensors'
 ends_with state "rank 2 is reading a split optimizer's state"

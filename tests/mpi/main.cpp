@@ -20,15 +20,18 @@ void read_alone(const mpi::World& job, const std::string& what) {
   parallel.backward({sum(model.weight), 1});
   optimizer.step();
   if (job.rank() + 1 < job.size()) return;
-  what == "gradient" ? void(model.weight.grad()) : void(optimizer.state_dict());
+  if (what == "share") model.weight.grad();
+  what == "gradient" ? parallel.gather_gradients() : void(optimizer.state_dict());
 }
 
 /// The last rank asks for another gradient than the rest, of the same size.
 void read_another(const mpi::World& job) {
   nn::Linear first(200, 200), second(200, 200);
-  for (nn::Linear* model : {&first, &second})
-    mpi::DataParallel(job, *model, {.split_updates = true}).backward({sum(model->weight), 1});
-  (job.rank() + 1 < job.size() ? first : second).weight.grad();
+  const mpi::DataParallel of_first(job, first, {.split_updates = true});
+  const mpi::DataParallel of_second(job, second, {.split_updates = true});
+  of_first.backward({sum(first.weight), 1});
+  of_second.backward({sum(second.weight), 1});
+  (job.rank() + 1 < job.size() ? of_first : of_second).gather_gradients();
 }
 
 /// The last rank throws while gradients are on their way.
@@ -57,7 +60,7 @@ void go_wrong(const std::string& how) {
   }
   if (how == "data") mpi::data_loader(job, Ints(4));
   if (how == "split") mpi::data_loader(job, data::Subset(Ints(5), {2}));
-  if (how == "gradient" || how == "state") read_alone(job, how);
+  if (how == "share" || how == "gradient" || how == "state") read_alone(job, how);
   if (how == "another") read_another(job);
   if (how == "backward") throw_in_backward(job);
   job.sum(1);

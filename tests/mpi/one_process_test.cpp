@@ -180,6 +180,7 @@ TEST_CASE("gradients may be read, changed and added to before the step") {
   check_each_way([](Training& run) {
     run.train(0, 1);
     run.backward(0, 4);
+    if (run.parallel) run.parallel->gather_gradients();
     CHECK_FALSE(run.model.unused.weight.grad().defined());
     CHECK_FALSE(run.model.frozen.weight.grad().defined());
     run.model.up.weight.grad().mul_(3);
@@ -202,6 +203,7 @@ TEST_CASE("a pass inside the pass adds to gradients that have already been sent"
       });
     }
     parallel.backward({sum(early) + sum(model.up.weight), 1});
+    parallel.gather_gradients();
     CHECK_CLOSE(model.up.weight.grad(), full({words, width}, 2, f64));
     CHECK_CLOSE(model.unused.weight.grad(), ones({words, width}, f64));
   }
@@ -317,7 +319,7 @@ TEST_CASE("a gradient is handed over as soon as its last use is passed") {
                          }});
   }
   backward_with(loss, handovers);
-  CHECK_EQ(events, "1 hidden 0 2 ");
+  CHECK_EQ(events, "1 hidden 2 0 ");
   CHECK_CLOSE(taken[2], weights[0] * weights[1] + 1);
   CHECK_FALSE(weights[2].grad().defined());
 }

@@ -271,7 +271,8 @@ TEST_CASE("an independent sample has as much stack as the main thread may") {
   REQUIRE_EQ(setrlimit(RLIMIT_STACK, &raised), 0);
   const auto f = [](int64_t i) {
     std::array<volatile char, 16 << 20> local;
-    local.front() = local.back() = static_cast<char>(i);
+    local.front() = static_cast<char>(i);
+    local.back() = static_cast<char>(i);
     return local.front() + local.back();
   };
   CHECK_EQ(batched(Ints{1, 2}, f, {.independent = true}), std::vector{2, 4});

@@ -27,6 +27,19 @@ size_t size_class(size_t bytes) {
   return (bytes + step - 1) / step * step;
 }
 
+/// A large block is mapped, because one that is freed in the heap may stay this process's.
+void* from_system(size_t bytes) {
+  if (bytes < huge_page) return operator new(bytes, cache_line, std::nothrow);
+  void* address = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  return address == MAP_FAILED ? nullptr : address;
+}
+
+void to_system(void* address, size_t bytes) {
+  if (bytes < huge_page) return operator delete(address, cache_line);
+  ASAN_UNPOISON_MEMORY_REGION(address, bytes);
+  munmap(address, bytes);
+}
+
 /// Its callers hold `process_mutex()`.
 class Pool {
  public:
@@ -57,9 +70,9 @@ class Pool {
   /// Tries again without the spares. If that fails too, the blocks that the exception releases go
   /// back to the system, so that the program has them for whatever it tries next.
   void* allocate_or_fail(size_t bytes) {
-    if (void* address = operator new(bytes, cache_line, std::nothrow)) return address;
+    if (void* address = from_system(bytes)) return address;
     shrink_to(0);
-    if (void* address = operator new(bytes, cache_line, std::nothrow)) return address;
+    if (void* address = from_system(bytes)) return address;
     ceiling_ = 0;
     fail("out of memory: cannot allocate {} bytes", bytes);
   }
@@ -74,8 +87,10 @@ class Pool {
 
   /// Frees spares, the oldest first, until the live and spare blocks fit in `bytes`.
   void shrink_to(size_t bytes) {
-    for (; !spares_.empty() && live_bytes_ + spare_bytes_ > bytes; --blocks_)
-      operator delete(remove(spares_.begin()).address, cache_line);
+    for (; !spares_.empty() && live_bytes_ + spare_bytes_ > bytes; --blocks_) {
+      const auto [address, capacity] = remove(spares_.begin());
+      to_system(address, capacity);
+    }
   }
 
   /// Keeps the total near the most that was ever live.
