@@ -14,7 +14,7 @@ class SequenceProgram {
       for (const Tensor& parameter : fill(*layer)) parameters.push_back(parameter);
     }
     std::mt19937 random(seed);
-    for (size_t& kind : kinds_) kind = random() % 16;
+    for (size_t& kind : kinds_) kind = random() % 20;
   }
 
   Tensor operator()(const Tensor& x) const {
@@ -50,6 +50,14 @@ class SequenceProgram {
       case 12: return a + nn::cross_entropy(b, tags) + 0.1 * crf_(a, tags);
       case 13: return min_gru_(a).output + 0.2 * cumsum(b, 0);
       case 14: return stack(unbind(flip(a, 0))) * b[-1];
+      case 15: return b * matmul(exp(log_softmax(matmul(a, b[0]) * sum(b[-1]), 0)), a);
+      case 16: return a * logsumexp(b, 0) + 0.1 * sum(a) + 0.1 * logsumexp(a);
+      case 17: return a + matmul(sigmoid(linear(slice(b, 0, 0, 1), a)), b);
+      case 18: {
+        const Tensor heads = transpose(reshape(a, {length, 2, 2}), 1, 2);
+        return reshape(heads, {length, width}) * unsqueeze(select(b, 1, 2), 1) +
+               flatten(permute(reshape(b, {length, 2, 2}), {0, 2, 1}), 1) * slice(a, 1, 1, 2);
+      }
       default: return einsum("ti,tj,sj->si", {a, 0.2 * b, a});
     }
   }
@@ -103,5 +111,22 @@ TEST_CASE("batched equals a plain loop over sequences, though one holds NaN or t
     const std::string failure = difference(results(true), results(false));
     return failure.empty() ? failure : fmt::format("program {}: {}", seed, failure);
   };
-  CHECK_EQ(counterexample(property, 60), "");
+  CHECK_EQ(counterexample(property, 90), "");
+}
+
+TEST_CASE("attention to a sample's own memory takes as many entries for many samples as for few") {
+  const Tensor weight = leaf({4, 4}, 0);
+  const auto attend = [&](const Tensor& memory) {
+    Tensor h = ones({4}, f64);
+    for (int step = 0; step < 3; ++step)
+      h = matmul(softmax(matmul(memory, tanh(linear(h, weight))) / 2, 0), memory);
+    return h;
+  };
+  const auto entries = [&](int64_t samples) {
+    Tensors memories;
+    for (int64_t length = 2; length < 2 + samples; ++length)
+      memories.push_back(leaf({length, 4}, length));
+    return stack(batched(memories, attend)).tape().size();
+  };
+  CHECK_EQ(entries(5), entries(20));
 }

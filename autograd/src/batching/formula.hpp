@@ -20,10 +20,11 @@ struct Formula {
     bool operator==(const Operand&) const = default;
   };
   struct Step {
+    explicit Step(const Mapping& function) : mapping(function) {}
     Mapping mapping;
     std::array<Operand, 2> operands;
     /// Whether its result is one of the op's.
-    bool is_result;
+    bool is_result = false;
     bool operator==(const Step&) const = default;
   };
 

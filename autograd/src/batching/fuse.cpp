@@ -26,6 +26,9 @@ class Fuser {
       if (notes_[id].is_live) place(id);
     }
     for (Id id = count; id-- > 0;) {
+      if (Id& run = notes_[id].run; run != none) run = notes_[run].run;
+    }
+    for (Id id = count; id-- > 0;) {
       if (notes_[id].is_live) mark_needed(id);
     }
 
@@ -53,7 +56,7 @@ class Fuser {
   };
   struct Notes {
     bool is_live = false;
-    /// A call of the same run. Following these leads to the one that stands for it.
+    /// A later call of the same run; and once all are placed, its last, which stands for it.
     Id run = none;
     /// For that one, the run's size and its first call. `next` links the others, in order.
     Id size = 1;
@@ -76,7 +79,7 @@ class Fuser {
     return id;
   }
   bool is_made_in(Id value, Id run) {
-    return maker(value) != none && notes_[maker(value)].run != none && run_of(maker(value)) == run;
+    return maker(value) != none && notes_[maker(value)].run == run;
   }
 
   /// A call is live if it leads to a held value. So is one that may still have to throw.
@@ -116,19 +119,18 @@ class Fuser {
   void merge_equal_weights() {
     for (const Call& call : trace_.calls) {
       const Kind* kind = call.signature->kind;
-      if (kind == nullptr ||
-          (kind->joining.shared.empty() && kind->joining.way != Joining::Way::Stacked))
-        continue;
+      if (kind == nullptr || (kind->shared.empty() && kind->way != Joining::Way::Stacked)) continue;
       for (size_t i = 0; Id & input : trace_.inputs(call)) {
-        if (kind->rows[i++] == nullptr || kind->joining.way == Joining::Way::Stacked)
+        if (kind->rows[i++] == nullptr || kind->way == Joining::Way::Stacked)
           input = first_equal(input);
       }
     }
   }
 
   /// The first value that is made in the same way from the same given ones, in a few steps.
-  Id first_equal(Id value, int steps = 6) {
-    if (value == none || steps == 0 || trace_.values[value].is_held) return value;
+  Id first_equal(Id value) {
+    if (value == none || trace_.values[value].depth == Value::deep || trace_.values[value].is_held)
+      return value;
     if (maker(value) == none && trace_.values[value].needs_grad) return value;
     if (equals_.empty()) equals_.assign(trace_.values.size(), none);
     if (equals_[value] != none) return equals_[value];
@@ -139,7 +141,7 @@ class Fuser {
       return value;
     std::pair<const Signature*, std::array<Id, 3>> recipe{call.signature, {}};
     for (size_t i = 0; const Id input : trace_.inputs(call))
-      recipe.second[i++] = first_equal(input, steps - 1);
+      recipe.second[i++] = first_equal(input);
     return equals_[value] = recipes_.try_emplace(recipe, value).first->second;
   }
 
@@ -211,7 +213,7 @@ class Fuser {
       }
       return;
     }
-    const Id run = run_of(id);
+    const Id run = notes_[id].run;
     notes_[id].next = std::exchange(notes_[run].head, id);
     for (const Source& source : notes_[id].sources) {
       if (source.value != none && !is_made_in(source.value, run)) needs_[source.value] = 1;
@@ -249,7 +251,9 @@ class Fuser {
       const Id result = trace_.results(call)[0];
       const int64_t width = trace_.form(result).width;
       formula_.widths[notes_[id].step = static_cast<Id>(formula_.steps.size())] = width;
-      Formula::Step step{*call.signature->mapping, {}, needs_[result] != 0};
+      formula_.flows[formula_.steps.size()] = last.signature->is_recorded;
+      Formula::Step& step = formula_.steps.emplace_back(*call.signature->mapping);
+      step.is_result = needs_[result] != 0;
       for (size_t k = 0; const auto& [value, column] : notes_[id].sources) {
         if (value == none) break;
         const Id array = is_made_in(value, run)
@@ -257,21 +261,16 @@ class Fuser {
                              : array_of_input(value, std::max(trace_.form(value).width, width),
                                               last.signature->is_recorded);
         step.operands[k++] = {array, column};
-        hash << array << column;
       }
-      hash << step.mapping.function << std::bit_cast<uint64_t>(step.mapping.settings[0]) << width
-           << step.is_result;
-      formula_.flows[formula_.steps.size()] = last.signature->is_recorded;
-      formula_.steps.push_back(step);
+      hash << (std::bit_cast<uint64_t>(step.mapping.settings[0]) +
+               static_cast<uint64_t>(step.mapping.function) + (width << 8) +
+               (int64_t{step.operands[0].array} << 24) + (int64_t{step.operands[0].column} << 32));
       if (step.is_result) results_.push_back(result);
     }
-    const auto [number, is_new] = formula_numbers_.find_or_add(
-        hash, [&](Id other) { return formula_ == *ops_[other].as<Fused>()->body; });
-    if (is_new) ops_.emplace_back(Fused(formula_), Author::Spool);
-
     forms_.clear();
     for (const Id input : inputs_) forms_.push_back(trace_.values[input].form);
-    const Call call{&signatures_.find(ops_[number], last.signature->is_recorded, forms_, {}),
+    const Call call{&signatures_.find(signatures_.op_of(formula_, hash),
+                                      last.signature->is_recorded, forms_, {}),
                     static_cast<Id>(trace_.operands.size()), last.sample, last.level};
     trace_.operands.insert(trace_.operands.end(), inputs_.begin(), inputs_.end());
     trace_.operands.insert(trace_.operands.end(), results_.begin(), results_.end());
@@ -290,8 +289,6 @@ class Fuser {
   List<Id> equals_;
   std::map<std::pair<const Signature*, std::array<Id, 3>>, Id> recipes_;
   std::map<std::pair<const Form*, std::string_view>, Id> constants_;
-  std::deque<Op> ops_;
-  Numbering formula_numbers_;
   /// The run that is being written out.
   Formula formula_;
   std::vector<Id> inputs_;

@@ -12,6 +12,8 @@ namespace batching {
 namespace {
 
 thread_local size_t last_size = 0;
+/// The last region's, since the next batch makes mostly the same calls.
+thread_local std::unique_ptr<Signatures> last_signatures;
 
 /// What a tensor awaits once its region has failed.
 struct BrokenPromise final : Promise {
@@ -31,7 +33,8 @@ bool is_the_same(const TensorImpl& a, const TensorImpl& b) {
 
 }  // namespace
 
-Region::Region(const char* name) : name_(name) {
+Region::Region(const char* name) : name_(name), signatures_(std::move(last_signatures)) {
+  if (!signatures_) signatures_ = std::make_unique<Signatures>();
   // The last trace's size is a good guess, and growing to it would copy everything twice.
   trace_.calls.reserve(last_size);
   trace_.values.reserve(last_size + last_size / 4);
@@ -43,29 +46,30 @@ Region::Region(const char* name) : name_(name) {
 Region::~Region() {
   modes.scheduler = outside_;
   innermost = outer;
+  if (signatures_->tidy()) last_signatures = std::move(signatures_);
 }
 
-Id Region::add_value(const Value& value, TensorImpl* awaiter) {
-  trace_.values.push_back(value);
+inline Value& Region::add_value(const Form* form, Id maker, TensorImpl* awaiter) {
   awaiting.push_back(awaiter);
-  return static_cast<Id>(awaiting.size()) - 1;
+  Value& value = trace_.values.emplace_back();
+  value.form = form;
+  value.maker = maker;
+  return value;
 }
 
-Id Region::value_of(const Tensor& x) {
-  if (!x.defined()) return none;
+Id Region::given_value(const Tensor& x) {
   const TensorImpl& t = peek(x);
-  if (t.promise == this) return static_cast<Id>(t.ticket);
   uint64_t identity = reinterpret_cast<uintptr_t>(t.data);
   if (is_small_constant(t)) std::memcpy(&(identity = 0), t.data, element_size(t.dtype));
   const auto [number, is_new] = given_numbers_.find_or_add(
       Hash() << identity << t.numel,
       [&](Id other) { return is_the_same(t, impl(given_[other].second)); });
   if (!is_new) return given_[number].first;
-  const Value value{.form = signatures_.form_of(t.shape, t.strides, t.dtype),
-                    .maker = none,
-                    .needs_grad = t.requires_grad};
+  Value& value = add_value(signatures_->form_of(t.shape, t.strides, t.dtype), none, nullptr);
+  value.needs_grad = t.requires_grad;
+  value.is_given = true;
   if (!t.storage->awaited && !t.storage->awaited.exchange(true)) bytes_ += t.storage->bytes();
-  return given_.emplace_back(add_value(value, nullptr), kept(x)).first;
+  return given_.emplace_back(static_cast<Id>(awaiting.size()) - 1, kept(x)).first;
 }
 
 bool Region::put_off(const Op& op, Inputs inputs, Op::Results& results) {
@@ -92,11 +96,16 @@ bool Region::put_off(const Op& op, Inputs inputs, Op::Results& results) {
 
   const auto first = static_cast<Id>(trace_.operands.size());
   input_forms_.clear();
+  uint8_t depth = 0;
   for (const Tensor& x : inputs) {
-    const Id value = trace_.operands.emplace_back(value_of(x));
+    const Id value = !x.defined()              ? none
+                     : peek(x).promise == this ? static_cast<Id>(peek(x).ticket)
+                                               : given_value(x);
+    trace_.operands.push_back(value);
     input_forms_.push_back(value == none ? nullptr : trace_.values[value].form);
+    if (value != none) depth = std::max(depth, trace_.values[value].depth);
   }
-  const Signature& signature = signatures_.find(op, is_recorded, input_forms_, inputs);
+  const Signature& signature = signatures_->find(op, is_recorded, input_forms_, inputs);
   if (signature.has_check && !waits_for_index) op->check(inputs);
 
   const auto call = static_cast<Id>(trace_.calls.size());
@@ -107,12 +116,15 @@ bool Region::put_off(const Op& op, Inputs inputs, Op::Results& results) {
     TensorImpl& t =
         peek(results.emplace_back(make_recycled<TensorImpl>(*this, std::ssize(awaiting), form)));
     t.requires_grad = is_recorded && is_floating(form.dtype);
-    trace_.operands.push_back(
-        add_value({.form = result, .maker = call, .needs_grad = t.requires_grad}, &t));
+    trace_.operands.push_back(static_cast<Id>(t.ticket));
+    Value& value = add_value(result, call, &t);
+    value.depth = std::min<uint8_t>(depth + 1, Value::deep);
+    value.needs_grad = t.requires_grad;
     if (!signature.is_view) {
       bytes_ += form.numel * element_size(form.dtype);
       continue;
     }
+    value.is_given = trace_.values[trace_.operands[first]].is_given;
     // `+=` finds a tensor's views through its storage. One that is put off gets a stand-in for
     // that.
     std::shared_ptr<Storage>& storage = peek(inputs[0]).storage;
@@ -146,7 +158,7 @@ void Region::flush(const char* reason) {
     trace_.tensors.clear();
     given_.clear();
     given_numbers_ = {};
-    if (signatures_.size() > 1 << 14) signatures_ = {};
+    if (signatures_->is_large()) *signatures_ = {};
     is_recorded_ = is_running_ = false;
     bytes_ = 0;
   };
@@ -168,7 +180,7 @@ void Region::run(const char* reason) {
   trace_.tensors.resize(trace_.values.size());
   last_size = std::min<size_t>(trace_.values.size(), 1 << 16);
   for (auto& [value, tensor] : given_) trace_.tensors[value] = std::move(tensor);
-  List<Call> calls = fuse(trace_, signatures_, report);
+  List<Call> calls = fuse(trace_, *signatures_, report);
   if (calls.empty()) return;
   trace_.tensors.resize(trace_.values.size());
   run_calls(trace_, calls, report);

@@ -28,15 +28,15 @@ class Region final : public Scheduler {
   std::function<void(const char* reader)> wait{};
 
  private:
-  Id value_of(const Tensor& x);
-  Id add_value(const Value& value, TensorImpl* awaiter);
+  Id given_value(const Tensor& x);
+  Value& add_value(const Form* form, Id maker, TensorImpl* awaiter);
   void run(const char* reason);
 
   const char* name_;
   Observer* const observers_ = modes.observers;
   Scheduler* const outside_ = modes.scheduler;
   const std::thread::id thread_ = std::this_thread::get_id();
-  Signatures signatures_;
+  std::unique_ptr<Signatures> signatures_;
   Trace trace_;
   /// The values that were given, by their number here.
   Numbering given_numbers_;

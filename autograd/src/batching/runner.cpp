@@ -31,7 +31,7 @@ Runner::Runner(Trace& trace, std::span<const Call> calls, FusionReport& report)
     for (const Id input : trace.inputs(call)) {
       if (input == none) continue;
       ++uses_[trace.holder(input)].reads;
-      if (kind == nullptr || kind->joining.way != Joining::Way::Stacked) continue;
+      if (kind == nullptr || kind->way != Joining::Way::Stacked) continue;
       const Id sample = call.sample == none ? id : call.sample;
       const Id other = std::exchange(uses_[input].sample, sample);
       uses_[input].is_common = uses_[input].is_common || (other != none && other != sample);
@@ -41,10 +41,13 @@ Runner::Runner(Trace& trace, std::span<const Call> calls, FusionReport& report)
   }
 }
 
-bool Runner::must_share(const Call& call, size_t input) const {
-  const Kind& kind = *call.signature->kind;
-  return kind.rows[input] == nullptr ||
-         (kind.joining.way == Joining::Way::Stacked && uses_[trace_.inputs(call)[input]].is_common);
+bool Runner::may_join(const Call& call) const {
+  const Signature& signature = *call.signature;
+  if (signature.kind == nullptr) return false;
+  if (!signature.is_view && !signature.kind->concatenates) return true;
+  // A joined view is a copy, which must not be a weight's, and which the user must not see.
+  const Id result = trace_.results(call)[0];
+  return !uses_[result].is_seen && !trace_.values[result].is_given;
 }
 
 void Runner::add_piece(Id value, int64_t repeats) {
@@ -74,13 +77,15 @@ void Runner::check(const Call& call) {
   on_behalf_of(call, [&] { call.signature->op->check(tensors_of(call)); });
 }
 
-void Runner::run(std::span<const Call* const> calls) {
+void Runner::run(const Kind* kind, std::span<const Call* const> calls) {
   modes.grad_enabled = calls[0]->signature->is_recorded;
   if (calls.size() == 1) {
     on_behalf_of(*calls[0], [&] { run_alone(*calls[0]); });
+  } else if (kind->concatenates) {
+    concatenate(calls);
   } else {
     try {
-      run_together(calls);
+      run_together(*kind, calls);
     } catch (const Error&) {  // to find out whose fault it is
       for (const Call* call : calls) on_behalf_of(*call, [&] { run_alone(*call); });
       throw;
@@ -100,7 +105,7 @@ void Runner::run(std::span<const Call* const> calls) {
 void Runner::run_alone(const Call& call) {
   const Signature& signature = *call.signature;
   Op::Results results;
-  if (signature.concatenates) {
+  if (signature.kind != nullptr && signature.kind->concatenates && !signature.is_view) {
     pieces_.clear();
     for (const Id input : trace_.inputs(call)) add_piece(input);
     results.emplace_back(pieces_.copied(signature.op->name(), signature.result_forms()[0]->shape));
@@ -116,12 +121,25 @@ void Runner::run_alone(const Call& call) {
   }
 }
 
-void Runner::run_together(std::span<const Call* const> calls) {
+void Runner::concatenate(std::span<const Call* const> calls) {
+  const Signature& signature = *calls[0]->signature;
+  pieces_.clear();
+  int64_t numel = 0;
+  for (const Call* call : calls) {
+    for (const Id input : trace_.inputs(*call)) add_piece(input);
+    numel += call->signature->result_forms()[0]->numel;
+  }
+  const int64_t width = signature.result_forms()[0]->width;
+  const Dims shape = numel % width == 0 ? Dims{numel / width, width} : Dims{numel};
+  hand_out(calls, 0,
+           signature.is_view ? pieces_.joined(shape) : pieces_.copied(signature.op->name(), shape));
+}
+
+void Runner::run_together(const Kind& kind, std::span<const Call* const> calls) {
   using Way = Joining::Way;
   const Signature& signature = *calls[0]->signature;
-  const Kind& kind = *signature.kind;
-  const Way way = kind.joining.way;
-  JoinedCall joined{kind.joining.op, way == Way::Segments || way == Way::Stacked, calls.size()};
+  const Way way = kind.way;
+  JoinedCall joined{kind.op, way == Way::Segments || way == Way::Stacked, calls.size()};
   joined.starts.reserve((signature.inputs + signature.results) * (calls.size() + 1));
 
   InlineVector<Tensor, 16> inputs;
@@ -130,8 +148,9 @@ void Runner::run_together(std::span<const Call* const> calls) {
     const auto has_the_same = [&](const Call* call) { return trace_.inputs(*call)[i] == first; };
     // What broadcasts need not be repeated for each call, so long as one input gives the rows.
     const bool gives_rows = shared == i && i + 1 == signature.inputs && kind.rows[i] != nullptr;
-    if (!gives_rows && (must_share(*calls[0], i) ||
+    if (!gives_rows && (must_share(kind, *calls[0], i) ||
                         (way == Way::Broadcast && trace_.form(first).shape.size() <= 1 &&
+                         trace_.form(first).numel == kind.rows[i]->numel &&
                          std::ranges::all_of(calls, has_the_same)))) {
       ++shared;
       inputs.emplace_back(tensor_of(first));
@@ -144,8 +163,10 @@ void Runner::run_together(std::span<const Call* const> calls) {
     for (const Call* call : calls) {
       const Id value = trace_.inputs(*call)[i];
       const int64_t numel = trace_.form(value).numel;
-      const int64_t repeats =
-          way == Way::Broadcast && numel == row.numel ? call->signature->rows : 1;
+      const int64_t rows = &kind == call->signature->kind
+                               ? call->signature->rows
+                               : call->signature->result_forms()[0]->numel;
+      const int64_t repeats = way == Way::Broadcast && numel == row.numel ? rows : 1;
       add_piece(value, repeats);
       joined.starts.push_back(joined.starts.back() + numel * repeats);
     }
@@ -189,12 +210,12 @@ void Runner::hand_out(std::span<const Call* const> calls, Id result, const Tenso
 
 void Runner::count(const Call& call, size_t calls) {
   const Signature& signature = *call.signature;
-  if (signature.kind != nullptr && !signature.kind->joining.shared.empty()) {
+  if (signature.kind != nullptr && !signature.kind->shared.empty()) {
     report_.products += static_cast<int64_t>(calls);
     ++report_.joined_products;
   } else if (calls == 1 && modes.observers != nullptr && !signature.is_view &&
-             !signature.concatenates && signature.mapping == nullptr &&
-             signature.op.as<Fused>() == nullptr) {
+             !(signature.kind != nullptr && signature.kind->concatenates) &&
+             signature.mapping == nullptr && signature.op.as<Fused>() == nullptr) {
     ++report_.unfused[signature.op->name()];
     report_.reasons[signature.op->name()] =
         signature.kind == nullptr ? "as calls like these do not join" : "as no like call was ready";

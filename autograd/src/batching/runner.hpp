@@ -11,12 +11,17 @@ class Runner {
   /// `calls` are all that it will run, each after those that it waits for.
   Runner(Trace& trace, std::span<const Call> calls, FusionReport& report);
 
-  /// Runs the calls as one. If there are several, they are of one kind and share what they must.
-  void run(std::span<const Call* const> calls);
+  /// Runs the calls as one. If there are several, they are of that kind and share what they must.
+  void run(const Kind* kind, std::span<const Call* const> calls);
   /// Runs the op's check, which had to wait.
   void check(const Call& call);
-  /// Whether calls must have the very same value at that input to join this one.
-  bool must_share(const Call& call, size_t input) const;
+  bool may_join(const Call& call) const;
+  /// Whether calls of that kind must have the very same value at that input to join this one.
+  bool must_share(const Kind& kind, const Call& call, size_t input) const {
+    if (kind.concatenates) return false;
+    return kind.rows[input] == nullptr ||
+           (kind.way == Joining::Way::Stacked && uses_[trace_.inputs(call)[input]].is_common);
+  }
 
  private:
   struct Use {
@@ -35,7 +40,8 @@ class Runner {
   const Tensor& tensor_of(Id value);
   Inputs tensors_of(const Call& call);
   void run_alone(const Call& call);
-  void run_together(std::span<const Call* const> calls);
+  void concatenate(std::span<const Call* const> calls);
+  void run_together(const Kind& kind, std::span<const Call* const> calls);
   void hand_out(std::span<const Call* const> calls, Id result, const Tensor& whole);
   void count(const Call& call, size_t calls);
 

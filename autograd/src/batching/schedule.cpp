@@ -2,6 +2,7 @@
 // with the longest way still to go runs next, together with the ready calls that can join it. So
 // samples advance together, and what does not depend on a state runs many steps at a time.
 #include <algorithm>
+#include <bit>
 #include <numeric>
 #include <queue>
 
@@ -25,6 +26,7 @@ class Schedule {
   Schedule(Trace& trace, const List<Call>& calls, FusionReport& report)
       : trace_(trace), calls_(by_level(calls)), runner_(trace, calls_, report) {
     link();
+    assign_groups();
   }
 
   void run() {
@@ -33,6 +35,7 @@ class Schedule {
     }
     for (size_t next = 0; next < alone_.size() || !ready_groups_.empty();) {
       members_.clear();
+      const Kind* kind = nullptr;
       if (next < alone_.size()) {
         members_.push_back(&calls_[alone_[next++]]);
       } else {
@@ -40,8 +43,9 @@ class Schedule {
         ready_groups_.pop();
         if (groups_[number].height != height) continue;  // it has been queued again since
         take_members(number);
+        kind = groups_[number].kind;
       }
-      runner_.run(members_);
+      runner_.run(kind, members_);
       for (const Call* call : members_) {
         for (Id link = tasks_[call - calls_.data()].readers; link != none;
              link = links_[link].next) {
@@ -61,15 +65,20 @@ class Schedule {
     Id due = INT32_MAX;
     /// The first link to a call that reads it.
     Id readers = none;
+    Id group = none;
   };
   struct Link {
     Id reader;
     Id next;
   };
-  /// Ready calls that can join.
+  /// Calls that can join.
   struct Group {
+    const Kind* kind;
     const Call* example;
-    /// Each is its `due` and its number. Those from `taken` to `sorted` are in order.
+    /// A bit for each sample that makes one, or for each few if there are many.
+    uint64_t samples = 0;
+    /// Those that are ready. Each is its `due` and its number. Those from `taken` to `sorted` are
+    /// in order.
     std::vector<std::pair<Id, Id>> ready{};
     size_t taken = 0;
     size_t sorted = 0;
@@ -95,40 +104,57 @@ class Schedule {
     }
   }
 
-  Id group_of(const Call& call) {
+  Id group_of(const Call& call, const Kind& kind) {
     const auto shared = [&](const Call& of, size_t i) {
-      return runner_.must_share(of, i) ? trace_.inputs(of)[i] : none;
+      return runner_.must_share(kind, of, i) ? trace_.inputs(of)[i] : none;
     };
-    const size_t inputs = call.signature->inputs;
-    Hash hash = Hash() << call.signature->kind;
+    const size_t inputs = kind.rows.size();
+    Hash hash = Hash() << &kind;
     for (size_t i = 0; i < inputs; ++i) hash << shared(call, i);
     const auto [number, is_new] = group_numbers_.find_or_add(hash, [&](Id other) {
-      const Call& example = *groups_[other].example;
-      bool is_same = example.signature->kind == call.signature->kind;
+      bool is_same = groups_[other].kind == &kind;
       for (size_t i = 0; i < inputs && is_same; ++i)
-        is_same = shared(call, i) == shared(example, i);
+        is_same = shared(call, i) == shared(*groups_[other].example, i);
       return is_same;
     });
-    if (is_new) groups_.push_back({&call});
+    if (is_new) groups_.push_back({&kind, &call});
     return number;
   }
 
+  /// A call joins the uneven way if its shared input is one sample's own; or, if it has none, if
+  /// few samples have its sizes.
+  void assign_groups() {
+    uint64_t samples = 0;
+    for (size_t id = 0; const Call& call : calls_) {
+      Id& group = tasks_[id++].group;
+      if (!runner_.may_join(call)) continue;
+      group = group_of(call, *call.signature->kind);
+      samples |= groups_[group].samples |= uint64_t{1} << (call.sample & 63);
+    }
+    for (size_t id = 0; const Call& call : calls_) {
+      Id& group = tasks_[id++].group;
+      if (group == none || call.signature->uneven == nullptr) continue;
+      const int most =
+          groups_[group].kind->shared.empty() ? std::max(std::popcount(samples) / 4, 1) : 1;
+      if (std::popcount(groups_[group].samples) <= most && std::popcount(samples) > 1)
+        group = group_of(call, *call.signature->uneven);
+    }
+  }
+
   void make_ready(Id id) {
-    const Call& call = calls_[id];
-    if (call.is_unchecked) runner_.check(call);
-    if (call.signature->kind == nullptr) return alone_.push_back(id);
-    const Id number = group_of(call);
-    groups_[number].ready.emplace_back(tasks_[id].due, id);
-    if (tasks_[id].height > groups_[number].height)
-      ready_groups_.emplace(groups_[number].height = tasks_[id].height, number);
+    if (calls_[id].is_unchecked) runner_.check(calls_[id]);
+    const Task& task = tasks_[id];
+    if (task.group == none) return alone_.push_back(id);
+    Group& group = groups_[task.group];
+    group.ready.emplace_back(task.due, id);
+    if (task.height > group.height) ready_groups_.emplace(group.height = task.height, task.group);
   }
 
   /// Takes the calls that are due first. Their results then lie in the order that they are read in.
   void take_members(Id number) {
     // More rows than this run no faster, and fall out of the cache before they are used.
     constexpr int64_t most_rows = 128, most_elements = 1 << 14;
-    auto& [example, ready, taken, sorted, height] = groups_[number];
-    const bool is_packed = example->signature->kind->joining.way == Joining::Way::Segments;
+    auto& [kind, example, samples, ready, taken, sorted, height] = groups_[number];
     const auto newcomers = ready.begin() + static_cast<ptrdiff_t>(sorted);
     std::sort(newcomers, ready.end());
     if (sorted > taken)
@@ -137,7 +163,10 @@ class Schedule {
       const Call& call = calls_[ready[taken].second];
       rows += call.signature->rows;
       elements += call.signature->result_forms()[0]->numel;
-      if (!members_.empty() && !is_packed && rows > most_rows && elements > most_elements) break;
+      const bool can_wait = !members_.empty() && ready[taken].first > ready[taken - 1].first;
+      if (can_wait && kind->way != Joining::Way::Segments && rows > most_rows &&
+          elements > most_elements)
+        break;
       members_.push_back(&call);
     }
     height = -1;

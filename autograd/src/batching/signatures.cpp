@@ -42,6 +42,15 @@ class ShapesOnly final : public Scheduler {
   }
 };
 
+struct Concatenation {
+  const char* name;
+  bool is_view;
+  bool operator==(const Concatenation&) const = default;
+};
+
+/// An op with settings and no `operator==` does not even equal itself.
+bool is_repeatable(const Op& op) { return op->equals(*op.operator->()); }
+
 Hash hash_of(const Op& op) {
   struct Hasher final : autograd::Settings {
     void add(const char* /*name*/, Scalar value) override {
@@ -85,19 +94,33 @@ const Signature& Signatures::find(const Op& op, bool is_recorded,
   if (last_ != nullptr && last_->next != nullptr && matches(*last_->next))
     return *(last_ = last_->next);
 
+  const auto complete = [&](Signature& added) -> Signature& {
+    has_users_op_ = has_users_op_ || op.author() == Author::User;
+    for (const Form* form : forms) added.forms.emplace_back(form);
+    added.inputs = static_cast<Id>(forms.size());
+    ask_rules(added, inputs);
+    return added;
+  };
+  if (!is_repeatable(op)) return complete(unrepeatable_.emplace_back(op, is_recorded));
+
   Hash hash = hash_of(op) << is_recorded;
   for (const Form* form : forms) hash << form;
-  if (op != Op(op)) hash << signatures_.size();  // or all its calls would collide
   const auto [id, is_new] =
       signature_numbers_.find_or_add(hash, [&](Id other) { return matches(signatures_[other]); });
-  Signature& found = is_new ? signatures_.emplace_back(op, is_recorded) : signatures_[id];
-  if (is_new) {
-    for (const Form* form : forms) found.forms.emplace_back(form);
-    found.inputs = static_cast<Id>(forms.size());
-    ask_rules(found, inputs);
-  }
+  Signature& found = is_new ? complete(signatures_.emplace_back(op, is_recorded)) : signatures_[id];
   if (last_ != nullptr) last_->next = &found;
   return *(last_ = &found);
+}
+
+const Op& Signatures::op_of(const Formula& formula, Hash hash) {
+  const auto [number, is_new] = formula_numbers_.find_or_add(
+      hash, [&](Id other) { return formula == *formulas_[other].as<Fused>()->body; });
+  return is_new ? formulas_.emplace_back(Fused(formula), Author::Spool) : formulas_[number];
+}
+
+bool Signatures::tidy() {
+  unrepeatable_.clear();
+  return !has_users_op_ && !is_large();
 }
 
 void Signatures::ask_rules(Signature& signature, Inputs inputs) {
@@ -114,10 +137,8 @@ void Signatures::ask_rules(Signature& signature, Inputs inputs) {
   signature.has_check = op->has_check();
   signature.is_view = results[0].strides.has_value();
 
+  if (const std::optional<Joining> joining = op->batching(inputs)) find_kinds(signature, *joining);
   if (!signature.is_view) {
-    const std::optional<Joining> joining = op->batching(inputs);
-    signature.concatenates = joining && joining->concatenates && result.numel > 0;
-    if (joining && !joining->concatenates) signature.kind = kind_of(signature, *joining);
     if (const Elementwise* elementwise = op.as<Elementwise>();
         elementwise != nullptr && is_floating(result.dtype) && result.numel > 0)
       signature.mapping = &elementwise->mapping;
@@ -132,51 +153,78 @@ void Signatures::ask_rules(Signature& signature, Inputs inputs) {
   signature.results = static_cast<Id>(results.size());
 }
 
-const Kind* Signatures::kind_of(Signature& signature, const Joining& joining) {
+void Signatures::find_kinds(Signature& signature, const Joining& joining) {
   using Way = Joining::Way;
-  const Op& op = joining.op ? joining.op : signature.op;
   const Form& result = *signature.result_forms()[0];
-  const size_t leading = joining.way == Way::Broadcast
-                             ? std::max<size_t>(result.shape.size(), 1) - 1
-                         : joining.way == Way::Segments ? 1
-                         : joining.way == Way::Stacked  ? 0
-                                                        : joining.leading;
+  const auto kind_with = [&](Way way, autograd::Positions shared, const Op& op,
+                             const auto& row_of) {
+    Kind kind{way, shared, Op(op, signature.op.author()), false, signature.is_recorded, {}};
+    for (Id i = 0; i < signature.inputs; ++i) {
+      const Form* form = shared.has(i) ? nullptr : signature.forms[i];
+      const Dims row = form == nullptr ? Dims{} : row_of(*form);
+      kind.rows.push_back(form == nullptr ? nullptr : form_of(row, row, form->dtype));
+    }
+    return number(std::move(kind));
+  };
+  if (joining.concatenates && result.numel > 0) {
+    // Whatever the op's settings, its calls need only have one name and one dtype.
+    signature.kind = number({Way::Rows,
+                             {},
+                             Concatenation{signature.op->name(), signature.is_view},
+                             true,
+                             signature.is_recorded,
+                             {form_of({}, {}, result.dtype)}});
+  }
   const auto is_awkward = [](const Form* form) {
     return form != nullptr && (form->numel == 0 || form->shape.size() == Dims::capacity);
   };
-  if (signature.forms.size() > 64 || std::ranges::any_of(signature.forms, is_awkward))
-    return nullptr;
-  const Dims rows = result.shape.first(std::min(leading, result.shape.size()));
-  signature.rows = joining.way == Way::Segments ? 1 : rows.product();
+  if (joining.concatenates || signature.forms.size() > 64 ||
+      std::ranges::any_of(signature.forms, is_awkward))
+    return;
 
-  Kind kind{
-      {joining.way, 0, joining.shared, Op(op, signature.op.author())}, signature.is_recorded, {}};
-  Hash hash = hash_of(op) << kind.is_recorded;
-  for (Id i = 0; i < signature.inputs; ++i) {
-    const Form* form = signature.forms[i];
-    if (form == nullptr || joining.shared.has(i)) {
-      kind.rows.push_back(nullptr);
-      continue;
-    }
+  const Op& op = joining.op ? joining.op : signature.op;
+  if (joining.way == Way::Broadcast) {
+    signature.rows = result.numel / result.width;
     // An input that is broadcast is repeated whole, so it may have only one row.
-    if (joining.way == Way::Broadcast && form->numel != form->width &&
-        form->numel != signature.rows * form->width)
-      return nullptr;
-    require(joining.way == Way::Broadcast ||
-                (leading <= form->shape.size() &&
-                 (joining.way != Way::Rows || form->shape.first(leading) == rows)),
-            "{}: the batching rule takes {} leading dims for rows, but shapes {} and {} differ in "
-            "those. List an input that has no rows in .shared",
-            op->name(), leading, form->shape, result.shape);
-    const Dims row = joining.way == Way::Broadcast ? Dims{form->width} : form->shape.from(leading);
-    hash << kind.rows.emplace_back(form_of(row, row, form->dtype));
+    for (Id i = 0; i < signature.inputs; ++i) {
+      const Form* form = signature.forms[i];
+      if (form != nullptr && form->numel != form->width &&
+          form->numel != signature.rows * form->width)
+        return;
+    }
+    signature.kind =
+        kind_with(joining.way, joining.shared, op, [](const Form& x) { return Dims{x.width}; });
+    if (joining.uneven && signature.rows == 1 && result.width > 1)
+      signature.uneven =
+          kind_with(joining.way, {}, joining.uneven, [](const Form&) { return Dims{1}; });
+    return;
   }
-  const auto [id, is_new] = kind_numbers_.find_or_add(hash, [&](Id other) {
-    const Kind& known = kinds_[other];
-    return known.is_recorded == kind.is_recorded && known.rows == kind.rows &&
-           known.joining.shared == joining.shared && known.joining.way == joining.way &&
-           known.joining.op == op;
+
+  const size_t leading = joining.way == Way::Rows ? joining.leading : joining.way == Way::Segments;
+  const Dims rows = result.shape.first(std::min(leading, result.shape.size()));
+  if (joining.way == Way::Rows) signature.rows = rows.product();
+  signature.kind = kind_with(joining.way, joining.shared, op, [&](const Form& x) {
+    require(
+        leading <= x.shape.size() && (joining.way != Way::Rows || x.shape.first(leading) == rows),
+        "{}: the batching rule takes {} leading dims for rows, but shapes {} and {} differ in "
+        "those. List an input that has no rows in .shared",
+        op->name(), leading, x.shape, result.shape);
+    return x.shape.from(leading);
   });
+  if (joining.uneven) {
+    signature.uneven = kind_with(Way::Segments, {}, joining.uneven, [&](const Form& x) {
+      require(!x.shape.empty(), "{}: an input with no dims cannot join as a segment", op->name());
+      return x.shape.from(1);
+    });
+  }
+}
+
+const Kind* Signatures::number(Kind kind) {
+  if (!is_repeatable(kind.op)) return nullptr;
+  Hash hash = hash_of(kind.op) << kind.is_recorded;
+  for (const Form* row : kind.rows) hash << row;
+  const auto [id, is_new] =
+      kind_numbers_.find_or_add(hash, [&](Id other) { return kinds_[other] == kind; });
   return is_new ? &kinds_.emplace_back(std::move(kind)) : &kinds_[id];
 }
 

@@ -18,7 +18,12 @@ struct Value {
   /// If this is only a name for some neighbouring elements of another value: that, and the first.
   Id base = none;
   int64_t start = 0;
+  /// How many calls lie between it and the given values, up to `deep`.
+  uint8_t depth = 0;
+  static constexpr uint8_t deep = 7;
   bool needs_grad = false;
+  /// Whether it was given, or is a view of a value that was.
+  bool is_given = false;
   /// Whether the user's code still has a handle to it when the calls are run.
   bool is_held = false;
 };

@@ -16,7 +16,7 @@ struct Compare {
   }
   Tensor compute(Forward& f) const { return raw::compare(name, comparison, f[0], f[1]); }
   std::optional<Joining> batching(Inputs /*x*/) const {
-    return Joining{.way = Joining::Way::Broadcast};
+    return Joining{.way = Joining::Way::Broadcast, .uneven = *this};
   }
 };
 

@@ -91,7 +91,7 @@ Gradients Elementwise::derivative(const Backward& b) const {
 }
 
 std::optional<Joining> Elementwise::batching(Inputs /*x*/) const {
-  return Joining{.way = Joining::Way::Broadcast};
+  return Joining{.way = Joining::Way::Broadcast, .uneven = *this};
 }
 
 void Elementwise::settings(autograd::Settings& list) const {

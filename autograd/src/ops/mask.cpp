@@ -30,7 +30,7 @@ struct Where {
             b.needs(2) ? where(b.saved(0), 0, b.grad()) : Tensor{}};
   }
   std::optional<Joining> batching(Inputs /*x*/) const {
-    return Joining{.way = Joining::Way::Broadcast};
+    return Joining{.way = Joining::Way::Broadcast, .uneven = *this};
   }
   std::string formula(size_t /*input*/) const {
     return "Each element of the gradient goes to the side that was chosen.";

@@ -1,4 +1,4 @@
-#include "ops/support.hpp"
+#include "ops/segments.hpp"
 
 namespace spool {
 namespace {
@@ -26,7 +26,9 @@ struct TimesMatrix {
             b.needs(1) ? Gradient::product(b.saved(0), b.grad()) : Gradient{}};
   }
   std::optional<Joining> batching(Inputs x) const {
-    return Joining{.leading = peek(x[0]).shape.size() - 1, .shared = {1}};
+    return Joining{.leading = peek(x[0]).shape.size() - 1,
+                   .shared = {1},
+                   .uneven = own_products(name, x[1], false)};
   }
   std::string formula(size_t input) const { return input == 0 ? "{g} · {1}ᵀ" : "{0}ᵀ · {g}"; }
 };
@@ -53,7 +55,9 @@ struct Linear {
             b.needs(1) ? Gradient::product(b.grad(), b.saved(0)) : Gradient{}, b.grad()};
   }
   std::optional<Joining> batching(Inputs x) const {
-    return Joining{.leading = peek(x[0]).shape.size() - 1, .shared = {1, 2}};
+    return Joining{.leading = peek(x[0]).shape.size() - 1,
+                   .shared = {1, 2},
+                   .uneven = x[2].defined() ? Op() : own_products(name, x[1], true)};
   }
   std::string formula(size_t input) const {
     return std::array{"{g} · {1}", "{g}ᵀ · {0}", "{g}, summed over its rows"}[input];

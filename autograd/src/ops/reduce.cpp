@@ -2,7 +2,7 @@
 #include <cfloat>
 #include <cmath>
 
-#include "ops/support.hpp"
+#include "ops/segments.hpp"
 
 namespace spool {
 namespace {
@@ -28,7 +28,10 @@ struct Sum : Reduction {
   Gradients derivative(const Backward& b) const {
     return {expand(reshape(b.grad(), kept(b.shape(0))), b.shape(0))};
   }
-  std::optional<Joining> batching(Inputs x) const { return rows_before_dims(*this, x[0]); }
+  std::optional<Joining> batching(Inputs x) const {
+    const AlongSegments uneven{name, [](const Tensor& t) { return sum(t, 1); }, 0, false};
+    return uneven.added_to(rows_before_dims(*this, x[0]), x[0], dims);
+  }
   std::string formula(size_t /*input*/) const {
     return "Each element that was summed gets the sum's gradient.";
   }
@@ -108,7 +111,11 @@ struct LogSumExp : Reduction {
     const Tensor y = log(masked_fill(total, nothing, 1)) + reshape(shift, total.shape());
     return masked_fill(y, nothing, -infinity);
   }
-  std::optional<Joining> batching(Inputs x) const { return rows_before_dims(*this, x[0]); }
+  std::optional<Joining> batching(Inputs x) const {
+    const AlongSegments uneven{name, [](const Tensor& t) { return logsumexp(t, 1); }, -infinity,
+                               false};
+    return uneven.added_to(rows_before_dims(*this, x[0]), x[0], dims);
+  }
 };
 
 }  // namespace

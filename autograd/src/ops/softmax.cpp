@@ -1,6 +1,6 @@
 #include "kernels/along/softmax.hpp"
 
-#include "ops/support.hpp"
+#include "ops/segments.hpp"
 
 namespace spool {
 namespace {
@@ -55,7 +55,13 @@ struct Softmax {
       return {b.grad() - exp(y) * sum(b.grad(), dim, {.keepdim = true})};
     return {y * (b.grad() - sum(b.grad() * y, dim, {.keepdim = true}))};
   }
-  std::optional<Joining> batching(Inputs x) const { return rows_before_dim(*this, x[0]); }
+  std::optional<Joining> batching(Inputs x) const {
+    const auto run = kind == kernels::Softmax::Log
+                         ? +[](const Tensor& t) { return log_softmax(t, 1); }
+                         : +[](const Tensor& t) { return softmax(t, 1); };
+    return AlongSegments{name, run, -infinity, true}.added_to(rows_before_dim(*this, x[0]), x[0],
+                                                              dim);
+  }
   void settings(autograd::Settings& list) const { list.add("dim", dim); }
   std::string formula(size_t /*input*/) const {
     return kind == kernels::Softmax::Log ? "{g} − exp {y} × Σ {g}" : "{y} × ({g} − Σ {g} × {y})";

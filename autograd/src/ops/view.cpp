@@ -50,6 +50,7 @@ struct Reshape {
     return f.layout().strides ? detail::view_of(f[0], f.layout()) : raw::reshape(f[0], sizes);
   }
   Gradients derivative(const Backward& b) const { return {reshape(b.grad(), b.shape(0))}; }
+  std::optional<Joining> batching(Inputs /*x*/) const { return Joining{.concatenates = true}; }
   std::string formula(size_t /*input*/) const {
     return "The gradient takes the input's shape again.";
   }
@@ -66,6 +67,11 @@ struct Transpose {
                                         wrap_dim(name, dims[1], from.shape)));
   }
   Gradients derivative(const Backward& b) const { return {transpose(b.grad(), dims[0], dims[1])}; }
+  std::optional<Joining> batching(Inputs x) const {
+    DimList moved{dims[0], dims[1]};
+    const size_t leading = move_behind_rows(name, moved, peek(x[0]).shape);
+    return Joining{.leading = leading, .op = Transpose{{moved[0], moved[1]}}};
+  }
   void settings(autograd::Settings& list) const { list.add("dims", dims); }
   std::string formula(size_t /*input*/) const { return "The gradient is transposed back."; }
 };
@@ -91,6 +97,13 @@ struct Permute {
     for (int64_t i = 0; const int64_t dim : dims) inverse[wrap_dim(name, dim, dims)] = i++;
     return {permute(b.grad(), inverse)};
   }
+  std::optional<Joining> batching(Inputs /*x*/) const {
+    if (dims.size() == Dims::capacity) return std::nullopt;
+    Dims moved{0};
+    for (const int64_t dim : dims)
+      moved.push_back(1 + static_cast<int64_t>(wrap_dim(name, dim, dims)));
+    return Joining{.op = Permute{moved}};
+  }
   void settings(autograd::Settings& list) const { list.add("dims", dims); }
   std::string formula(size_t /*input*/) const { return "The gradient is permuted back."; }
 };
@@ -106,6 +119,8 @@ struct Expand {
     return "An element that was repeated gets the sum over its copies.";
   }
 };
+
+// Joining copies all of the input, so it is only for calls that keep much of it.
 
 constexpr auto to_the_part = "The gradient goes to the part that was read. The rest gets 0.";
 
@@ -124,6 +139,9 @@ struct Slice {
   }
   Gradients derivative(const Backward& b) const {
     return {Gradient::region(b.grad(), dim < 0 ? dim + b.grad().dim() : dim, start, step)};
+  }
+  std::optional<Joining> batching(Inputs x) const {
+    return 4 * count() < x[0].size(dim) ? std::nullopt : rows_before_dim(*this, x[0]);
   }
   void settings(autograd::Settings& list) const {
     list.add("dim", dim);
@@ -154,6 +172,9 @@ struct Select {
     const size_t along = wrap_dim(name, dim, shape);
     return {Gradient::region(reshape(b.grad(), shape.with(along, 1)), static_cast<int64_t>(along),
                              index < 0 ? index + shape[along] : index)};
+  }
+  std::optional<Joining> batching(Inputs x) const {
+    return 4 < x[0].size(dim) ? std::nullopt : rows_before_dim(*this, x[0]);
   }
   void settings(autograd::Settings& list) const {
     list.add("dim", dim);

@@ -28,11 +28,11 @@ void check_runnable(const Entry& entry, bool create_graph) {
           "grad: {} is differentiable only once, so create_graph cannot pass through it",
           entry.name);
   for (const Saved& saved : entry.saved) {
-    if (!saved.tensor.defined()) continue;
-    require(impl(saved.tensor).storage->version == saved.version,
-            "backward: a tensor of shape {} that {} saved has been written to since. "
-            "Call backward() before the write or the optimizer's step",
-            impl(saved.tensor).shape, entry.name);
+    if (!saved.tensor.defined() || impl(saved.tensor).storage->version == saved.version) continue;
+    fail(
+        "backward: a tensor of shape {} that {} saved has been written to since. "
+        "Call backward() before the write or the optimizer's step",
+        impl(saved.tensor).shape, entry.name);
   }
 }
 

@@ -40,8 +40,10 @@ struct Output {
 /// A tensor that the derivative will read.
 struct Saved {
   Tensor tensor;
+  /// Where its storage lay. It is only for `prefetch`.
+  const void* storage = nullptr;
   /// How often its memory had been written to, so that a later write is noticed.
-  uint64_t version;
+  uint64_t version = 0;
   /// Whether a user's op made it on the way, so that it lacks the history that it should have.
   bool intermediate = false;
   /// Set if this is one of the entry's outputs, which is kept without its history.
@@ -63,10 +65,12 @@ struct detail::Entry {
   bool differentiable_once = false;
   /// How many `Visit`s are open, and whether one of them has spent the entry.
   std::atomic<uint32_t> visits = 0;
-  Op op;
+  /// Where an entry lay that was recorded a little earlier. It is only for `prefetch`.
+  const void* earlier = nullptr;
   InlineVector<Input, 2> inputs;
-  InlineVector<Output, 1> outputs;
   InlineVector<Saved, 2> saved;
+  InlineVector<Output, 1> outputs;
+  Op op;
 };
 
 /// @name Recording (record.cpp)

@@ -23,7 +23,6 @@ std::vector<Visit> history(std::span<const Edge> roots, uint64_t floor) {
     const uint64_t position = edge.entry->position;
     const size_t place = position % 32 + (edge.entry->is_leaf ? 32 : 0);
     if (std::exchange(recent[place], edge.entry.get()) == edge.entry.get()) return;
-    prefetch(&edge.entry->inputs);
     waiting.emplace(position, &edge.entry);
   };
 
@@ -33,6 +32,7 @@ std::vector<Visit> history(std::span<const Edge> roots, uint64_t floor) {
     const std::shared_ptr<Entry>& entry = *waiting.top().second;
     waiting.pop();
     if (!visits.empty() && visits.back().entry() == entry) continue;
+    prefetch(entry->earlier, 256);
     if (!visits.emplace_back(entry, !entry->is_leaf && entry->position > floor).is_open()) continue;
     for (const Input& input : entry->inputs) reach(input.edge);
   }

@@ -5,6 +5,19 @@
 #include "tensor/modes.hpp"
 
 namespace spool {
+namespace {
+
+/// Fetches what is next into the cache: an entry that is far off, and what a nearer one saved.
+void look_ahead(const Visit& far, const Visit& near) {
+  prefetch(far.entry().get());
+  if (!near.is_open()) return;
+  for (const Saved& saved : near->saved) {
+    prefetch(TensorImpl::pointer(saved.tensor).get());
+    prefetch(saved.storage, 64);
+  }
+}
+
+}  // namespace
 
 Plan::Plan(const Pass& pass) {
   // Observers number entries as the printed tape does, so for them all of it is listed.
@@ -43,7 +56,7 @@ Plan::Plan(const Pass& pass) {
   steps.reserve(visits.size());
   destinations.reserve(2 * visits.size());
   for (size_t i = 0, number = 0; i < visits.size(); ++i) {
-    if (i + 4 < visits.size()) prefetch(visits[i + 4].entry().get());
+    if (i + 8 < visits.size()) look_ahead(visits[i + 8], visits[i + 4]);
     const Entry& entry = *visits[i].entry();
     if (entry.is_leaf) continue;
     const size_t first_input = destinations.size();
@@ -72,11 +85,7 @@ Plan::Plan(const Pass& pass) {
 
 void Plan::pop() {
   steps.pop_back();
-  if (steps.size() < 6) return;  // the rest only fetches what is next into the cache
-  prefetch(steps.end()[-6].visit.entry().get());
-  if (!steps.end()[-3].runs) return;
-  for (const Saved& saved : steps.end()[-3].visit->saved)
-    prefetch(TensorImpl::pointer(saved.tensor).get());
+  if (steps.size() >= 6) look_ahead(steps.end()[-6].visit, steps.end()[-3].visit);
 }
 
 }  // namespace spool

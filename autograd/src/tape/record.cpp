@@ -68,14 +68,17 @@ std::shared_ptr<Entry> new_entry(const char* name, Inputs inputs) {
 }
 
 void save(Entry& entry, const Tensor& tensor, bool intermediate) {
-  if (!tensor.defined()) return void(entry.saved.emplace_back(Tensor{}, 0U));
-  entry.saved.emplace_back(kept(tensor), impl(tensor).storage->version.load(), intermediate);
+  if (!tensor.defined()) return void(entry.saved.emplace_back());
+  const Storage* storage = impl(tensor).storage.get();
+  entry.saved.emplace_back(kept(tensor), storage, storage->version.load(), intermediate);
 }
 
 void record(const std::shared_ptr<Entry>& entry, const Op& op, std::span<Tensor> outputs) {
   if (entry->saved.size() > 0) find_saved_outputs(*entry, outputs);
   entry->op = op;
   entry->position = next_position();
+  thread_local constinit std::array<const void*, 8> recent{};
+  entry->earlier = std::exchange(recent[entry->position % recent.size()], entry.get());
   entry->outputs.reserve(outputs.size());
   for (size_t i = 0; i < outputs.size(); ++i) {
     Tensor& y = outputs[i];

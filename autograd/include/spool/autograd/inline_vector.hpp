@@ -42,7 +42,7 @@ class InlineVector {
   }
 
  private:
-  T* local() { return reinterpret_cast<T*>(buffer_.data()); }
+  T* local() { return reinterpret_cast<T*>(&buffer_); }
 
   void move_to(size_t capacity) {
     const size_t count = size_;
@@ -54,10 +54,10 @@ class InlineVector {
     capacity_ = capacity;
   }
 
-  alignas(T) std::array<std::byte, N * sizeof(T)> buffer_;
   T* data_ = local();
   size_t size_ = 0;
   size_t capacity_ = N;
+  alignas(T) std::array<std::byte, N * sizeof(T)> buffer_;
 };
 
 }  // namespace spool::detail

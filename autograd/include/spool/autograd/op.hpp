@@ -191,6 +191,9 @@ struct Joining {
   Positions shared{};
   /// The op for the joined inputs, if it is another. Calls join only if these are equal.
   Op op{};
+  /// For calls that few others can join, since each sample has its own length or its own shared
+  /// input. They join as `Segments` with this op; or under `Broadcast`, as rows of one element.
+  Op uneven{};
   /// Whether the result is just the inputs' elements, one input after another.
   bool concatenates = false;
 };

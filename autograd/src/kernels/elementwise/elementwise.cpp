@@ -190,8 +190,10 @@ void map_in_parts(const Mapping& f, size_t part, DType dtype, const Operands& x,
 }  // namespace
 
 void binary(const Mapping& f, DType dtype, const Run& a, const Run& b, const Destination& y) {
-  if (is_short(y)) return SPOOL_DISPATCH(dtype, map, f, 2, {a, b}, y, false);
-  map_in_parts(f, 2, dtype, {a, b}, y, false);
+  // Member by member, since a wider load would wait for the caller's stores to reach the cache.
+  const Operands x{Run{a.data, a.repeated, a.stride}, Run{b.data, b.repeated, b.stride}};
+  if (is_short(y)) return SPOOL_DISPATCH(dtype, map, f, 2, x, y, false);
+  map_in_parts(f, 2, dtype, x, y, false);
 }
 
 void share(const Mapping& f, size_t input, DType dtype, const Operands& x, const Destination& to,
