@@ -77,23 +77,28 @@ HWY_NOINLINE void evaluate(const Mapping& f, size_t part, const Vectors<T>& v) {
   }
 }
 
-/// Copies the rows' ends, which are shorter than a vector, into whole vectors and back.
+/// Copies the rows' ends, which are shorter than a vector, into whole vectors and back. It uses up
+/// `v`.
 template <class T>
-HWY_INLINE void map_ends(const Mapping& f, size_t part, Vectors<T>& v, int64_t rest) {
+HWY_INLINE void map_ends(const Mapping& f, size_t part, const Operands& x, Vectors<T>& v,
+                         int64_t rest) {
   const Slot<T> end{0, rest};
   HWY_ALIGN T padded[5][lanes<T>];
-  Vectors<T> ends{v.sources, padded[4], 1, lanes<T>, 0, false};
-  for (int64_t row = 0; row < v.rows; ++row) {
+  const int64_t done = std::exchange(v.width, lanes<T>), rows = std::exchange(v.rows, 1);
+  const bool adds = std::exchange(v.adds, false);
+  T* const results = std::exchange(v.results, padded[4]);
+  for (int64_t row = 0; row < rows; ++row) {
+#pragma GCC unroll 4
     for (size_t i = 0; i < 4; ++i) {
-      const auto& [start, step, stride] = v.sources[i];
-      if (step == 0) continue;
-      hn::Store(end.load(start + row * stride + v.width), Tag<T>(), padded[i]);
-      ends.sources[i].start = padded[i];
+      if (v.sources[i].step == 0) continue;
+      const T* const from = x[i].data;
+      hn::Store(end.load(from + row * x[i].stride + done), Tag<T>(), padded[i]);
+      v.sources[i].start = padded[i];
     }
-    evaluate(f, part, ends);
-    T* const y = v.results + row * v.stride + v.width;
+    evaluate(f, part, v);
+    T* const y = results + row * v.stride + done;
     const Vec<T> result = hn::Load(Tag<T>(), padded[4]);
-    end.store(y, v.adds ? end.load(y) + result : result);
+    end.store(y, adds ? end.load(y) + result : result);
   }
 }
 
@@ -135,7 +140,7 @@ void map(const Mapping& f, size_t part, const Operands& x, const Destination& y,
     v.sources[i] = {copies[i], 0, 0};
   }
   if (v.width > 0) evaluate(f, part, v);
-  if (rest > 0) map_ends(f, part, v, rest);
+  if (rest > 0) map_ends(f, part, x, v, rest);
 }
 
 /// For an operand that repeats another element in each row.
