@@ -18,12 +18,13 @@ Gradients differentiate(const Plan::Step& step, std::span<GradientSum> sums,
     is_reached = gradients.emplace_back(std::move(sum.total())).defined() || is_reached;
   if (!is_reached) return {};
 
-  check_runnable(entry, create_graph);  // again, since a hook may have written meanwhile
+  check_runnable(entry, create_graph);  // the plan checked too, but a hook may have written since
   InlineVector<uint8_t, 64> needed;
   for (size_t i = 0; i < entry.inputs.size(); ++i)
     needed.emplace_back(destinations[i] != Plan::nowhere);
-  const Backward backward(step.visit.entry(), gradients, needed, !step.visit.is_last(),
-                          sums.data());
+  const bool retains_graph = !step.visit.is_last();
+  // Though empty now, the sums still tell which of their elements had a share.
+  const Backward backward(step.visit.entry(), gradients, needed, retains_graph, sums.data());
   Gradients shares = modes.observers == nullptr
                          ? entry.op->derivative(backward)
                          : Observers::differentiate(entry.op, step.number, backward);

@@ -26,7 +26,7 @@ struct Pass {
   /// The tape's one hook: the gradient of this output is complete. It is called for each output of
   /// each entry, before that entry's derivative runs, and it may change the gradient or take it.
   std::function<void(const std::shared_ptr<Entry>&, size_t output, GradientSum&)> on_complete{};
-  /// How a share is added to a sum. Under `create_graph`, that must be recorded too.
+  /// How a share is added to a sum. Under `create_graph`, `grad()` puts one here that records.
   void (*add)(GradientSum&, Gradient&&, const Dims&) = [](GradientSum& sum, Gradient&& share,
                                                           const Dims& shape) {
     sum.add(std::move(share), shape);
@@ -37,7 +37,8 @@ void run_backward(const Pass& pass);
 
 /// @name What a pass refuses (checks.cpp)
 /// @{
-/// Throws unless the entry's derivative can run: what it saved must be as it was.
+/// Throws unless the entry's derivative can run: what it saved must be as it was, and under
+/// `create_graph` it must be one that can be recorded.
 void check_runnable(const Entry& entry, bool create_graph);
 void require_unspent(bool unspent, const Entry& entry);
 /// @}
