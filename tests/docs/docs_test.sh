@@ -14,6 +14,7 @@ while read -r heading; do
   diff <(under "$heading" shown) <(under "$heading" printed) || fail "$heading prints (>) other than it shows (<)"
 done < <(grep '^== ' shown)
 
+# shellcheck disable=SC2016 # The backticks are Markdown's.
 diff <(sed -n '/^```c++$/,/^```$/{/^```/!p}' "$here/../../docs/tape.md") \
   <(sed -n '/^using Numbers/,$p' "$here/../../examples/tour/scalar_engine.hpp" | head -n -2) ||
   fail "tape.md shows (<) another scalar engine than the tour has (>)"

@@ -157,8 +157,13 @@ class Schedule {
     auto& [kind, example, samples, ready, taken, sorted, height] = groups_[number];
     const auto newcomers = ready.begin() + static_cast<ptrdiff_t>(sorted);
     std::sort(newcomers, ready.end());
-    if (sorted > taken)
-      std::inplace_merge(ready.begin() + static_cast<ptrdiff_t>(taken), newcomers, ready.end());
+    if (taken < sorted && sorted < ready.size()) {
+      decltype(Group::ready) merged(ready.size() - taken);
+      std::merge(ready.begin() + static_cast<ptrdiff_t>(taken), newcomers, newcomers, ready.end(),
+                 merged.begin());
+      ready = std::move(merged);
+      taken = 0;
+    }
     for (int64_t rows = 0, elements = 0; taken < ready.size(); ++taken) {
       const Call& call = calls_[ready[taken].second];
       rows += call.signature->rows;

@@ -1,5 +1,6 @@
 #include "higher_order/functional.hpp"
 
+#include "calls/scheduler.hpp"
 #include "ops/support.hpp"
 
 namespace spool {

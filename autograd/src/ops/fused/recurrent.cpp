@@ -158,7 +158,7 @@ struct PackedRecurrent {
     std::vector<int64_t> sorted(batch), unsorted(batch), starts(batch), sizes, packed,
         unpacked(x[0].size(0));
     std::iota(sorted.begin(), sorted.end(), 0);
-    std::ranges::stable_sort(sorted, std::greater(), [&](int64_t i) { return lengths[i]; });
+    std::ranges::sort(sorted, {}, [&](int64_t i) { return std::pair(-lengths[i], i); });
     std::exclusive_scan(lengths.begin(), lengths.end(), starts.begin(), int64_t{0});
     for (int64_t place = 0; place < batch; ++place) unsorted[sorted[place]] = place;
     for (int64_t step = 0; step < lengths[sorted[0]]; ++step) {
