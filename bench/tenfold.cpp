@@ -66,6 +66,18 @@ void batch_rows(int64_t count) {
   sum(stack(batched(std::views::iota(int64_t{0}, count), f))).backward();
 }
 
+void batch_twice(int64_t steps) {
+  const Tensor w = (0.1 * randn({4, 4})).requires_grad_(), x = randn({steps, 4}).requires_grad_();
+  const auto f = [&](int /*sample*/) {
+    const Tensor inputs = linear(x, w);
+    Tensor h = zeros({4});
+    for (int64_t t = 0; t < steps; ++t) h = tanh(linear(h, w) + inputs[t]);
+    return h;
+  };
+  const Tensor y = stack(batched(std::vector{0, 1}, f));
+  norm(grad(sum(y), w, {.create_graph = true})[0]).backward();
+}
+
 void scan_twice(int64_t steps) {
   const Tensor w = (0.1 * randn({8, 8})).requires_grad_();
   const auto cell = [&](const Tensor& x, const Tensor& h) { return tanh(linear(x + h, w)); };
@@ -111,6 +123,7 @@ const std::vector<Work> works{
     {"hooks that capture the step before, steps", 5000, chain_hooks},
     {"batched, samples", 10'000, batch_samples},
     {"batched index_select of each row, rows", 2000, batch_rows},
+    {"a second derivative through batched, steps", 5000, batch_twice},
     {"a compiled scan's second derivative, steps", 1000, scan_twice},
     {"spool-names train --batch-size 2, letters", 100, train_names},
 };

@@ -14,11 +14,9 @@ function(spool_settings target)
   endif()
 endfunction()
 
-# For a library whose arithmetic is done by the kernels. There, -O3 and cold halves of functions
-# would mostly add size.
+# For a library whose arithmetic is done by the kernels. There, -O3 would mostly add size.
 function(spool_optimise_for_size target)
-  target_compile_options(${target} PRIVATE $<$<OR:$<CONFIG:>,$<CONFIG:Release>>:-O2>
-                                           $<$<CXX_COMPILER_ID:GNU>:-fno-reorder-blocks-and-partition>)
+  target_compile_options(${target} PRIVATE $<$<OR:$<CONFIG:>,$<CONFIG:Release>>:-O2>)
 endfunction()
 
 # spool_unite(TARGET [APART FOLDER...]) compiles a target as one unit. That parses each header and
@@ -65,6 +63,8 @@ function(spool_library name)
   # Static libraries can go into a user's shared one. A library's calls to itself may still be inlined.
   set_target_properties(spool_${name} PROPERTIES POSITION_INDEPENDENT_CODE ON)
   target_compile_options(spool_${name} PRIVATE -fno-semantic-interposition)
+  # Splitting off each function's cold half makes a static library larger, and no faster.
+  target_compile_options(spool_${name} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-reorder-blocks-and-partition>)
   spool_unite(spool_${name} APART ${arg_APART})
 endfunction()
 

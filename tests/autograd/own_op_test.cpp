@@ -84,6 +84,27 @@ TEST_CASE("a user's op joins with calls that have equal settings") {
   CHECK_CLOSE(values_and_gradients(together, inputs), values_and_gradients(plain, inputs));
 }
 
+TEST_CASE("a user's composed op may read a weight that is not among its inputs") {
+  struct Layer {
+    const char* name;
+    const Tensor* weight;
+    bool operator==(const Layer&) const = default;
+    Tensor compose(autograd::Inputs x) const { return tanh(linear(x[0], *weight)); }
+    std::optional<autograd::Joining> batching(autograd::Inputs /*x*/) const {
+      return autograd::Joining{.leading = 1};
+    }
+  };
+  const Tensor w = leaf({3, 3}), frozen = wave({3, 3});
+  const auto f = [&](const Tensor& x) {
+    return autograd::apply(Layer{"layer", &w}, {linear(x, frozen)});
+  };
+  for (const Tensors& x :
+       {Tensors{leaf({2, 3}), leaf({1, 3})}, Tensors{wave({2, 3}), wave({1, 3})}}) {
+    CHECK_CLOSE(values_and_gradients(batched(x, f), {w}),
+                values_and_gradients({f(x[0]), f(x[1])}, {w}));
+  }
+}
+
 TEST_CASE("a user's op that breaks its own rules is refused, now or when it is run") {
   const Tensor x = leaf({2, 3}), other = leaf({3});
   for (const bool lazily : {false, true}) {

@@ -309,6 +309,49 @@ TEST_CASE("a sample may write to an index or a constant after an op has read it"
               values_and_gradients(run_each(false, Ints{0, 1}, f), {w}));
 }
 
+TEST_CASE("a write to a constant does not disturb the calls that read an equal one") {
+  const Tensor w = leaf({3});
+  const Tensor step = ones({}, f64);
+  const Tensors matrices{ones({3, 3}, f64), ones({3, 3}, f64)};
+  const Tensors results = batched(
+      matrices, [&](const Tensor& matrix) { return (w + step) + w * 1.0 + matmul(w, matrix); });
+  step.add_(1);
+  matrices[0].fill_(2);
+  CHECK_CLOSE(grad(sum(results[1]), {w})[0], full({3}, 5.0, f64));
+}
+
+TEST_CASE("a gradient passes through a concatenation whose only trainable part is empty") {
+  const Tensor w = leaf({3, 3});
+  for (const Ints& lengths : {Ints{0}, Ints{0, 2}, Ints{0, 0, 1, 3}}) {
+    const auto first_gradient = [&](bool together) {
+      const Tensors results = run_each(together, lengths, [&](int64_t length) {
+        const Tensor h = linear(wave({length, 3}), w);
+        return pad(h, {0, 0, 0, 4 - length}) + sum(cat({ones({1, 3}, f64), h}), 0);
+      });
+      return grad(sum(sin(results[0])), {w})[0];
+    };
+    CHECK_CLOSE(first_gradient(true), first_gradient(false));
+  }
+}
+
+TEST_CASE("memories that are read at every step are joined once") {
+  const Tensors memories{leaf({2, 4}), leaf({5, 4}, 1), leaf({3, 4}, 2)};
+  const auto attend = [](const Tensor& memory) {
+    Tensor h = wave({4});
+    for (int step = 0; step < 6; ++step) h = matmul(softmax(matmul(memory, h), 0), memory);
+    return h;
+  };
+  memories[0].named("memory");
+  const Tensors together = batched(memories, attend);
+  const std::string tape = to_string(together[0].tape());
+  REQUIRE_NE(tape.find("memory"), std::string::npos);
+  CHECK_EQ(tape.find("memory"), tape.rfind("memory"));
+  CHECK_CLOSE(grad(sum(together[1]), {memories[1]}, {.retain_graph = true})[0],
+              grad(sum(attend(memories[1])), {memories[1]})[0]);
+  CHECK_CLOSE(values_and_gradients(together, memories),
+              values_and_gradients(run_each(false, memories, attend), memories));
+}
+
 TEST_CASE("an error that has to wait names its op and its sample") {
   const Tensor w = leaf({3}), table = leaf({3, 2});
   CHECK_REFUSED(

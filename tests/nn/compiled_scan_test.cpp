@@ -47,7 +47,8 @@ TEST_CASE("a compiled scan emits ordinary entries, and says what it joined") {
   CHECK_EQ(std::ranges::count(y.tape(), "linear", &TapeEntry::name), 6);
   CHECK_NE(to_string(y.tape()).find("calls=5"), std::string::npos);
   CHECK_NE(to_string(profiler).find("10 products joined into 6"), std::string::npos);
-  CHECK_NE(to_string(profiler).find("as no like call was ready: softmax (5)"), std::string::npos);
+  CHECK_NE(to_string(profiler).find("as no like call was ready: linear (5), softmax (5)"),
+           std::string::npos);
 }
 
 TEST_CASE("a compiled cell may count its calls, use the number of rows, and throw") {

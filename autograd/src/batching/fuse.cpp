@@ -145,9 +145,10 @@ class Fuser {
     return equals_[value] = recipes_.try_emplace(recipe, value).first->second;
   }
 
+  /// One that the user still holds stands only for itself, since it may yet be written to.
   Id first_equal_constant(Id value) {
     const TensorImpl& t = impl(trace_.tensors[value]);
-    if (!t.contiguous || t.numel == 0) return value;
+    if (!t.contiguous || t.numel == 0 || t.storage.use_count() > t.storage->kept) return value;
     const std::string_view bytes(reinterpret_cast<const char*>(t.data),
                                  t.numel * element_size(t.dtype));
     return constants_.try_emplace({trace_.values[value].form, bytes}, value).first->second;
@@ -170,9 +171,8 @@ class Fuser {
     const Signature& signature = *call.signature;
     const std::span<Id> inputs = trace_.inputs(call);
     if (signature.mapping == nullptr) {
-      for (size_t i = 0; i < inputs.size(); ++i) {
-        if (inputs[i] == none) continue;
-        call.level = std::max(call.level, level_of(inputs[i]) + 1);
+      for (const Id input : inputs) {
+        if (input != none) call.level = std::max(call.level, level_of(input) + 1);
       }
       return;
     }

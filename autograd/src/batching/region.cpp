@@ -22,7 +22,8 @@ struct BrokenPromise final : Promise {
   }
 } broken_promise;
 
-/// A constant this small is known by its elements, so that each `1 - x` has the same 1.
+/// A constant this small is known by its elements, so that each `1 - x` has the same 1. That is a
+/// copy, since it stands for many tensors and any of those may be written to.
 bool is_small_constant(const TensorImpl& t) { return !t.requires_grad && t.shape.empty(); }
 
 bool is_the_same(const TensorImpl& a, const TensorImpl& b) {
@@ -68,12 +69,15 @@ Id Region::given_value(const Tensor& x) {
   Value& value = add_value(signatures_->form_of(t.shape, t.strides, t.dtype), none, nullptr);
   value.needs_grad = t.requires_grad;
   value.is_given = true;
+  const Id id = static_cast<Id>(awaiting.size()) - 1;
+  if (is_small_constant(t)) return given_.emplace_back(id, raw::clone(x)).first;
   if (!t.storage->awaited && !t.storage->awaited.exchange(true)) bytes_ += t.storage->bytes();
-  return given_.emplace_back(static_cast<Id>(awaiting.size()) - 1, kept(x)).first;
+  return given_.emplace_back(id, kept(x)).first;
 }
 
 bool Region::put_off(const Op& op, Inputs inputs, Op::Results& results) {
-  if (!is_lazy()) return false;
+  // A user's composed op may read weights that are not its inputs, so its parts are put off.
+  if (!is_lazy() || (op.author() == Author::User && op->is_composed())) return false;
   // The backlog is bounded, unless gradients are wanted: then most of its memory is needed anyway.
   if (!is_recorded_ && (bytes_ > 64 << 20 || trace_.calls.size() > 1 << 15)) flush(nullptr);
 

@@ -96,6 +96,7 @@ void Runner::run(const Kind* kind, std::span<const Call* const> calls) {
     for (const Id input : trace_.inputs(*call)) {
       const Id holder = input == none ? none : trace_.holder(input);
       if (holder == none || --uses_[holder].reads > 0) continue;
+      if (!joins_.empty()) joins_.erase(holder);
       if (holder != input) trace_.tensors[input] = {};
       if (!trace_.values[holder].is_held) trace_.tensors[holder] = {};
     }
@@ -170,8 +171,9 @@ void Runner::run_together(const Kind& kind, std::span<const Call* const> calls) 
       add_piece(value, repeats);
       joined.starts.push_back(joined.starts.back() + numel * repeats);
     }
-    inputs.emplace_back(
-        pieces_.joined(Dims{joined.starts.back() / row.numel}.followed_by(row.shape)));
+    const Dims shape = Dims{joined.starts.back() / row.numel}.followed_by(row.shape);
+    inputs.emplace_back(joined.takes_counts ? join_once(calls, i, row, shape)
+                                            : pieces_.joined(shape));
   }
   for (Id k = 0; k < signature.results; ++k) {
     joined.starts.push_back(0);
@@ -186,6 +188,21 @@ void Runner::run_together(const Kind& kind, std::span<const Call* const> calls) 
   Op::Results results;
   run_joined(std::move(joined), inputs, results);
   for (Id k = 0; k < signature.results; ++k) hand_out(calls, k, results[k]);
+}
+
+// Samples may read their own large tensors at every step, as a decoder reads its memory. A copy of
+// those for each step would take far more memory than the plain loop does.
+Tensor Runner::join_once(std::span<const Call* const> calls, Id input, const Form& row,
+                         const Dims& shape) {
+  const Id holder = trace_.holder(trace_.inputs(*calls[0])[input]);
+  if (uses_[holder].reads == 1 && !joins_.contains(holder)) return pieces_.joined(shape);
+  std::vector<Id> values;
+  values.reserve(calls.size());
+  for (const Call* call : calls) values.push_back(trace_.inputs(*call)[input]);
+  Join& join = joins_[holder];
+  if (join.values != values || join.row != &row || join.is_recorded != modes.grad_enabled)
+    join = {std::move(values), &row, modes.grad_enabled, pieces_.joined(shape)};
+  return join.tensor;
 }
 
 void Runner::hand_out(std::span<const Call* const> calls, Id result, const Tensor& whole) {
@@ -213,9 +230,10 @@ void Runner::count(const Call& call, size_t calls) {
   if (signature.kind != nullptr && !signature.kind->shared.empty()) {
     report_.products += static_cast<int64_t>(calls);
     ++report_.joined_products;
-  } else if (calls == 1 && modes.observers != nullptr && !signature.is_view &&
-             !(signature.kind != nullptr && signature.kind->concatenates) &&
-             signature.mapping == nullptr && signature.op.as<Fused>() == nullptr) {
+  }
+  if (calls == 1 && modes.observers != nullptr && !signature.is_view &&
+      !(signature.kind != nullptr && signature.kind->concatenates) &&
+      signature.mapping == nullptr && signature.op.as<Fused>() == nullptr) {
     ++report_.unfused[signature.op->name()];
     report_.reasons[signature.op->name()] =
         signature.kind == nullptr ? "as calls like these do not join" : "as no like call was ready";

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <unordered_map>
+
 #include "batching/pieces.hpp"
 #include "batching/trace.hpp"
 
@@ -36,7 +38,16 @@ class Runner {
     bool is_seen = false;
   };
 
+  struct Join {
+    std::vector<Id> values;
+    const Form* row;
+    bool is_recorded;
+    Tensor tensor;
+  };
+
   void add_piece(Id value, int64_t repeats = 1);
+  Tensor join_once(std::span<const Call* const> calls, Id input, const Form& row,
+                   const Dims& shape);
   const Tensor& tensor_of(Id value);
   Inputs tensors_of(const Call& call);
   void run_alone(const Call& call);
@@ -48,6 +59,8 @@ class Runner {
   Trace& trace_;
   FusionReport& report_;
   List<Use> uses_;
+  /// Joined inputs that may be read again, by the holder of the first value in each.
+  std::unordered_map<Id, Join> joins_;
   /// For the call that is being run.
   Pieces pieces_;
   std::vector<detail::Borrowed> inputs_;

@@ -166,7 +166,11 @@ void Signatures::find_kinds(Signature& signature, const Joining& joining) {
     }
     return number(std::move(kind));
   };
-  if (joining.concatenates && result.numel > 0) {
+  const auto is_awkward = [](const Form* form) {
+    return form != nullptr && (form->numel == 0 || form->shape.size() == Dims::capacity);
+  };
+  if (std::ranges::any_of(signature.forms, is_awkward)) return;
+  if (joining.concatenates) {
     // Whatever the op's settings, its calls need only have one name and one dtype.
     signature.kind = number({Way::Rows,
                              {},
@@ -174,13 +178,9 @@ void Signatures::find_kinds(Signature& signature, const Joining& joining) {
                              true,
                              signature.is_recorded,
                              {form_of({}, {}, result.dtype)}});
-  }
-  const auto is_awkward = [](const Form* form) {
-    return form != nullptr && (form->numel == 0 || form->shape.size() == Dims::capacity);
-  };
-  if (joining.concatenates || signature.forms.size() > 64 ||
-      std::ranges::any_of(signature.forms, is_awkward))
     return;
+  }
+  if (signature.forms.size() > 64) return;
 
   const Op& op = joining.op ? joining.op : signature.op;
   if (joining.way == Way::Broadcast) {

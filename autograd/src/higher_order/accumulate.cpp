@@ -25,7 +25,7 @@ Tensor extract(const Tensor& whole, const Gradient& place, const Tensor& index, 
     if (place.extent == Extent::Whole) return raw::expand(whole, shape);
     if (place.extent == Extent::Rows) return raw::take_rows(whole, place.dim, index);
     if (place.extent == Extent::Elements)
-      return raw::view(raw::contiguous(whole), {shape, row_major_strides(shape), place.start});
+      return raw::view(whole, {shape, row_major_strides(shape), place.start});
     return raw::slice(whole, place.dim, place.start, shape[place.dim], place.step);
   };
   return op.record(part(), [place](const Backward& b) -> Gradients {
@@ -51,7 +51,9 @@ void add_recorded(GradientSum& sum, Gradient&& share, const Dims& shape) {
   const Gradient place = place_of(gradient);
   accumulate(total, std::move(gradient), shape);
   total = op.record(total, [place](const Backward& b) -> Gradients {
-    return {b.grad(), b.needs(1) ? extract(b.grad(), place, b.saved(0), b.shape(1)) : Tensor{}};
+    // Passing it on in row-major order saves each earlier share from copying all of it again.
+    const Tensor whole = place.extent == Extent::Elements ? b.grad().contiguous() : b.grad();
+    return {whole, b.needs(1) ? extract(whole, place, b.saved(0), b.shape(1)) : Tensor{}};
   });
 }
 

@@ -41,8 +41,7 @@ std::string Names::arguments(const Entry& op, bool with_shapes) const {
   const auto add = [&](const std::string& argument) {
     if (!argument.empty()) text += (text.empty() ? "" : ", ") + argument;
   };
-  for (size_t i = 0; i < op.inputs.size(); ++i) {
-    const Input& input = op.inputs[i];
+  for (const Input& input : op.inputs) {
     const std::string constant = constant_of(input);
     const std::string shape = with_shapes ? to_string(input.shape) : "";
     if (input.defined) add(constant.empty() ? of(input.edge) + shape : constant);

@@ -169,7 +169,7 @@ struct JoinedEinsum {
   bool operator==(const JoinedEinsum&) const = default;
 
   Tensor compose(Inputs x) const {
-    const Tensor counts = x[x.size() - 1];
+    const Tensor& counts = x[x.size() - 1];
     const size_t arrow = equation.find("->");
     const char calls = letter_labels[letter_labels.find_first_not_of(equation)];
     std::string text;

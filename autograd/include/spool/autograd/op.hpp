@@ -20,8 +20,8 @@
 /// | `void settings(Settings&)` | what the printed tape shows. Optional |
 /// | `std::string formula(size_t input)` | what the tape page shows for a share. Optional |
 ///
-/// An op may instead have `Tensor compose(Inputs)`, which computes it from other ops. That stands
-/// for its first four rules, and lets `batched` treat all those ops as one call.
+/// An op may instead have `Tensor compose(Inputs)`, which computes it from other ops. It then
+/// needs no other rule: those ops are recorded, and join, as if you had called them yourself.
 ///
 /// With several results, `shape` and `compute` return vectors. Calls join only if their ops are
 /// equal, so a struct with settings needs an `operator==`. In a formula, `{g}` stands for the
