@@ -13,6 +13,7 @@
 
 HWY_BEFORE_NAMESPACE();
 namespace spool::kernels::HWY_NAMESPACE {
+namespace {
 
 // With weights w, smoothing e and C classes, the loss is -sum(q log p), where
 // q = (1 - e) w[target] at the target, plus e w / C at every class.
@@ -67,6 +68,7 @@ void cross_entropy_backward(const CrossEntropy& p, int64_t begin, int64_t end,
   }
 }
 
+}  // namespace
 }  // namespace spool::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

@@ -14,6 +14,7 @@
 
 HWY_BEFORE_NAMESPACE();
 namespace spool::kernels::HWY_NAMESPACE {
+namespace {
 
 template <class T>
 HWY_INLINE Vec<T> mean_of(Vec<T> totals, int64_t width) {
@@ -78,6 +79,7 @@ void normalize_backward(Normalization p, int64_t begin, int64_t end, const T* dy
   }
 }
 
+}  // namespace
 }  // namespace spool::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

@@ -12,6 +12,7 @@
 
 HWY_BEFORE_NAMESPACE();
 namespace spool::kernels::HWY_NAMESPACE {
+namespace {
 
 /// An infinite weight, such as a CRF's forbidden transition, does not decay.
 template <class T>
@@ -91,6 +92,7 @@ void rmsprop_update(RmspropRule rule, int64_t begin, int64_t end, T* parameter, 
   }
 }
 
+}  // namespace
 }  // namespace spool::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

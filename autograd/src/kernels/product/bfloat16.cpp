@@ -13,6 +13,7 @@
 
 HWY_BEFORE_NAMESPACE();
 namespace spool::kernels::HWY_NAMESPACE {
+namespace {
 
 /// The nearest bfloat16, with ties to even, in the upper half of each lane.
 HWY_INLINE Vec<uint32_t> rounded(Vec<float> x) {
@@ -32,6 +33,7 @@ void round_row(const float* high, const float* low, int64_t count, int64_t lows,
   }
 }
 
+}  // namespace
 }  // namespace spool::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

@@ -15,6 +15,7 @@
 
 HWY_BEFORE_NAMESPACE();
 namespace spool::kernels::HWY_NAMESPACE {
+namespace {
 
 // A tile's sums, one row of the panel and one element of `a` all stay in registers.
 constexpr int registers =
@@ -193,6 +194,7 @@ void multiply(const typename Panels<T>::Use& use, const T* packed, int64_t depth
   }
 }
 
+}  // namespace
 }  // namespace spool::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

@@ -10,6 +10,7 @@
 
 HWY_BEFORE_NAMESPACE();
 namespace spool::kernels::HWY_NAMESPACE {
+namespace {
 
 /// One vector of units in one row, seen in each block of a `[rows, blocks × hidden]` matrix.
 template <class T>
@@ -150,6 +151,7 @@ void cell_backward(CellType cell, const CellGradientStep<T>& step) {
   }
 }
 
+}  // namespace
 }  // namespace spool::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

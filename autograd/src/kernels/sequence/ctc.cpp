@@ -17,6 +17,7 @@
 
 HWY_BEFORE_NAMESPACE();
 namespace spool::kernels::HWY_NAMESPACE {
+namespace {
 
 /// `sums[s] = log(exp(x[s]) + exp(x[s + way]) + exp(x[s + 2 way] + skips[s]))`.
 void log_sum_of_neighbours(const double* x, int64_t way, const double* skips, double* sums,
@@ -33,6 +34,7 @@ void log_sum_of_neighbours(const double* x, int64_t way, const double* skips, do
   }
 }
 
+}  // namespace
 }  // namespace spool::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

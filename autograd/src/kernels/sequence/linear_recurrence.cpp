@@ -14,6 +14,7 @@
 // a step is a recurrence of its own, and these run the positions from `begin` to `end`.
 HWY_BEFORE_NAMESPACE();
 namespace spool::kernels::HWY_NAMESPACE {
+namespace {
 
 template <class T>
 void linear_recurrence(LinearRecurrence p, int64_t begin, int64_t end, const T* b, T* h) {
@@ -47,6 +48,7 @@ void linear_recurrence_backward(LinearRecurrence p, int64_t begin, int64_t end, 
   }
 }
 
+}  // namespace
 }  // namespace spool::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

@@ -11,6 +11,7 @@
 
 HWY_BEFORE_NAMESPACE();
 namespace spool::kernels::HWY_NAMESPACE {
+namespace {
 
 /// Also asks for a later row, whose place the CPU cannot guess.
 template <class T>
@@ -40,6 +41,7 @@ void weighted_sum(ScatteredRows rows, const T* weights, T* total) {
   }
 }
 
+}  // namespace
 }  // namespace spool::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

@@ -12,6 +12,7 @@
 
 HWY_BEFORE_NAMESPACE();
 namespace spool::kernels::HWY_NAMESPACE {
+namespace {
 
 /// `y = Σ weights[i] * x[index[i * step]]` for `Vectors` of the channels, added to `y` if `adds`.
 template <class T, int Vectors>
@@ -45,6 +46,7 @@ void sum_rows(const Taps& p, const int64_t* index, int64_t step, int64_t count, 
     sum_channels<T, 1>(p, index, step, count, weights, y, adds, s);
 }
 
+}  // namespace
 }  // namespace spool::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
