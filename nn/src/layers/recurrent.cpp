@@ -145,6 +145,9 @@ RecurrentOutputs Recurrent<State>::run_layer(size_t /*layer*/,
   return recurrent_layer(inputs);
 }
 
+template <class State>
+Recurrent<State>::~Recurrent() = default;
+
 template class Recurrent<Tensor>;
 template class Recurrent<LSTMState>;
 

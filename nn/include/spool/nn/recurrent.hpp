@@ -95,6 +95,7 @@ class Recurrent : public Module {
   }
 
   void visit(Visitor& v) override;
+  ~Recurrent() override;  // not inline, which would slow the compiling of every model
 
   /// `weights[layer][direction]`, which a state dict calls "weight_ih_l0", "bias_hh_l1_reverse" and
   /// so on.
