@@ -94,7 +94,7 @@ struct OwnProducts {
 // Above these sizes, copying a call's input costs more than joining it saves.
 
 Op own_products(const char* name, const Tensor& matrix, bool transposed) {
-  return matrix.numel() <= 1 << 14 ? Op(OwnProducts{name, transposed}) : Op();
+  return matrix.numel() <= 1 << 12 ? Op(OwnProducts{name, transposed}) : Op();
 }
 
 std::optional<Joining> AlongSegments::added_to(std::optional<Joining> joining, const Tensor& x,
