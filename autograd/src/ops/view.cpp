@@ -120,7 +120,11 @@ struct Expand {
   }
 };
 
-// Joining copies all of the input, so it is only for calls that keep much of it.
+/// Joining copies all of the input, so it is only for calls that keep a quarter of it or more.
+template <class View>
+std::optional<Joining> join_if_worth_a_copy(const View& view, const Tensor& x, int64_t kept) {
+  return 4 * kept < x.size(view.dim) ? std::nullopt : rows_before_dim(view, x);
+}
 
 constexpr auto to_the_part = "The gradient goes to the part that was read. The rest gets 0.";
 
@@ -141,7 +145,7 @@ struct Slice {
     return {Gradient::region(b.grad(), dim < 0 ? dim + b.grad().dim() : dim, start, step)};
   }
   std::optional<Joining> batching(Inputs x) const {
-    return 4 * count() < x[0].size(dim) ? std::nullopt : rows_before_dim(*this, x[0]);
+    return join_if_worth_a_copy(*this, x[0], count());
   }
   void settings(autograd::Settings& list) const {
     list.add("dim", dim);
@@ -173,9 +177,7 @@ struct Select {
     return {Gradient::region(reshape(b.grad(), shape.with(along, 1)), static_cast<int64_t>(along),
                              index < 0 ? index + shape[along] : index)};
   }
-  std::optional<Joining> batching(Inputs x) const {
-    return 4 < x[0].size(dim) ? std::nullopt : rows_before_dim(*this, x[0]);
-  }
+  std::optional<Joining> batching(Inputs x) const { return join_if_worth_a_copy(*this, x[0], 1); }
   void settings(autograd::Settings& list) const {
     list.add("dim", dim);
     list.add("index", index);

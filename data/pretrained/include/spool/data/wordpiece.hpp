@@ -30,7 +30,7 @@ struct EncodeOptions {
 class WordPiece {
  public:
   /// From a folder's tokenizer.json, or else its vocab.txt, and its tokenizer_config.json. A
-  /// setting that is not implemented is an Error.
+  /// setting that spool does not support is an Error.
   explicit WordPiece(const std::filesystem::path& folder);
 
   /// Words end at spaces and punctuation. A special or added token in the text, such as `[MASK]`,
