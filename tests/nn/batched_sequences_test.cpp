@@ -14,7 +14,7 @@ class SequenceProgram {
       for (const Tensor& parameter : fill(*layer)) parameters.push_back(parameter);
     }
     std::mt19937 random(seed);
-    for (size_t& kind : kinds_) kind = random() % 20;
+    for (size_t& kind : kinds_) kind = random() % 25;
   }
 
   Tensor operator()(const Tensor& x) const {
@@ -31,6 +31,15 @@ class SequenceProgram {
  private:
   Tensor apply(size_t kind, const Tensor& a, const Tensor& b) const {
     const int64_t length = a.size(0);
+    switch (kind) {  // those that also take a sample with no rows
+      case 20: return slice(cat({ones({1, width}, f64), a}), 0, 0, length) * b;
+      case 21: return b + 0.3 * sum(sin(pad(a, {0, 0, 1, 1})), 0);
+      case 22:
+        return where(logical_xor(a <= 0.1, a == b) | isinf(b), a, b) * isfinite(a) +
+               0.1 * floor_divide(a + 0.0123, 0.7) * (a != 0.123);
+      case 23: return a + 0.1 * sum(masked_select(b, b > 0.1)) + 0.01 * sum(nonzero(a > 0.1));
+      default: break;
+    }
     if (length == 0) return linear(a, parameters[0]) + b;
     const Tensor edges = remainder(arange(2 * length) * 3, length),
                  tags = remainder(arange(length), width);
@@ -57,6 +66,11 @@ class SequenceProgram {
         const Tensor heads = transpose(reshape(a, {length, 2, 2}), 1, 2);
         return reshape(heads, {length, width}) * unsqueeze(select(b, 1, 2), 1) +
                flatten(permute(reshape(b, {length, 2, 2}), {0, 2, 1}), 1) * slice(a, 1, 1, 2);
+      }
+      case 24: {
+        const Tensor spread = a + arange(width), windows = unfold(repeat(b, {1, 2}), 1, 2, 2);
+        return tril(sum(windows, -1)) * split(spread, {1, 3}, 1)[0] +
+               stddev(spread, 1, {.keepdim = true}) * amin(3 * spread, 1, {.keepdim = true});
       }
       default: return einsum("ti,tj,sj->si", {a, 0.2 * b, a});
     }
@@ -111,7 +125,7 @@ TEST_CASE("batched equals a plain loop over sequences, though one holds NaN or t
     const std::string failure = difference(results(true), results(false));
     return failure.empty() ? failure : fmt::format("program {}: {}", seed, failure);
   };
-  CHECK_EQ(counterexample(property, 90), "");
+  CHECK_EQ(counterexample(property, 120), "");
 }
 
 TEST_CASE("attention to a sample's own memory takes as many entries for many samples as for few") {
