@@ -21,6 +21,25 @@ double loop_backward_seconds(int64_t steps) {
   return seconds([&] { loss.backward(); });
 }
 
+/// A decoder's steps, forward and backward, written into one tensor or else stacked.
+double fill_seconds(int64_t steps, bool stacks) {
+  const nn::GRUCell cell(32, 32);
+  const Tensor x = randn({8, 32});
+  return seconds([&] {
+    Tensor h, outputs = stacks ? Tensor{} : zeros({steps, 8, 32});
+    std::vector<Tensor> rows;
+    for (int64_t t = 0; t < steps; ++t) {
+      h = cell(x, h);
+      if (stacks) {
+        rows.push_back(h);
+      } else {
+        outputs[t] = h;
+      }
+    }
+    sum(stacks ? stack(rows) : outputs).backward();
+  });
+}
+
 /// An LSTM's forward and backward pass over sequences of some lengths.
 class Pass {
  public:
@@ -67,6 +86,11 @@ void growth(const Options& options) {
                                                options.rounds);
     fmt::print("backward through a loop over x[t], {} steps over {}: {:.1f} times the time\n",
                10 * steps, steps, (times[0] / times[1]).median());
+    const std::vector<Series> fills = in_turns(
+        {[&] { return fill_seconds(steps, false); }, [&] { return fill_seconds(steps, true); }},
+        options.rounds);
+    fmt::print("outputs[t] = h for {} steps, over push_back and stack: {:.2f} times the time\n",
+               steps, (fills[0] / fills[1]).median());
   }
   tenfold(options);
   costs();

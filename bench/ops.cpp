@@ -50,7 +50,8 @@ std::vector<Op> op_table() {
       OP(pow, broadcasts, pow(p, b)), ONE(pow_3, pow(a, 3)), ONE(pow_number, pow(p, 1.7)),
       OP(mul_number, views, a * 3), ONE(add_integers, index + order),
 
-      UNARY(neg), UNARY(abs), UNARY(sign), UNARY(floor), UNARY(round), UNARY(exp), UNARY(expm1),
+      UNARY(neg), UNARY(abs), UNARY(sign), UNARY(floor), UNARY(ceil),
+      UNARY(round), UNARY(exp), UNARY(expm1),
       UNARY(sin), UNARY(cos), UNARY(erf), POSITIVE(log), POSITIVE(log1p), POSITIVE(sqrt),
       POSITIVE(rsqrt), ONE(clamp, clamp(a, -1, 1)),
 
@@ -80,6 +81,10 @@ std::vector<Op> op_table() {
       OP(max, dims, max(a, dim).values), OP(min, dims, min(a, dim).values),
       OP(sort, ends, sort(a, dim).values), OP(topk, ends, topk(a, 5, dim).values),
 
+      OP(argsort, ends, argsort(a, dim)), ONE(unique, unique(index)),
+      ONE(bincount, bincount(flatten(index))), ONE(diag, diag(v)),
+
+      ONE(index, a.index({order, indexing::Slice(1)})),
       OP(index_select, dims, index_select(a, dim, order)),
       OP(index_add, ends, index_add(a, dim, order, b)),
       OP(index_copy, ends, index_copy(a, dim, order, b)),
@@ -107,14 +112,18 @@ std::vector<Op> op_table() {
       ONE(to_integers, a.to(DType::Int64)), ONE(to_bools, a.to(DType::Bool)),
       ONE(from_integers, index.to(DType::Float32)), ONE(from_bools, mask.to(DType::Float32)),
       OP(copy_, broadcasts, empty(a.shape()).copy_(b.detach())), ONE(fill_, empty(a.shape()).fill_(2)),
+      ONE(zero_, empty(a.shape()).zero_()),
       ONE(add_, ones_like(a).add_(b.detach())), ONE(sub_, ones_like(a).sub_(b.detach())),
       ONE(mul_, ones_like(a).mul_(b.detach())), ONE(div_, ones_like(a).div_(b.detach())),
 
       ONE(matmul, matmul(a, slice(b, 0, 0, 256))), ONE(matmul_vector, matmul(a, v)),
       OP(matmul_batched, {"middle"}, matmul(a, b.transpose(1, 2))),
+      OP(bmm, {"middle"}, bmm(a, b.transpose(1, 2))),
       ONE(linear, linear(a, slice(b, 0, 0, 256), v)), ONE(linear_one_row, linear(unsqueeze(v, 0), a)),
       OP(einsum, {"middle"}, einsum("bqd,bkd->bqk", {a, b})),
 
+      ONE(linspace, linspace(0, 1, a.numel())), ONE(from_blob, from_blob(a.values<float>().data(), a.shape())),
+      RANDOM(rand_like, rand_like(a)), RANDOM(randn_like, randn_like(a)),
       ONE(zeros, zeros(a.shape())), ONE(ones, ones(a.shape())), ONE(full, full(a.shape(), 2.0)),
       UNARY(zeros_like), UNARY(ones_like), ONE(full_like, full_like(a, 2)), ONE(eye, eye(724)),
       ONE(arange, arange(a.numel())), ONE(tensor, tensor(std::vector<float>(a.numel(), 2))),

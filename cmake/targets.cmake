@@ -65,6 +65,8 @@ function(spool_library name)
   target_compile_options(spool_${name} PRIVATE -fno-semantic-interposition)
   # Splitting off each function's cold half makes a static library larger, and no faster.
   target_compile_options(spool_${name} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-reorder-blocks-and-partition>)
+  # strip.cmake.in merges sections, after which a "unique" symbol would clash with a program's copy.
+  target_compile_options(spool_${name} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-gnu-unique>)
   spool_unite(spool_${name} APART ${arg_APART})
 endfunction()
 

@@ -69,9 +69,17 @@ foreach(library autograd nn data)
 endforeach()
 
 add_test(NAME layers COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/layers_test.sh ${PROJECT_SOURCE_DIR})
+add_test(NAME methods COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/methods_test.sh ${PROJECT_SOURCE_DIR})
+add_test(NAME hints COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/hints_test.sh ${CMAKE_CXX_COMPILER}
+                            "-I$<JOIN:$<TARGET_PROPERTY:spool-tests,INCLUDE_DIRECTORIES>,;-I>" COMMAND_EXPAND_LISTS)
 add_test(NAME ops-table COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/bench/ops_table_test.sh ${PROJECT_SOURCE_DIR})
 
 if(SPOOL_BUILD_EXAMPLES)
+  foreach(port names_rnn gpt attention_decoder)
+    add_executable(port-${port} ../examples/ports/${port}.cpp)
+    spool_test_settings(port-${port})
+    target_link_libraries(port-${port} PRIVATE spool::spool)
+  endforeach()
   file(GLOB scripts CONFIGURE_DEPENDS examples/*_test.sh)
   foreach(script IN LISTS scripts)
     cmake_path(GET script STEM name)

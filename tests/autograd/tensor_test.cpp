@@ -1,9 +1,5 @@
 #include "support.hpp"
 
-template <class T>
-constexpr bool can_assign_to_element = requires(T t) { t[0] = t; };
-static_assert(!can_assign_to_element<Tensor>);
-
 TEST_CASE("literals and vectors decide the dtype") {
   CHECK(tensor({1.0, 2.0}).dtype() == f32);
   CHECK(tensor({{1, 2}, {3, 4}}).dtype() == DType::Int64);

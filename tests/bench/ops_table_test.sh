@@ -6,7 +6,7 @@ cd "$1"
 headers=autograd/include/spool/autograd
 
 # These give a tensor, but compute none.
-not_ops='detach|grad|named|readable|requires_grad_'
+not_ops='detach|grad|name|named|readable|requires_grad_'
 ops=$(sed -nE 's/^ *(inline )?(Tensor|ValuesAndIndices|std::vector<Tensor>) (\w+)\(.*/\3/p
                s/^bool (\w+)\(.*/\1/p' "$headers"/ops/*.hpp "$headers"/{creation,random,tensor}.hpp |
   grep -vxE "$not_ops" | sort -u)

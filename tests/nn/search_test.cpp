@@ -283,3 +283,22 @@ TEST_CASE("searches refuse bad options, prompts and logits") {
   CHECK_REFUSED("[classes]", nn::ctc_beam_search(zeros({2})));
   CHECK_REFUSED("NaN", nn::ctc_beam_search(full({2, 3}, test::nan)));
 }
+
+TEST_CASE("prompts may be a bare batch, any end token ends, and repeats can be penalised") {
+  const nn::Stepper model = always(tensor({1.0, 3.0, 2.0, -1.0}));
+  const Tensor both = tensor({{3, 3, 3}, {1, 3, 9}});
+  auto found = nn::greedy_search(model, both, {.max_new_tokens = 4, .repetition_penalty = 4});
+  CHECK(found[0].tokens == Ints{1, 2, 0, 1});
+  CHECK(found[1].tokens == Ints{2, 0, 1, 1});
+  const Tensor log_probs = log_softmax(tensor({1.0, 3.0, 2.0, -1.0}), 0);
+  CHECK(found[0].log_prob == doctest::Approx(log_probs[found[0].tokens].sum().item()));
+  found =
+      nn::sample_search(model, both, {.eos_token_id = {3, 2}, .top_k = 1, .repetition_penalty = 4});
+  CHECK((found[0].tokens == Ints{1} && found[1].tokens.empty() && !found[1].truncated));
+
+  const nn::Hypothesis best =
+      nn::beam_search(model, both, {.max_new_tokens = 2, .repetition_penalty = 8})[1][0];
+  CHECK(best.tokens == Ints{2, 0});
+  CHECK(best.score == doctest::Approx(log_probs[best.tokens].mean().item()));
+  CHECK_REFUSED("repetition_penalty", nn::greedy_search(model, both, {.repetition_penalty = 0}));
+}

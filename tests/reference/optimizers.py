@@ -61,6 +61,20 @@ def sparse_adam() -> Tensor:
     return table.weight.detach()
 
 
+def one_cycle(kind: Any, **options: Any) -> Tensor:
+    w = leaf(19)
+    optimizer = kind([w])
+    schedule = optim.lr_scheduler.OneCycleLR(optimizer, 0.1, 10, **options)
+    for step in range(10):
+        optimizer.zero_grad()
+        (w * w * wave(19, key=step)).sum().backward()
+        optimizer.step()
+        schedule.step()
+    return flat([w])
+
+
 def results() -> Results:
     runs = {name: run(name) for name in OPTIMIZERS} | {"sparse_adam": sparse_adam()}
+    runs["one cycle/adamw"] = one_cycle(optim.AdamW)
+    runs["one cycle/sgd"] = one_cycle(optim.SGD, pct_start=0.45, anneal_strategy="linear")
     return runs | {name: rates(name) for name in SCHEDULES}

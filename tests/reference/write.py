@@ -11,6 +11,8 @@ from safetensors.torch import save_file
 import arrays
 import bert
 import dtypes
+import gpt
+import indexing
 import layers
 import llama
 import losses
@@ -21,6 +23,6 @@ import recurrent
 if __name__ == "__main__":
     arrays.write()
     torch.set_default_dtype(torch.float64)
-    for module in (bert, dtypes, layers, llama, losses, ops, optimizers, recurrent):
+    for module in (bert, dtypes, gpt, indexing, layers, llama, losses, ops, optimizers, recurrent):
         path = Path(__file__).with_name(f"{module.__name__}.safetensors")
         save_file(module.results(), path, {"torch": str(torch.__version__)})

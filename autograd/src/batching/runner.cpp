@@ -103,6 +103,12 @@ void Runner::run(const Kind* kind, std::span<const Call* const> calls) {
   }
 }
 
+bool Runner::is_last_read(const Call& call) const {
+  const Id value = trace_.inputs(call)[0];
+  return value != none && trace_.holder(value) == value && uses_[value].reads == 1 &&
+         !trace_.values[value].is_held;
+}
+
 void Runner::run_alone(const Call& call) {
   const Signature& signature = *call.signature;
   Op::Results results;
@@ -111,7 +117,10 @@ void Runner::run_alone(const Call& call) {
     for (const Id input : trace_.inputs(call)) add_piece(input);
     results.emplace_back(pieces_.copied(signature.op->name(), signature.result_forms()[0]->shape));
   } else {
-    apply_into(signature.op, tensors_of(call), results);
+    const Inputs inputs = tensors_of(call);
+    const Spare spare(is_last_read(call) && handle_count(inputs[0]) == 1 ? &peek(inputs[0])
+                                                                         : nullptr);
+    apply_into(signature.op, inputs, results);
   }
   for (size_t i = 0; const Id value : trace_.results(call)) {
     Tensor& result = trace_.tensors[value] = std::move(results[i++]);

@@ -50,6 +50,8 @@ class Runner {
                    const Dims& shape);
   const Tensor& tensor_of(Id value);
   Inputs tensors_of(const Call& call);
+  /// Whether nothing needs the call's first input after it.
+  bool is_last_read(const Call& call) const;
   void run_alone(const Call& call);
   void concatenate(std::span<const Call* const> calls);
   void run_together(const Kind& kind, std::span<const Call* const> calls);

@@ -31,15 +31,6 @@ Tensor covered_part(const char* op, const Tensor& x, const Tensor& index, const 
   return used;
 }
 
-/// Where `scatter` into `shape` writes a value that a later one overwrites.
-Tensor overwritten(const Dims& shape, size_t along, const Tensor& index) {
-  const Dims line = kept_shape("scatter", index.shape(), {}).with(along, index.shape()[along]);
-  const Tensor turns = raw::expand(reshape(arange(line[along]), line), index.shape());
-  const Tensor last = empty(shape, DType::Int64);  // only what is written is read
-  raw::move_elements(Move::Put, last, along, index, turns);
-  return gather(last, static_cast<int64_t>(along), index) != turns;
-}
-
 /// What the three ops share. The index is the last input.
 struct AtElements {
   const char* name;
@@ -111,6 +102,14 @@ struct Scatter : AtElements {
 };
 
 }  // namespace
+
+Tensor overwritten(const Dims& shape, size_t along, const Tensor& index) {
+  const Dims line = kept_shape("scatter", index.shape(), {}).with(along, index.shape()[along]);
+  const Tensor turns = raw::expand(reshape(arange(line[along]), line), index.shape());
+  const Tensor last = empty(shape, DType::Int64);  // only what is written is read
+  raw::move_elements(Move::Put, last, along, index, turns);
+  return gather(last, static_cast<int64_t>(along), index) != turns;
+}
 
 Tensor gather(const Tensor& x, int64_t dim, const Tensor& index) {
   if (x.dim() == 0 || index.dim() == 0)

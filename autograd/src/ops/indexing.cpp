@@ -239,6 +239,32 @@ Tensor one_hot(const Tensor& index, int64_t num_classes) {
   return scattered_sum(index.shape().followed_by({count}), -1, classes, ones_like(classes));
 }
 
+Tensor bincount(const Tensor& index, const BincountOptions& options) {
+  require(index.dim() == 1 && options.minlength >= 0,
+          "bincount: expected a list of indices and a minlength of 0 or more, got shape {} and {}",
+          index.shape(), options.minlength);
+  require_shape("bincount", "weights", options.weights, index.shape());
+  check_indices("bincount", index, INT64_MAX);
+  Tensor weights = options.weights.defined() ? options.weights : ones_like(index);
+  if (options.weights.defined() && !is_floating(weights.dtype()))
+    weights = weights.to(DType::Float64);
+  const int64_t bins = index.numel() == 0 ? 0 : max(index).item<int64_t>() + 1;
+  return index_add(zeros({std::max(bins, options.minlength)}, weights.dtype()), 0, index, weights);
+}
+
+Tensor diag(const Tensor& x, int64_t diagonal) {
+  require(x.dim() == 1 || x.dim() == 2, "diag: expected a vector or a matrix, got shape {}",
+          x.shape());
+  const int64_t shift = std::clamp<int64_t>(diagonal, -INT32_MAX, INT32_MAX);
+  const int64_t row = std::max<int64_t>(-shift, 0), column = std::max<int64_t>(shift, 0);
+  const int64_t side = x.size(0) + row + column;
+  const Dims shape = x.dim() == 2 ? x.shape() : Dims{side, side};
+  const int64_t count = std::max<int64_t>(std::min(shape[0] - row, shape[1] - column), 0);
+  const Tensor places = arange(count) * (shape[1] + 1) + (row * shape[1] + column);
+  if (x.dim() == 2) return index_select(flatten(x), 0, places);
+  return reshape(index_add(zeros({shape.product()}, x.dtype()), 0, places, x), shape);
+}
+
 Tensor embedding(const Tensor& ids, const Tensor& weight, std::optional<int64_t> padding_idx) {
   require(weight.dim() == 2, "embedding: expected a [rows, features] weight, got shape {}",
           weight.shape());

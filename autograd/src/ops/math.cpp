@@ -16,6 +16,8 @@ Tensor floor(const Tensor& x) {
   return is_floating(x.dtype()) ? elementwise(Function::floor, {x}) : x.clone();
 }
 
+Tensor ceil(const Tensor& x) { return is_floating(x.dtype()) ? -floor(-x) : x.clone(); }
+
 Tensor round(const Tensor& x) {
   return is_floating(x.dtype()) ? elementwise(Function::round, {x}) : x.clone();
 }

@@ -43,44 +43,21 @@ Tensor Tensor::t() const {
   return transpose(0, -1);
 }
 
-Tensor Tensor::operator[](int64_t index) const { return spool::select(*this, 0, index); }
-Tensor Tensor::reshape(const Dims& shape) const { return spool::reshape(*this, shape); }
-Tensor Tensor::flatten(int64_t start_dim, int64_t end_dim) const {
-  return spool::flatten(*this, start_dim, end_dim);
+Tensor Tensor::where(const Tensor& condition, const Operand& other) const {
+  return spool::where(condition, *this, other);
 }
-Tensor Tensor::transpose(int64_t dim0, int64_t dim1) const {
-  return spool::transpose(*this, dim0, dim1);
-}
-Tensor Tensor::permute(const Dims& dims) const { return spool::permute(*this, dims); }
-Tensor Tensor::expand(const Dims& shape) const { return spool::expand(*this, shape); }
-Tensor Tensor::squeeze(const DimList& dims) const { return spool::squeeze(*this, dims); }
-Tensor Tensor::unsqueeze(int64_t dim) const { return spool::unsqueeze(*this, dim); }
-Tensor Tensor::select(int64_t dim, int64_t index) const { return spool::select(*this, dim, index); }
-Tensor Tensor::slice(int64_t dim, int64_t start, int64_t stop, int64_t step) const {
-  return spool::slice(*this, dim, start, stop, step);
-}
-Tensor Tensor::sum(const DimList& dims, const ReduceOptions& options) const {
-  return spool::sum(*this, dims, options);
-}
-Tensor Tensor::mean(const DimList& dims, const ReduceOptions& options) const {
-  return spool::mean(*this, dims, options);
-}
-Tensor Tensor::argmax(int64_t dim, const ReduceOptions& options) const {
-  return spool::argmax(*this, dim, options);
-}
-Tensor Tensor::argmax() const { return spool::argmax(*this); }
-Tensor Tensor::exp() const { return spool::exp(*this); }
-Tensor Tensor::log() const { return spool::log(*this); }
-Tensor Tensor::sqrt() const { return spool::sqrt(*this); }
-Tensor Tensor::abs() const { return spool::abs(*this); }
-Tensor Tensor::tanh() const { return spool::tanh(*this); }
-Tensor Tensor::sigmoid() const { return spool::sigmoid(*this); }
-Tensor Tensor::relu() const { return spool::relu(*this); }
-Tensor Tensor::softmax(int64_t dim) const { return spool::softmax(*this, dim); }
-Tensor Tensor::log_softmax(int64_t dim) const { return spool::log_softmax(*this, dim); }
-Tensor Tensor::matmul(const Tensor& other) const { return spool::matmul(*this, other); }
-Tensor Tensor::masked_fill(const Tensor& mask, Scalar value) const {
-  return spool::masked_fill(*this, mask, value);
-}
+
+// NOLINTBEGIN(bugprone-macro-parentheses): these are types and lists
+#define SPOOL_METHOD(Result, name, parameters, arguments) \
+  Result Tensor::name parameters const { return spool::name arguments; }
+#define SPOOL_NOT_A_METHOD(name, parameters)
+#include "spool/autograd/methods.def"
+#undef SPOOL_METHOD
+#undef SPOOL_NOT_A_METHOD
+#define SPOOL_FUNCTION(name, value, share) \
+  Tensor Tensor::name() const { return spool::name(*this); }
+#define SPOOL_ROW(...)
+#include "spool/autograd/ops/elementwise.def"
+// NOLINTEND(bugprone-macro-parentheses)
 
 }  // namespace spool

@@ -180,6 +180,13 @@ ValuesAndIndices sort(const Tensor& x, int64_t dim, const SortOptions& options) 
   return first_sorted("sort", x, dim, {}, options.descending);
 }
 
+Tensor unique(const Tensor& x) {
+  Tensor sorted = sort(flatten(x.detach())).values;
+  if (sorted.numel() == 0) return sorted;
+  return masked_select(sorted,
+                       cat({tensor({true}), slice(sorted, 0, 1) != slice(sorted, 0, 0, -1)}));
+}
+
 ValuesAndIndices topk(const Tensor& x, int64_t k, int64_t dim, const TopkOptions& options) {
   return first_sorted("topk", x, dim, k, options.largest);
 }

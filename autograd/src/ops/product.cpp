@@ -120,6 +120,13 @@ Tensor matmul(const Tensor& a, const Tensor& b) {
   return a.dim() == 1 ? squeeze(matmul(unsqueeze(a, 0), b), -2) : apply(BatchedProduct{}, {a, b});
 }
 
+Tensor bmm(const Tensor& a, const Tensor& b) {
+  require(a.dim() == 3 && b.dim() == 3 && a.size(0) == b.size(0) && a.size(2) == b.size(1),
+          "bmm: expected [batch, n, k] and [batch, k, m], got shapes {} and {}", a.shape(),
+          b.shape());
+  return matmul(a, b);
+}
+
 Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias) {
   return apply(Linear{}, {x, weight, bias});
 }

@@ -73,6 +73,9 @@ Joining joining_of_einsum(const char* name, std::string equation);
 /// `scatter_add` into zeros of `shape`, for an index that is known to fit.
 Tensor scattered_sum(const Dims& shape, int64_t dim, const Tensor& index, const Tensor& source);
 
+/// Where `scatter` into `shape` writes a value that a later one overwrites.
+Tensor overwritten(const Dims& shape, size_t along, const Tensor& index);
+
 void require_index_dtype(const char* op, const Tensor& index);
 
 /// Throws unless `index` is Int64, from 0 up to `size`.

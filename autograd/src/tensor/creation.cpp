@@ -53,6 +53,15 @@ Tensor zeros_like(const Tensor& x) { return zeros(x.shape(), x.dtype()); }
 Tensor ones_like(const Tensor& x) { return ones(x.shape(), x.dtype()); }
 Tensor full_like(const Tensor& x, Scalar value) { return full(x.shape(), value, x.dtype()); }
 
+Tensor linspace(double start, double end, int64_t steps, DType dtype) {
+  require(steps >= 0, "linspace: steps must not be negative, got {}", steps);
+  const double step = (end - start) / static_cast<double>(std::max<int64_t>(steps - 1, 1));
+  return generate({steps}, dtype, [&](int64_t i) {  // from both ends, so that each is exact
+    return 2 * i < steps ? start + step * static_cast<double>(i)
+                         : end - step * static_cast<double>(steps - 1 - i);
+  });
+}
+
 Tensor eye(int64_t n, DType dtype) {
   Tensor result = zeros({n, n}, dtype);
   raw::copy(ones({}, dtype), raw::view(result, {{n}, {n + 1}}));

@@ -36,6 +36,11 @@ class Promise {
   ~Promise() = default;
 };
 
+/// Where in its base `x[…]` lies. This folder only carries it: see `Part` in ops/subscript.hpp.
+struct Origin {
+  virtual ~Origin() = default;
+};
+
 /// All that is known of a tensor without its elements.
 struct Geometry {
   Geometry(const Dims& sizes, const Dims& steps, DType type);
@@ -109,11 +114,14 @@ struct detail::TensorImpl {
   bool is_state = false;
   /// The same for a gradient, while a hook or a user's derivative has it.
   bool is_lent = false;
+  /// Set by a `Spare`.
+  bool is_spare = false;
   Promise* promise = nullptr;
   int64_t ticket = -1;
   std::shared_ptr<Storage> storage;
   std::byte* data;
   Edge history;
+  std::unique_ptr<Origin> origin;
 
   static const std::shared_ptr<TensorImpl>& pointer(const Tensor& tensor) { return tensor.impl_; }
 };
@@ -155,6 +163,18 @@ inline bool take_over(const Tensor& tensor) {
   t.storage->version.store(t.storage->version + 1, std::memory_order_relaxed);
   return true;
 }
+
+/// While it lives, an op may overwrite that tensor's elements, if no other tensor has them.
+struct Spare {
+  explicit Spare(TensorImpl* unwanted) : tensor(unwanted) {
+    if (tensor != nullptr) tensor->is_spare = true;
+  }
+  Spare(const Spare&) = delete;
+  ~Spare() {
+    if (tensor != nullptr) tensor->is_spare = false;
+  }
+  TensorImpl* tensor;
+};
 
 /// The first element, for a kernel. An undefined tensor gives null.
 inline kernels::In in(const Tensor& tensor) {

@@ -25,6 +25,8 @@ struct View {
   Dims shape;
   Dims strides;
   int64_t offset = 0;
+
+  bool operator==(const View&) const = default;
 };
 Tensor view(const Tensor& x, const View& part);
 /// These read no elements. `reshaped` gives nothing if the strides allow no such view.

@@ -66,11 +66,12 @@ Tensor with_history_of(const Tensor& old, const Tensor& elements) {
   return apply(Write{}, {old, elements});
 }
 
-bool retains_grad(const Tensor& x) {
-  const Edge& edge = peek(x).history;
-  if (!edge.entry || edge.entry->is_leaf) return false;
+/// `retain_grad()` goes with the variable, as in PyTorch.
+void keep_retaining(const Tensor& old, const Tensor& result) {
+  const Edge& edge = peek(old).history;
+  if (!edge.entry || edge.entry->is_leaf || !result.requires_grad()) return;
   const auto& attachments = edge.entry->outputs[edge.output].attachments;
-  return attachments && attachments->keeps_grad;
+  if (attachments && attachments->keeps_grad) result.retain_grad();
 }
 
 /// If no other variable or view can see `a`, a new tensor in its place is as good as a write. That
@@ -79,14 +80,11 @@ Tensor& replace(const Arithmetic& rule, Tensor& a, const Operand& b) {
   require_fit(rule.compound, rule, a, b);
   Tensor result = rule.out_of_place(a, b).to(a.dtype());
   if (a.requires_grad() && !is_grad_enabled()) result = with_history_of(a, result);
-  if (retains_grad(a) && result.requires_grad()) result.retain_grad();
-  if (!peek(a).is_lent) return a = std::move(result);
-  TensorImpl& lent = impl(a);  // the engine's handle must see the change too
-  lent.storage = impl(result).storage;
-  lent.data = impl(result).data;
-  lent.strides = impl(result).strides;
-  lent.contiguous = impl(result).contiguous;
-  set_history(a, impl(result).history);
+  if (!peek(a).is_lent) {
+    keep_retaining(a, result);
+    return a = std::move(result);
+  }
+  become(a, result);  // the engine's handle must see the change too
   return a;
 }
 
@@ -116,7 +114,41 @@ Tensor& assign(const Arithmetic& rule, Tensor& a, const Operand& b) {
   return a;
 }
 
+void assign_to_temporary(const Arithmetic& rule, Tensor& a, const Operand& b) {
+  if (peek(a).origin == nullptr) {
+    require(has_other_views(peek(a)) || handle_count(a) > 1,
+            "{}: the left side is a temporary that nothing else can see, so the result would be "
+            "lost",
+            rule.compound);
+    return void(assign(rule, a, b));
+  }
+  require_fit(rule.compound, rule, a, b);
+  // A product saves its factors, and this one is about to be overwritten.
+  const bool is_saved = rule.op == Function::mul || rule.op == Function::div;
+  Tensor value = rule.out_of_place(is_saved && wants_gradient(b) ? a.clone() : a, b);
+  write_part(std::move(a), std::move(value));
+}
+
 }  // namespace
+
+void become(const Tensor& tensor, const Tensor& result) {
+  keep_retaining(tensor, result);
+  TensorImpl& to = peek(tensor);
+  TensorImpl& from = peek(result);
+  std::swap(to.storage, from.storage);
+  std::swap(to.data, from.data);
+  std::swap(to.strides, from.strides);
+  std::swap(to.contiguous, from.contiguous);
+  std::swap(to.history, from.history);
+  std::swap(to.requires_grad, from.requires_grad);
+  std::swap(to.is_kept, from.is_kept);
+  std::swap(to.promise, from.promise);
+  std::swap(to.ticket, from.ticket);
+  to.origin.reset();
+  for (TensorImpl* t : {&to, &from}) {
+    if (t->promise != nullptr && t->ticket >= 0) t->promise->awaiting[t->ticket] = t;
+  }
+}
 
 Tensor Tensor::add_(const Operand& other) const { return in_place("add_", addition, *this, other); }
 Tensor Tensor::sub_(const Operand& other) const {
@@ -131,5 +163,10 @@ Tensor& operator+=(Tensor& a, const Operand& b) { return assign(addition, a, b);
 Tensor& operator-=(Tensor& a, const Operand& b) { return assign(subtraction, a, b); }
 Tensor& operator*=(Tensor& a, const Operand& b) { return assign(multiplication, a, b); }
 Tensor& operator/=(Tensor& a, const Operand& b) { return assign(division, a, b); }
+
+void operator+=(Tensor&& part, const Operand& b) { assign_to_temporary(addition, part, b); }
+void operator-=(Tensor&& part, const Operand& b) { assign_to_temporary(subtraction, part, b); }
+void operator*=(Tensor&& part, const Operand& b) { assign_to_temporary(multiplication, part, b); }
+void operator/=(Tensor&& part, const Operand& b) { assign_to_temporary(division, part, b); }
 
 }  // namespace spool

@@ -62,10 +62,10 @@ Tensor Tensor::copy_(const Tensor& source) const {
   require(raw::broadcasts_to(source.shape(), shape()), "copy_: shape {} does not broadcast to {}",
           source.shape(), shape());
   require(!source.requires_grad() || !modes.grad_enabled,
-          "copy_: the source requires a gradient, which a write would drop; use where, cat or "
-          "index_copy, or detach() it");
+          "copy_: the source requires a gradient, which a write would drop; use "
+          "x[…] = source, which is recorded, or detach() it");
   if (modes.users_op != nullptr) modes.users_op->check_read(source);
-  begin_write("copy_", *this, "where, cat or index_copy");
+  begin_write("copy_", *this, "where or cat");
   raw::copy(apart_from(*this, source), *this);
   return *this;
 }

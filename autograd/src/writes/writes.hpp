@@ -11,6 +11,12 @@ namespace spool {
 /// does the same out of place.
 void begin_write(const char* op, const Tensor& target, const char* instead);
 
+/// `part = value`, where `part` is what `x[…]` gave.
+void write_part(Tensor part, Tensor value);
+
+/// Makes every handle to `tensor` stand for `result`, an op's new tensor of the same shape.
+void become(const Tensor& tensor, const Tensor& result);
+
 /// Whether some of its elements share memory.
 bool is_expanded(const Tensor& tensor);
 

@@ -26,9 +26,20 @@
 #include "spool/nn/sequence_ops.hpp"
 #include "spool/nn/sequential.hpp"
 #include "spool/nn/transformer.hpp"
+#include "spool/optim/averaging.hpp"
 #include "spool/optim/clip.hpp"
 #include "spool/optim/optimizers.hpp"
 #include "spool/optim/schedules.hpp"
+
+namespace spool {
+using nn::conv1d, nn::layer_norm;  // PyTorch has these in `torch` too
+}
+
+/// `namespace F = nn::functional;` finds the ops, such as `F::relu`, and the losses.
+namespace spool::nn::functional {
+using namespace spool;      // NOLINT(google-build-using-namespace)
+using namespace spool::nn;  // NOLINT(google-build-using-namespace)
+}  // namespace spool::nn::functional
 
 // spool::nn brings this, and spool::nn_core does not.
 #if __has_include("spool/nn/bert.hpp")

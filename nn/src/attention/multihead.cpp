@@ -73,7 +73,7 @@ void MultiheadAttention::visit(Visitor& v) {
   v("out_proj", out_proj);
 }
 
-void MultiheadAttention::check_tokens(const char* op, const std::array<Tensor, 3>& rows) const {
+void MultiheadAttention::check_tokens(const char* op, const std::array<Tensor, 3>& rows) const try {
   const int64_t width = out_proj.weight.size(0);
   const DType dtype = out_proj.weight.dtype();
   const std::array features{width, options_.kdim.value_or(width), options_.vdim.value_or(width)};
@@ -87,6 +87,8 @@ void MultiheadAttention::check_tokens(const char* op, const std::array<Tensor, 3
             "{}: the {} is {} but the layer is {}; convert the tensor or the module with .to()", op,
             role, rows[i].dtype(), dtype);
   }
+} catch (const Error& error) {
+  rethrow_with_name(error);
 }
 
 std::array<Tensor, 3> MultiheadAttention::project(const std::array<Tensor, 3>& rows) const {
@@ -117,7 +119,7 @@ AttentionResult<Tensor> MultiheadAttention::attend(const char* op,
                                                    const std::array<Tensor, 3>& rows,
                                                    const Sequences& queries, const Sequences& keys,
                                                    const AttentionOptions& options,
-                                                   bool with_weights) const {
+                                                   bool with_weights) const try {
   check_tokens(op, rows);
   const int64_t batch = keys.packed.size();
   refuse_inverted_causal_mask(op, options.attn_mask);
@@ -133,6 +135,8 @@ AttentionResult<Tensor> MultiheadAttention::attend(const char* op,
   const auto [output, weights] = composed::attention_rows(inputs, plan);
   const Tensor grid = padded_weights(weights, plan, q);
   return {out_proj(flatten(output, 1)), options.average_attn_weights ? mean(grid, 1) : grid};
+} catch (const Error& error) {
+  rethrow_with_name(error);
 }
 
 AttentionResult<PackedSequence> MultiheadAttention::run(const AnyInput& query, const AnyInput& key,
@@ -153,7 +157,7 @@ AttentionResult<PackedSequence> MultiheadAttention::run(const AnyInput& query, c
 }
 
 Tensor MultiheadAttention::extend(const char* op, const Tensor& rows, const Sequences& chunk,
-                                  KeyValueCache::Rows& past, const Tensor& bias) const {
+                                  KeyValueCache::Rows& past, const Tensor& bias) const try {
   check_tokens(op, {rows, rows, rows});
   if (past) require_state_of(op, std::ssize(past->side.lengths), chunk.packed.size());
   const Offsets offsets = offsets_after(past.get());
@@ -164,6 +168,8 @@ Tensor MultiheadAttention::extend(const char* op, const Tensor& rows, const Sequ
   plan.queries_last = true;
   const Tensor grid = as_grid(bias, chunk.packed.size(), heads_);
   return out_proj(flatten(attention_rows(rotate(q, chunk, offsets), *past, grid, plan), 1));
+} catch (const Error& error) {
+  rethrow_with_name(error);
 }
 
 Continued<PackedSequence, KeyValueCache> MultiheadAttention::run(
@@ -197,13 +203,15 @@ KeyValueCache MultiheadAttention::remember(const AnyInput& key, const AnyInput& 
 }
 
 Tensor MultiheadAttention::attend(const char* op, const Tensor& rows, const Sequences& queries,
-                                  const CachedRows& memory) const {
+                                  const CachedRows& memory) const try {
   check_tokens(op, {rows});
   require_state_of(op, std::ssize(memory.side.lengths), queries.packed.size());
   const Tensor q = project({rows})[0];
   const AttentionPlan plan =
       plan_of(op, queries.side, {}, 1 / std::sqrt(q.size(2)), false, weights_dropout(), {});
   return out_proj(flatten(attention_rows(q, memory, {}, plan), 1));
+} catch (const Error& error) {
+  rethrow_with_name(error);
 }
 
 PackedSequence MultiheadAttention::run(const AnyInput& query, const KeyValueCache& memory) const {

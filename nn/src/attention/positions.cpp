@@ -25,7 +25,7 @@ Tensor angles_of(const Tensor& positions, int64_t features, double theta) {
 }  // namespace
 
 Continued<PackedSequence, Offsets> PositionLayer::run(const PackedSequence& x,
-                                                      const Offsets& offsets) const {
+                                                      const Offsets& offsets) const try {
   const std::vector<int64_t> starts = steps_of("positions", offsets, x.size());
   std::vector<int64_t> positions;
   const Tensor steps = Packing::of(x).index([&](int64_t sequence, int64_t step) {
@@ -34,6 +34,8 @@ Continued<PackedSequence, Offsets> PositionLayer::run(const PackedSequence& x,
     return std::ssize(positions) - 1;
   });
   return {x.with_data(mark(x.data(), tensor(positions), steps)), advanced(starts, x)};
+} catch (const Error& error) {
+  rethrow_with_name(error);
 }
 
 Tensor SinusoidalPositions::mark(const Tensor& rows, const Tensor& positions,

@@ -41,22 +41,38 @@ PackedSequence like(const PackedSequence& /*model*/, const PackedSequence& packe
   return packed;
 }
 
-Tensor TokenLayer::forward_tokens(const Tensor& tokens) const {
+Tensor TokenLayer::operator()(const Tensor& input) const try {
+  return forward(input);
+} catch (const Error& error) {
+  rethrow_with_name(error);
+}
+
+PackedSequence SequenceLayer::named_forward(const PackedSequence& x) const try {
+  return forward(x);
+} catch (const Error& error) {
+  rethrow_with_name(error);
+}
+
+Tensor TokenLayer::forward_tokens(const Tensor& tokens) const try {
   require(
       tokens.dim() > mixed_dims(),
       "the layer works over the last {} dims of a token, but this batch's tokens have shape {}; "
       "embed them, or give them a feature dim",
       mixed_dims(), tokens.shape().from(1));
   return forward(tokens);
+} catch (const Error& error) {
+  rethrow_with_name(error);
 }
 
-void detail::SlidingLayer::require_layout(const AnyInput& input) const {
+void detail::SlidingLayer::require_layout(const AnyInput& input) const try {
   const Tensor* bare = std::get_if<Tensor>(&input);
   if (has_layout_ || bare == nullptr) return;
   require(bare->dim() <= 2,
           "{}: a bare tensor of shape {} could have its batch or its steps first. Set .batch_first "
           "to true for [batch, steps, channels], or to false for [steps, batch, channels]",
           name_, bare->shape());
+} catch (const Error& error) {
+  rethrow_with_name(error);
 }
 
 }  // namespace spool::nn

@@ -1,5 +1,6 @@
 #include "batch/offsets.hpp"
 
+#include "batch/packing.hpp"
 #include "spool/autograd.hpp"
 
 namespace spool::nn {
@@ -42,11 +43,25 @@ Offsets Offsets::select(const std::vector<int64_t>& indices) const {
 
 Tensor select(const Tensor& state, const std::vector<int64_t>& indices) {
   if (!state.defined()) return state;
-  require(state.dim() == 3,
-          "select: expected a state of [layers, batch, size], got {}; give the layer a batch",
+  require(state.dim() == 2 || state.dim() == 3,
+          "select: expected a state of [layers, batch, size] or a cell's [batch, size], got {}",
           state.shape());
-  require_selectable(indices, state.size(1));
-  return index_select(state, 1, tensor(indices));
+  require_selectable(indices, state.size(-2));
+  return index_select(state, -2, tensor(indices));
+}
+
+PackedSequence PackedSequence::select(const std::vector<int64_t>& indices) const {
+  require_selectable(indices, size());
+  std::vector<int64_t> chosen = Offsets{lengths()}.select(indices).steps;
+  const Tensor rows = Packing(chosen).index(
+      [&](int64_t sequence, int64_t step) { return packing_->token(indices[sequence], step); });
+  return {index_select(data_, 0, rows), std::move(chosen)};
+}
+
+PaddedBatch PaddedBatch::select(const std::vector<int64_t>& indices) const {
+  require_selectable(indices, size());
+  return {index_select(data_, batch_first() ? 0 : 1, tensor(indices)),
+          Offsets{lengths()}.select(indices).steps, layout_};
 }
 
 }  // namespace spool::nn

@@ -15,7 +15,7 @@ void Cell::visit(Visitor& v) {
   v("bias_hh", bias_hh);
 }
 
-std::vector<Tensor> Cell::step(const Tensor& x, std::vector<Tensor> state) const {
+std::vector<Tensor> Cell::step(const Tensor& x, std::vector<Tensor> state) const try {
   require(x.dim() > 0 && x.size(-1) == weight_ih.size(1),
           "{}Cell: expected {} features, got shape {}", layer_name(type_), weight_ih.size(1),
           x.shape());
@@ -27,6 +27,8 @@ std::vector<Tensor> Cell::step(const Tensor& x, std::vector<Tensor> state) const
             shape, part.dtype(), part.shape());
   }
   return composed::cell_step(type_, x, state, *this);
+} catch (const Error& error) {
+  rethrow_with_name(error);
 }
 
 RNNCell::RNNCell(int64_t input_size, int64_t hidden_size, const RNNCellOptions& options)

@@ -7,18 +7,44 @@
 
 namespace spool::nn {
 
-Conv1d::Conv1d(int64_t in_channels, int64_t out_channels, int64_t kernel_size,
-               const Conv1dOptions& options)
-    : SlidingLayer("Conv1d", options.batch_first), options_(options) {
+namespace {
+
+Tensor random_filters(int64_t in_channels, int64_t out_channels, int64_t kernel_size,
+                      int64_t groups) {
   require_positive("Conv1d", "in_channels", in_channels);
   require_positive("Conv1d", "out_channels", out_channels);
   require_positive("Conv1d", "kernel_size", kernel_size);
+  require(groups > 0 && in_channels % groups == 0 && out_channels % groups == 0,
+          "Conv1d: {} input and {} output channels do not divide into {} groups", in_channels,
+          out_channels, groups);
+  return uniform_parameter("weight", {out_channels, in_channels / groups, kernel_size},
+                           in_channels / groups * kernel_size);
+}
+
+}  // namespace
+
+Conv1d::Conv1d(int64_t in_channels, int64_t out_channels, int64_t kernel_size,
+               const Conv1dOptions& options)
+    : Conv1d(random_filters(in_channels, out_channels, kernel_size, options.groups), {}, options) {
+  if (options.bias) bias = uniform_parameter("bias", {out_channels}, weight.size(1) * kernel_size);
+}
+
+Conv1d::Conv1d(Tensor filters, Tensor offsets, const Conv1dOptions& options)
+    : SlidingLayer("Conv1d", options.batch_first),
+      weight(std::move(filters)),
+      bias(std::move(offsets)),
+      options_(options) {
+  require(weight.dim() == 3 && weight.numel() > 0 && options.groups > 0 &&
+              weight.size(0) % options.groups == 0,
+          "Conv1d: expected a weight of [out_channels, in_channels / groups, kernel_size] for {} "
+          "groups, got shape {}",
+          options.groups, weight.shape());
+  if (bias.defined()) {
+    require(bias.shape() == weight.shape().first(1), "Conv1d: expected a bias of shape {}, got {}",
+            weight.shape().first(1), bias.shape());
+  }
   require_positive("Conv1d", "stride", options.stride);
   require_positive("Conv1d", "dilation", options.dilation);
-  require(
-      options.groups > 0 && in_channels % options.groups == 0 && out_channels % options.groups == 0,
-      "Conv1d: {} input and {} output channels do not divide into {} groups", in_channels,
-      out_channels, options.groups);
   if (const int64_t* amount = std::get_if<int64_t>(&options.padding)) {
     require(*amount >= 0 && *amount <= INT32_MAX, "Conv1d: padding must be from 0 to {}, got {}",
             INT32_MAX, *amount);
@@ -27,14 +53,10 @@ Conv1d::Conv1d(int64_t in_channels, int64_t out_channels, int64_t kernel_size,
     const bool same = std::get<Padding>(options.padding) == Padding::Same;
     require(!same || options.stride == 1, "Conv1d: Padding::Same needs a stride of 1, got {}",
             options.stride);
-    const int64_t reach = options.dilation * (kernel_size - 1);
+    const int64_t reach = options.dilation * (weight.size(2) - 1);
     zeros_before_ = same ? reach / 2 : reach;
     zeros_after_ = reach - zeros_before_;
   }
-  const int64_t fan = in_channels / options.groups * kernel_size;
-  weight =
-      uniform_parameter("weight", {out_channels, in_channels / options.groups, kernel_size}, fan);
-  if (options.bias) bias = uniform_parameter("bias", {out_channels}, fan);
 }
 
 void Conv1d::visit(Visitor& v) {

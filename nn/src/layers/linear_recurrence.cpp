@@ -52,7 +52,7 @@ void MinGRU::visit(Visitor& v) {
 }
 
 RecurrentResult<PackedSequence, Tensor> MinGRU::run(const AnyInput& input,
-                                                    const Tensor& state) const {
+                                                    const Tensor& state) const try {
   const PackedSequence x = to_packed(input, {batch_first_});
   const Dims token = x.data().shape().from(1);
   require(token == Dims{linear_z.weight.size(1)},
@@ -68,6 +68,8 @@ RecurrentResult<PackedSequence, Tensor> MinGRU::run(const AnyInput& input,
   const auto [h, last] = linear_recurrence(x.with_data(1 - z), x.with_data(z * linear_h(x.data())),
                                            state.defined() ? reshape(state, rows) : state);
   return {h, reshape(last, shape)};
+} catch (const Error& error) {
+  rethrow_with_name(error);
 }
 
 }  // namespace spool::nn

@@ -43,6 +43,18 @@ Tensor LayerNorm::forward(const Tensor& x) const {
   return normalize("LayerNorm", x, shape_, weight, bias, {.centered = centered_, .eps = eps_});
 }
 
+Tensor layer_norm(const Tensor& x, const DimList& normalized_shape,
+                  const FunctionalLayerNormOptions& options) {
+  const Dims shape = checked_shape("layer_norm", normalized_shape);
+  for (const Tensor& given : {options.weight, options.bias}) {
+    if (!given.defined()) continue;
+    require(given.shape() == shape, "layer_norm: expected a weight and a bias of shape {}, got {}",
+            shape, given.shape());
+  }
+  return normalize("layer_norm", x, shape, options.weight, options.bias,
+                   {.centered = true, .eps = options.eps});
+}
+
 RMSNorm::RMSNorm(const DimList& normalized_shape, const RMSNormOptions& options)
     : shape_(checked_shape("RMSNorm", normalized_shape)), eps_(options.eps) {
   if (options.elementwise_affine) weight = parameter("weight", ones(shape_));

@@ -100,7 +100,7 @@ void Recurrent<State>::visit(Visitor& v) {
 
 template <class State>
 typename Recurrent<State>::Run Recurrent<State>::run(const AnyInput& input,
-                                                     const State& state) const {
+                                                     const State& state) const try {
   const char* const name = layer_name(cell_);
   const PackedSequence batch = to_packed(input, {options_.batch_first});
   Tensor x = batch.data();
@@ -137,6 +137,8 @@ typename Recurrent<State>::Run Recurrent<State>::run(const AnyInput& input,
   } else {
     return {batch.with_data(x), layout.joined(h), c_steps};
   }
+} catch (const Error& error) {
+  rethrow_with_name(error);
 }
 
 template <class State>

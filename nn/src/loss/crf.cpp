@@ -89,13 +89,16 @@ void CRF::visit(Visitor& v) {
   v("transitions", transitions);
 }
 
-Tensor CRF::log_partition(const AnyInput& emissions, const CRFPartitionOptions& options) const {
+Tensor CRF::log_partition(const AnyInput& emissions, const CRFPartitionOptions& options) const try {
   const Chains chains(*this, emissions, options.keep);
   const Tensor totals = crf_log_partition(chains.scores, chains.lengths).to(transitions.dtype());
   return is_single_sequence(emissions) ? totals[0] : totals;
+} catch (const Error& error) {
+  rethrow_with_name(error);
 }
 
-PackedSequence CRF::best_paths(const AnyInput& emissions, const CRFDecodeOptions& options) const {
+PackedSequence CRF::best_paths(const AnyInput& emissions, const CRFDecodeOptions& options) const
+    try {
   const NoGrad guard;
   const Chains chains(*this, emissions, options.keep);
   const auto& [x, moves, start, end] = chains.scores;
@@ -104,10 +107,12 @@ PackedSequence CRF::best_paths(const AnyInput& emissions, const CRFDecodeOptions
   const Tensor left_out = full({chains.batch.data().size(0)}, options.ignore_index, DType::Int64);
   return chains.batch.with_data(
       index_copy(left_out, 0, chains.rows, crf_best_paths(chains.scores, chains.lengths)));
+} catch (const Error& error) {
+  rethrow_with_name(error);
 }
 
 std::pair<Tensor, int64_t> CRF::sequence_losses(const AnyInput& emissions, const AnyInput& tags,
-                                                const CRFLossOptions& options) const {
+                                                const CRFLossOptions& options) const try {
   const int64_t count = transitions.size(0);
   const Tensor* bare = std::get_if<Tensor>(&emissions);
   const bool bare_batch = bare != nullptr && bare->dim() > 2;
@@ -129,6 +134,8 @@ std::pair<Tensor, int64_t> CRF::sequence_losses(const AnyInput& emissions, const
   const Tensor losses = masked_fill(totals, totals == -std::numeric_limits<double>::infinity(), 0) -
                         chains.score(path);
   return {losses.to(transitions.dtype()), sum(tensor(chains.lengths) > 0).item<int64_t>()};
+} catch (const Error& error) {
+  rethrow_with_name(error);
 }
 
 LossParts CRF::parts(const AnyInput& emissions, const AnyInput& tags,

@@ -31,6 +31,8 @@ bool agree(const Tensor& a, const Tensor& b) {
 
 Module::Module() : self_(enlisted(this)) {}
 
+Module::~Module() = default;
+
 Module::Module(Module&& other) noexcept { *this = std::move(other); }
 
 Module& Module::operator=(Module&& other) noexcept {

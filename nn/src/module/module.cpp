@@ -1,6 +1,7 @@
 #include "spool/nn/module.hpp"
 
 #include <atomic>
+#include <mutex>
 #include <unordered_set>
 
 #include "spool/autograd.hpp"
@@ -8,12 +9,31 @@
 
 namespace spool::nn {
 
+namespace {
+
+/// Threads may visit a module at once.
+std::mutex naming;
+
+class NamedError : public Error {
+  using Error::Error;
+};
+
+}  // namespace
+
 void Visitor::operator()(std::string_view name, Module& child) {
   const size_t before = prefix_.size();
-  if (!name.empty()) prefix_.append(name).push_back('.');
+  const std::string path =
+      name.empty() ? prefix_.substr(0, before - 1) : prefix_ + std::string(name);
+  if (!name.empty()) prefix_ = path + '.';
   if (training_) child.training_ = *training_;
-  if (claims_) std::atomic_ref(child.visited_).store(true);  // threads may visit a module at once
+  if (claims_) {
+    std::atomic_ref(child.visited_).store(true);
+    const std::scoped_lock lock(naming);
+    if (!child.path_.ends_with(path)) child.path_ = path;
+  }
+  if (on_module_) on_module_(path, child, false);
   child.visit(*this);
+  if (on_module_) on_module_(path, child, true);
   prefix_.resize(before);
 }
 
@@ -49,6 +69,26 @@ void Module::require_visited(const char* layer) const {
           "its module's visit and call eval(), or call train() if this is meant",
           layer);
 }
+
+void Module::rethrow_with_name(const Error& error) const {
+  const std::scoped_lock lock(naming);
+  if (path_.empty() || typeid(error) != typeid(Error)) throw;
+  throw NamedError(fmt::format("{} (in {})", error.what(), spool::detail::printable(path_)));
+}
+
+std::vector<std::pair<std::string, Module*>> Module::modules(bool children_first) {
+  std::vector<std::pair<std::string, Module*>> found;
+  std::unordered_set<const void*> seen;
+  Visitor visitor(nullptr, std::nullopt);
+  visitor.on_module_ = [&](const std::string& name, Module& module, bool is_after) {
+    if (is_after == children_first && seen.insert(&module).second)
+      found.emplace_back(name, &module);
+  };
+  visitor("", *this);
+  return found;
+}
+
+std::vector<std::pair<std::string, Module*>> Module::named_modules() { return modules(false); }
 
 std::vector<std::pair<std::string, Tensor>> Module::named_parameters() const {
   std::vector<std::pair<std::string, Tensor>> found;

@@ -18,10 +18,12 @@ double not_negative(const char* name, double value) {
   return value;
 }
 
-template <class Rule>
-Rule at_step(Rule rule, double lr, int64_t step) {
-  rule.lr = lr;
-  rule.step = step;
+/// `rule` with the rate, the step count and the momentum of this update.
+template <class Rule, class Update>
+Rule as_of(const Update& update, Rule rule, double Rule::* momentum) {
+  rule.lr = update.lr;
+  if constexpr (requires { rule.step; }) rule.step = update.step;
+  rule.*momentum = update.momentum.value_or(rule.*momentum);
   return rule;
 }
 
@@ -67,7 +69,7 @@ void SGD::add_param_group(const std::vector<Tensor>& parameters, const SGDOption
   std::vector<std::string> state;
   if (rule.momentum > 0) state.emplace_back("momentum_buffer");
   const auto update = [rule](const Update& u) {
-    sgd_update(at_step(rule, u.lr, u.step), u.parameter, u.gradient, u[0]);
+    sgd_update(as_of(u, rule, &SgdRule::momentum), u.parameter, u.gradient, u[0]);
   };
   add_group(parameters, rule.lr, state, update, Takes::Elements,
             {setting("the kind", "SGD"), setting("momentum", rule.momentum),
@@ -89,7 +91,7 @@ void Adam::add_param_group(const std::vector<Tensor>& parameters, const AdamOpti
   std::vector<std::string> state{"exp_avg", "exp_avg_sq"};
   if (chosen(overrides.amsgrad, defaults_.amsgrad, false)) state.emplace_back("max_exp_avg_sq");
   const auto update = [rule](const Update& u) {
-    adam_update(at_step(rule, u.lr, u.step), u.parameter, u.gradient, u[0], u[1], u[2]);
+    adam_update(as_of(u, rule, &AdamRule::beta1), u.parameter, u.gradient, u[0], u[1], u[2]);
   };
   Settings settings = settings_of(decoupled_ ? "AdamW" : "Adam", rule);
   settings.insert(setting("amsgrad", state.size() == 3));
@@ -105,7 +107,8 @@ void SparseAdam::add_param_group(const std::vector<Tensor>& parameters,
                                  const SparseAdamOptions& overrides) {
   const AdamRule rule = adam_rule(overrides, defaults_);
   const auto update = [rule](const Update& u) {
-    sparse_adam_update(at_step(rule, u.lr, u.step), u.parameter, u.rows, u.gradient, u[0], u[1]);
+    sparse_adam_update(as_of(u, rule, &AdamRule::beta1), u.parameter, u.rows, u.gradient, u[0],
+                       u[1]);
   };
   add_group(parameters, rule.lr, {"exp_avg", "exp_avg_sq"}, update, Takes::Rows,
             settings_of("SparseAdam", rule));
@@ -131,10 +134,8 @@ void RMSprop::add_param_group(const std::vector<Tensor>& parameters,
   if (rule.momentum > 0) state.emplace_back("momentum_buffer");
   if (centered) state.emplace_back("grad_avg");
   const auto update = [rule, centered](const Update& u) {
-    RmspropRule now = rule;
-    now.lr = u.lr;
-    rmsprop_update(now, u.parameter, u.gradient, u[0], rule.momentum > 0 ? u[1] : Tensor{},
-                   centered ? u.state.back() : Tensor{});
+    rmsprop_update(as_of(u, rule, &RmspropRule::momentum), u.parameter, u.gradient, u[0],
+                   rule.momentum > 0 ? u[1] : Tensor{}, centered ? u.state.back() : Tensor{});
   };
   add_group(parameters, rule.lr, state, update, Takes::Elements,
             {setting("the kind", "RMSprop"), setting("alpha", rule.alpha), setting("eps", rule.eps),

@@ -35,12 +35,51 @@ auto cosine(int64_t total, const CosineAnnealingLROptions& o) {
   };
 }
 
+/// From `start` to `peak` and on to `end`, as a function of the steps taken.
+auto one_cycle(int64_t total, const OneCycleLROptions& o, double start, double peak, double end) {
+  const double top = o.pct_start * static_cast<double>(total) - 1;
+  const auto last = static_cast<double>(total - 1);
+  return [=](int64_t steps) {
+    require(steps <= total, "OneCycleLR: this is step {} of {}; make total_steps the whole run",
+            steps, total);
+    const double at = std::min(static_cast<double>(steps), last);
+    const bool climbs = at < top;
+    const double way = climbs ? at / top : at == top ? 0 : (at - top) / (last - top);
+    const double eased =
+        o.anneal_strategy == AnnealStrategy::Cos ? (1 - std::cos(std::numbers::pi * way)) / 2 : way;
+    return climbs ? std::lerp(start, peak, eased) : std::lerp(peak, end, eased);
+  };
+}
+
+/// Checks the options before it sets any rate.
+Optimizer& peaking_at(double max_lr, Optimizer& optimizer, int64_t total,
+                      const OneCycleLROptions& o) {
+  positive("OneCycleLR: total_steps", total);
+  require(o.pct_start >= 0 && o.pct_start <= 1 && o.div_factor > 0 && o.final_div_factor > 0 &&
+              std::min(o.base_momentum, o.max_momentum) >= 0 &&
+              std::max(o.base_momentum, o.max_momentum) < 1,
+          "OneCycleLR: pct_start must be from 0 to 1, each momentum from 0 to below 1, and each "
+          "div_factor positive");
+  optimizer.set_lr(max_lr);
+  return optimizer;
+}
+
 }  // namespace
 
 detail::Schedule::Schedule(Optimizer& optimizer, Settings settings)
     : link_(optimizer.link()), settings_(std::move(settings)) {}
 
 std::vector<double> detail::Schedule::get_last_lr() const { return optimizer().rates(); }
+
+void detail::Schedule::set_momentum(double momentum) const {
+  for (Optimizer::Group& group : optimizer().groups_) {
+    require(group.settings.contains("beta1") ||
+                std::ranges::count(group.state_names, "momentum_buffer") > 0,
+            "OneCycleLR: the optimizer has no momentum to cycle; give it one, such as .momentum = "
+            "0.9, or set .cycle_momentum = false");
+    group.momentum = momentum;
+  }
+}
 
 void detail::Schedule::refuse_zero_rates() {
   stalled_ =
@@ -116,6 +155,12 @@ void LRScheduler::apply() {
     optimizer().set_lr(group, rate_(base_rates_[group], steps_));
   }
   last_rates_ = get_last_lr();
+  if (momentum_) set_momentum(momentum_(steps_));
+}
+
+void LRScheduler::cycle_momentum(std::function<double(int64_t)> momentum) {
+  momentum_ = std::move(momentum);
+  set_momentum(momentum_(steps_));
 }
 
 TensorDict LRScheduler::state_dict() const {
@@ -133,6 +178,7 @@ void LRScheduler::load_state_dict(const TensorDict& state) {
   steps_ = state.at("last_epoch").item<int64_t>();
   base_rates_ = state.at("base_lrs").to_vector<double>();
   last_rates_ = state.at("last_lr").to_vector<double>();
+  if (momentum_) set_momentum(momentum_(steps_));
   if (!all_zero(get_last_lr())) set_warming_up(false);
 }
 
@@ -166,6 +212,24 @@ LinearLR::LinearLR(Optimizer& optimizer, const LinearLROptions& options)
 LambdaLR::LambdaLR(Optimizer& optimizer, std::function<double(int64_t)> factor)
     : LRScheduler(optimizer,
                   [f = std::move(factor)](double base, int64_t steps) { return base * f(steps); }) {
+}
+
+OneCycleLR::OneCycleLR(Optimizer& optimizer, double max_lr, int64_t total_steps,
+                       const OneCycleLROptions& o)
+    : LRScheduler(
+          peaking_at(max_lr, optimizer, total_steps, o),
+          [factor = one_cycle(total_steps, o, 1 / o.div_factor, 1,
+                              1 / (o.div_factor * o.final_div_factor))](
+              double base, int64_t steps) { return base * factor(steps); },
+          {setting("the kind", "OneCycleLR"),
+           setting("max_lr", max_lr),
+           setting("total_steps", total_steps),
+           {"the options", fmt::format("{} {} {} {} {} {} {}", o.pct_start,
+                                       o.anneal_strategy == AnnealStrategy::Cos ? "Cos" : "Linear",
+                                       o.cycle_momentum, o.base_momentum, o.max_momentum,
+                                       o.div_factor, o.final_div_factor)}}) {
+  if (o.cycle_momentum)
+    cycle_momentum(one_cycle(total_steps, o, o.max_momentum, o.base_momentum, o.max_momentum));
 }
 
 ReduceLROnPlateau::ReduceLROnPlateau(Optimizer& optimizer, const ReduceLROnPlateauOptions& options)

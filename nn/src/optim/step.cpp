@@ -117,13 +117,20 @@ void Optimizer::step() {
     for (const Tensor& state : slot->state) state.to_(parameter.dtype());  // after Module::to
     if (gradient.peers == nullptr) {
       slot->gather_state();
-      group->update({parameter, gradient.values, slot->state, group->lr, ++slot->steps, rows});
+      group->update({parameter, gradient.values, slot->state, group->lr, ++slot->steps, rows,
+                     group->momentum});
       continue;
     }
     slot->peers = peers = gradient.peers;
     std::vector<Tensor> state;
     for (const Tensor& whole : slot->state) state.push_back(peers->share_of(whole));
-    group->update({peers->share_of(parameter), gradient.values, state, group->lr, ++slot->steps});
+    group->update({peers->share_of(parameter),
+                   gradient.values,
+                   state,
+                   group->lr,
+                   ++slot->steps,
+                   {},
+                   group->momentum});
     split.push_back(parameter);
   }
   if (peers != nullptr) peers->gather(Peers::Contents::Weights, split);

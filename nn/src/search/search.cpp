@@ -5,6 +5,7 @@
 #include <map>
 #include <numeric>
 
+#include "batch/inputs.hpp"
 #include "search/beams.hpp"
 #include "spool/autograd.hpp"
 
@@ -12,14 +13,24 @@
 namespace spool::nn {
 namespace {
 
-/// From `[sequences, vocabulary]` logits to `[sequences, k]` tokens that are worth trying.
-using Propose = std::function<Tensor(const Tensor& logits)>;
+/// `scores`, one for each token of each sequence, with the repetition penalty.
+using Penalise = std::function<Tensor(const Tensor& scores)>;
+
+/// `[sequences, k]` tokens that are worth trying, and what each adds to its beam's score. Without
+/// `gains`, that is its log-probability.
+struct Proposal {
+  Tensor tokens;
+  Tensor gains{};
+};
+using Propose = std::function<Proposal(const Tensor& logits, const Penalise& penalised)>;
 
 /// A sequence of the model's batch, and a token to follow it.
 struct Extension {
   int64_t row;
   int64_t token;
-  /// The log-probability of all that it has added to the prompt.
+  /// Of all that it has added to the prompt.
+  double log_prob;
+  /// The same with the repetition penalty.
   double score;
 };
 
@@ -32,6 +43,9 @@ class Search {
             options.max_new_tokens);
     require(std::isfinite(options.length_penalty), "{}: length_penalty must be finite, got {}", op,
             options.length_penalty);
+    require(options.repetition_penalty > 0 && std::isfinite(options.repetition_penalty),
+            "{}: repetition_penalty must be positive, got {}; 1 is no penalty", op,
+            options.repetition_penalty);
     require_beam_sizes(op, options.num_beams, options.num_return_sequences);
   }
 
@@ -41,14 +55,19 @@ class Search {
     finished_.resize(tokens.size());
     if (options_.max_new_tokens == 0) return {finished_.size(), {Hypothesis{.truncated = true}}};
     for (int64_t prompt = 0; prompt < tokens.size(); ++prompt)
-      beams_.push_back({prompt, no_link, 0});
+      beams_.push_back({prompt, no_link, 0, 0});
+    const Penalise penalise = [&](const Tensor& scores) { return penalised(scores, tokens); };
     for (int64_t length = 1; !beams_.empty(); ++length) {
       const Tensor logits = checked_logits(tokens);
-      const std::vector<int64_t> parents = advance(extensions(logits, propose(logits)), length);
+      const std::vector<int64_t> parents =
+          advance(extensions(logits, propose(logits, penalise)), length);
       if (parents.empty()) break;
       std::vector<int64_t> unchanged(tokens.size());
       std::iota(unchanged.begin(), unchanged.end(), 0);
-      if (parents != unchanged) model_.select(parents);
+      if (parents != unchanged) {
+        model_.select(parents);
+        if (seen_.defined()) seen_ = index_select(seen_, 0, tensor(parents));
+      }
       std::vector<int64_t> newest;
       for (const Beam& beam : beams_) newest.push_back(links_[beam.last].token);
       tokens = PackedSequence(tensor(newest), std::vector<int64_t>(newest.size(), 1));
@@ -68,6 +87,7 @@ class Search {
     int64_t prompt;
     int64_t last;
     double log_prob;
+    double total;
   };
 
   struct Finished {
@@ -81,7 +101,10 @@ class Search {
   using Choices = std::map<int64_t, std::vector<Extension>>;
 
   PackedSequence checked_prompts(const AnyInput& prompts) const {
-    PackedSequence tokens = to_packed(prompts);
+    const Tensor* bare = std::get_if<Tensor>(&prompts);
+    PackedSequence tokens = bare != nullptr && bare->dim() == 2
+                                ? to_packed(without_padding(*bare, true))
+                                : to_packed(prompts);
     require(tokens.data().dim() == 1 && tokens.data().dtype() == DType::Int64,
             "{}: each token must be one Int64, got {} {}; pack_sequence makes a batch of prompts",
             op_, tokens.data().dtype(), tokens.data().shape().from(1));
@@ -99,9 +122,11 @@ class Search {
             "{}: .step must give float logits of shape [{}, vocabulary], got {} {}; last_step "
             "picks each sequence's last token",
             op_, tokens.size(), logits.dtype(), logits.shape());
-    const int64_t end = options_.eos_token_id.value_or(0);
-    require(end >= 0 && end < logits.size(1),
-            "{}: eos_token_id {} is out of range for a vocabulary of {}", op_, end, logits.size(1));
+    for (const int64_t end : options_.eos_token_id) {
+      require(end >= 0 && end < logits.size(1),
+              "{}: eos_token_id {} is out of range for a vocabulary of {}", op_, end,
+              logits.size(1));
+    }
     require_a_way_on(amax(logits, 1).to_vector<double>());
     return logits;
   }
@@ -121,16 +146,30 @@ class Search {
     }
   }
 
-  /// The likeliest of the proposed tokens. A dead end gives none.
-  Choices extensions(const Tensor& logits, const Tensor& proposed) const {
-    const auto tokens = proposed.values<int64_t>();
-    const auto log_probs = gather(log_softmax(logits, 1), 1, proposed).to_vector<double>();
+  /// It first notes the tokens that the model has just read. One that it cannot emit is passed
+  /// over.
+  Tensor penalised(const Tensor& scores, const PackedSequence& read) {
+    const double penalty = options_.repetition_penalty;
+    if (penalty == 1) return scores;
+    if (!seen_.defined()) seen_ = zeros(scores.shape(), DType::Bool);
+    const Tensor known = (read.data() >= 0) & (read.data() < scores.size(1));
+    seen_[{Packing::of(read).owners()[known], read.data()[known]}] = true;
+    return where(seen_, where(scores < 0, scores * penalty, scores / penalty), scores);
+  }
+
+  /// The best of the proposed tokens. A dead end gives none.
+  Choices extensions(const Tensor& logits, const Proposal& proposed) const {
+    const auto tokens = proposed.tokens.values<int64_t>();
+    const auto log_probs = gather(log_softmax(logits, 1), 1, proposed.tokens).to_vector<double>();
+    const auto gains = proposed.gains.defined() ? proposed.gains.to_vector<double>() : log_probs;
     Choices by_prompt;
-    for (int64_t i = 0; i < proposed.numel(); ++i) {
-      const int64_t row = i / proposed.size(1);
-      const Extension extension{row, tokens[i], beams_[row].log_prob + log_probs[i]};
+    for (int64_t i = 0; i < std::ssize(tokens); ++i) {
+      const int64_t row = i / proposed.tokens.size(1);
+      const Beam& beam = beams_[row];
+      const Extension extension{row, tokens[i], beam.log_prob + log_probs[i],
+                                beam.total + gains[i]};
       if (std::isfinite(extension.score))
-        offer(by_prompt[beams_[row].prompt], extension, options_.num_beams);
+        offer(by_prompt[beam.prompt], extension, options_.num_beams);
     }
     return by_prompt;
   }
@@ -140,12 +179,12 @@ class Search {
     std::vector<Beam> next;
     std::vector<int64_t> parents;
     for (const auto& [prompt, choices] : by_prompt) {
-      for (const auto& [row, token, log_prob] : choices) {
-        const bool ends = token == options_.eos_token_id;
+      for (const auto& [row, token, log_prob, total] : choices) {
+        const bool ends = std::ranges::count(options_.eos_token_id, token) > 0;
         if (!ends) links_.push_back({token, beams_[row].last});
-        const Beam beam{prompt, ends ? beams_[row].last : std::ssize(links_) - 1, log_prob};
+        const Beam beam{prompt, ends ? beams_[row].last : std::ssize(links_) - 1, log_prob, total};
         if (ends || length == options_.max_new_tokens) {
-          offer(finished_[prompt], {beam.last, log_prob, score(log_prob, length), !ends},
+          offer(finished_[prompt], {beam.last, log_prob, score(total, length), !ends},
                 options_.num_return_sequences);
         } else if (can_win(beam, length)) {
           next.push_back(beam);
@@ -157,8 +196,8 @@ class Search {
     return parents;
   }
 
-  double score(double log_prob, int64_t length) const {
-    return log_prob / std::pow(static_cast<double>(length), options_.length_penalty);
+  double score(double total, int64_t length) const {
+    return total / std::pow(static_cast<double>(length), options_.length_penalty);
   }
 
   /// Going on never raises a log-probability, so only its length can improve a beam's score.
@@ -167,7 +206,7 @@ class Search {
     const int64_t kindest_length =
         options_.length_penalty > 0 ? options_.max_new_tokens : length + 1;
     return std::ssize(best) < options_.num_return_sequences ||
-           score(beam.log_prob, kindest_length) > best.back().score;
+           score(beam.total, kindest_length) > best.back().score;
   }
 
   std::vector<std::vector<Hypothesis>> results() const {
@@ -190,6 +229,8 @@ class Search {
   /// One for each sequence of the model's state, in the order of their prompts.
   std::vector<Beam> beams_;
   std::vector<Link> links_;
+  /// Under a repetition penalty, Bool `[beams, vocabulary]`: the tokens that each has.
+  Tensor seen_;
   std::vector<std::vector<Finished>> finished_;
 };
 
@@ -223,8 +264,11 @@ std::vector<Hypothesis> search_one_beam(const char* op, const Stepper& model,
                 {.max_new_tokens = options.max_new_tokens,
                  .eos_token_id = options.eos_token_id,
                  .num_beams = 1,
-                 .length_penalty = 0});
-  const auto propose = [&](const Tensor& logits) { return draw_tokens(logits, options); };
+                 .length_penalty = 0,
+                 .repetition_penalty = options.repetition_penalty});
+  const auto propose = [&](const Tensor& logits, const Penalise& penalised) {
+    return Proposal{draw_tokens(penalised(logits), options)};
+  };
   std::vector<Hypothesis> results;
   for (std::vector<Hypothesis>& only : search.run(prompts, propose))
     results.push_back(std::move(only.at(0)));
@@ -238,7 +282,8 @@ std::vector<Hypothesis> greedy_search(const Stepper& model, const AnyInput& prom
   return search_one_beam("greedy_search", model, prompts,
                          {.max_new_tokens = options.max_new_tokens,
                           .eos_token_id = options.eos_token_id,
-                          .temperature = 0});
+                          .temperature = 0,
+                          .repetition_penalty = options.repetition_penalty});
 }
 
 std::vector<Hypothesis> sample_search(const Stepper& model, const AnyInput& prompts,
@@ -248,9 +293,13 @@ std::vector<Hypothesis> sample_search(const Stepper& model, const AnyInput& prom
 
 std::vector<std::vector<Hypothesis>> beam_search(const Stepper& model, const AnyInput& prompts,
                                                  const BeamSearchOptions& options) {
-  return Search("beam_search", model, options).run(prompts, [&](const Tensor& logits) {
-    return topk(logits, std::min(options.num_beams, logits.size(1))).indices;
-  });
+  const auto propose = [&](const Tensor& logits, const Penalise& penalised) {
+    const int64_t count = std::min(options.num_beams, logits.size(1));
+    if (options.repetition_penalty == 1) return Proposal{topk(logits, count).indices};
+    const auto [gains, tokens] = topk(penalised(log_softmax(logits, 1)), count);
+    return Proposal{tokens, gains};
+  };
+  return Search("beam_search", model, options).run(prompts, propose);
 }
 
 }  // namespace spool::nn

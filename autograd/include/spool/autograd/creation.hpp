@@ -25,6 +25,9 @@ Tensor eye(int64_t n, DType dtype = DType::Float32);
 Tensor arange(Scalar stop, std::optional<DType> dtype = {});
 Tensor arange(Scalar start, Scalar stop, Scalar step = 1, std::optional<DType> dtype = {});
 
+/// `steps` evenly spaced values, from `start` to `end` and including both.
+Tensor linspace(double start, double end, int64_t steps, DType dtype = DType::Float32);
+
 /// A number, or a brace list of them nested to any depth.
 class Literal {
  public:
@@ -43,7 +46,17 @@ class Literal {
 /// `tensor({1.0, 2.0})` is Float32, `tensor({{1, 2}, {3, 4}})` Int64 and `tensor({true})` Bool.
 Tensor tensor(const Literal& literal, std::optional<DType> dtype = {});
 
-/// Copies `values` into `shape`, keeping the element type. Any integer type gives Int64.
+/// A copy of the row-major elements at `data`, which keeps their type. Any integer type gives
+/// Int64.
+template <Number T>
+Tensor from_blob(const T* data, const Dims& shape) {
+  using Stored = detail::Stored<T>;
+  Tensor result = empty(shape, dtype_of<T>());
+  result.write<Stored>([&](std::span<Stored> out) { std::copy_n(data, out.size(), out.begin()); });
+  return result;
+}
+
+/// The same from a vector, whose length is checked.
 template <Number T>
 Tensor tensor(const std::vector<T>& values, const Dims& shape) {
   require(shape.product() == std::ssize(values), "tensor: {} values do not fill shape {}",

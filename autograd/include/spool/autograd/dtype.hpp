@@ -2,6 +2,7 @@
 
 #include <concepts>
 #include <cstdint>
+#include <iosfwd>
 #include <string_view>
 
 #include "spool/autograd/printable.hpp"
@@ -12,6 +13,7 @@ namespace spool {
 enum class DType : uint8_t { Bool, Int64, Float32, Float64 };
 
 std::string_view to_string(DType dtype);
+std::ostream& operator<<(std::ostream& out, DType dtype);
 
 constexpr bool is_floating(DType dtype) { return dtype >= DType::Float32; }
 

@@ -60,6 +60,8 @@ class GeneratorScope {
 Tensor rand(const Dims& shape, DType dtype = DType::Float32);
 /// Standard normal.
 Tensor randn(const Dims& shape, DType dtype = DType::Float32);
+inline Tensor rand_like(const Tensor& x) { return rand(x.shape(), x.dtype()); }
+inline Tensor randn_like(const Tensor& x) { return randn(x.shape(), x.dtype()); }
 /// Uniform Int64 in `[0, high)`.
 Tensor randint(int64_t high, const Dims& shape);
 /// Uniform Int64 in `[low, high)`.

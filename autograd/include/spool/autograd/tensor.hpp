@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -7,6 +8,7 @@
 #include <iterator>
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -16,15 +18,29 @@
 #include "spool/autograd/error.hpp"
 #include "spool/autograd/scalar.hpp"
 
+// In C++20, `x[0, -1]` would mean `x[-1]`.
+#ifdef __clang__
+#pragma clang diagnostic error "-Wdeprecated-comma-subscript"
+#else
+#pragma GCC diagnostic error "-Wcomma-subscript"
+#endif
+
 namespace spool {
 
 class Tape;
 class Tensor;
 class HookHandle;
 class Operand;
+namespace indexing {
+class Index;
+}
 namespace detail {
 struct TensorImpl;
-}
+class RowIterator;
+/// False, but only once a template is used.
+template <class...>
+inline constexpr bool never = false;
+}  // namespace detail
 template <Element T>
 class Values;
 
@@ -46,7 +62,7 @@ class Tensor {
   explicit Tensor(std::shared_ptr<detail::TensorImpl> impl) : impl_(std::move(impl)) {}
   Tensor(const Tensor&) = default;
   Tensor(Tensor&&) noexcept = default;
-  // Only a variable can be assigned to: `t[0] = v` would rebind a temporary and change nothing.
+  /// Makes a variable stand for another tensor, and changes no elements.
   Tensor& operator=(const Tensor&) & = default;
   Tensor& operator=(Tensor&&) & noexcept = default;
   ~Tensor() = default;
@@ -58,6 +74,10 @@ class Tensor {
   /// @name Shape and type
   /// @{
   Dims shape() const;
+  /// `auto [batch, steps, width] = x.shape<3>();` It throws unless there are `N` dims.
+  template <size_t N>
+  std::array<int64_t, N> shape() const;
+  Dims size() const { return shape(); }
   int64_t size(int64_t dim) const;
   int64_t dim() const;
   int64_t numel() const;
@@ -82,12 +102,31 @@ class Tensor {
   Values<T> values() const;
   /// @}
 
+  /// @name Indexing
+  /// As in PyTorch: `x[2]`, `x[ids]`, `x[mask]`, `x[{Slice(), -1}]`. The result is a view, unless
+  /// an index is a tensor with dims.
+  /// @{
+  Tensor operator[](const indexing::Index& index) const&;
+  Tensor operator[](const indexing::Index& index) &&;
+  Tensor operator[](std::initializer_list<indexing::Index> indices) const&;
+  Tensor operator[](std::initializer_list<indexing::Index> indices) &&;
+  /// The same, for a list that is built at run time.
+  Tensor index(const std::vector<indexing::Index>& indices) const;
+  /// `x[…] = value` writes into `x`, and the tape records that. `value` is broadcast and converted.
+  void operator=(Tensor value) &&;  // NOLINT(misc-unconventional-assign-operator)
+  void operator=(Scalar value) &&;  // NOLINT(misc-unconventional-assign-operator)
+  /// `for (Tensor row : x)` gives `x[0]`, `x[1]`, ….
+  detail::RowIterator begin() const;
+  detail::RowIterator end() const;
+  /// @}
+
   /// @name Writing
   /// Every write bumps the storage's version, and a tensor on the tape refuses it.
   /// @{
   /// Copies `source` in, broadcast to this shape and converted to this dtype.
   Tensor copy_(const Tensor& source) const;
   Tensor fill_(Scalar value) const;
+  Tensor zero_() const { return fill_(0); }
   /// Arithmetic in place, which every handle and view sees. `other` broadcasts to this shape.
   Tensor add_(const Operand& other) const;
   Tensor sub_(const Operand& other) const;
@@ -130,44 +169,57 @@ class Tensor {
   std::string name() const;
   /// @}
 
-  /// @name Common ops
-  /// Where there is a free function of the same name, it describes them.
+  /// @name Ops
+  /// Every op whose first argument is a tensor is a method too, such as `x.softmax(-1)`.
   /// @{
-  /// `select(*this, 0, index)`.
-  Tensor operator[](int64_t index) const;
   Tensor to(DType dtype) const;
   Tensor clone() const;
   Tensor contiguous() const;
-  Tensor reshape(const Dims& shape) const;
+  /// `reshape`, but it throws if that would copy.
   Tensor view(const Dims& shape) const;
-  Tensor flatten(int64_t start_dim = 0, int64_t end_dim = -1) const;
-  Tensor transpose(int64_t dim0, int64_t dim1) const;
   /// The transpose of a matrix.
   Tensor t() const;
-  Tensor permute(const Dims& dims) const;
-  Tensor expand(const Dims& shape) const;
-  Tensor squeeze(const DimList& dims = {}) const;
-  Tensor unsqueeze(int64_t dim) const;
-  Tensor select(int64_t dim, int64_t index) const;
-  Tensor slice(int64_t dim, int64_t start, int64_t stop = INT64_MAX, int64_t step = 1) const;
-  Tensor sum(const DimList& dims = {}, const ReduceOptions& options = {}) const;
-  Tensor mean(const DimList& dims = {}, const ReduceOptions& options = {}) const;
-  Tensor argmax(int64_t dim, const ReduceOptions& options = {}) const;
-  template <detail::NotADim T>
-  Tensor argmax(T dim, const ReduceOptions& options = {}) const = delete;
-  Tensor argmax() const;
-  Tensor exp() const;
-  Tensor log() const;
-  Tensor sqrt() const;
-  Tensor abs() const;
-  Tensor tanh() const;
-  Tensor sigmoid() const;
-  Tensor relu() const;
-  Tensor softmax(int64_t dim) const;
-  Tensor log_softmax(int64_t dim) const;
-  Tensor matmul(const Tensor& other) const;
-  Tensor masked_fill(const Tensor& mask, Scalar value) const;
+  /// `where(condition, *this, other)`.
+  Tensor where(const Tensor& condition, const Operand& other) const;
+  /// `auto [q, k, v] = x.chunk<3>(-1);` It throws unless there are `N` pieces.
+  template <size_t N>
+  std::array<Tensor, N> chunk(int64_t dim = 0) const;
   /// @}
+
+  /// @cond
+#define SPOOL_METHOD(Result, name, parameters, arguments) Result name parameters const;
+#define SPOOL_NOT_A_METHOD(name, parameters) \
+  template <detail::NotADim T>               \
+  void name parameters const = delete;  // a dim is an integer; options go in braces after it
+#include "spool/autograd/methods.def"
+#undef SPOOL_METHOD
+#undef SPOOL_NOT_A_METHOD
+#define SPOOL_FUNCTION(name, value, share) Tensor name() const;
+#define SPOOL_ROW(...)
+#include "spool/autograd/ops/elementwise.def"
+
+  // `x.view(-1)` and `x.permute(0, 2, 1)`, without the braces.
+#define SPOOL_WITHOUT_BRACES(name)                           \
+  template <std::integral... Sizes>                          \
+  Tensor name(int64_t first, Sizes... rest) const {          \
+    return name(Dims{first, static_cast<int64_t>(rest)...}); \
+  }
+  SPOOL_WITHOUT_BRACES(view)
+  SPOOL_WITHOUT_BRACES(reshape)
+  SPOOL_WITHOUT_BRACES(permute)
+  SPOOL_WITHOUT_BRACES(expand)
+  SPOOL_WITHOUT_BRACES(repeat)
+#undef SPOOL_WITHOUT_BRACES
+
+#define SPOOL_HABIT(name, advice)                       \
+  template <class... Arguments>                         \
+  auto name(const Arguments&...) const {                \
+    static_assert(detail::never<Arguments...>, advice); \
+    return *this;                                       \
+  }
+#include "spool/autograd/habits.def"
+#undef SPOOL_HABIT
+  /// @endcond
 
  private:
   friend struct detail::TensorImpl;
@@ -189,6 +241,20 @@ struct Borrowed {
   Borrowed(const Tensor& tensor) : pointer(&tensor) {}
   operator const Tensor&() const { return *pointer; }
   const Tensor* pointer;
+};
+
+class RowIterator {
+ public:
+  using value_type = Tensor;
+  using difference_type = int64_t;
+
+  Tensor operator*() const { return rows->select(0, at); }
+  RowIterator& operator++() { return ++at, *this; }
+  RowIterator operator++(int) { return {rows, at++}; }
+  bool operator==(const RowIterator&) const = default;
+
+  const Tensor* rows = nullptr;
+  int64_t at = 0;
 };
 
 }  // namespace detail
@@ -231,6 +297,27 @@ TensorDict clone(const TensorDict& tensors);
 /// `element_format` is a fmt specification for each element, such as ".2f".
 std::string to_string(const Tensor& tensor, std::string_view element_format = "");
 std::ostream& operator<<(std::ostream& out, const Tensor& tensor);
+
+inline detail::RowIterator Tensor::begin() const { return {this, 0}; }
+inline detail::RowIterator Tensor::end() const { return {this, size(0)}; }
+
+template <size_t N>
+std::array<int64_t, N> Tensor::shape() const {
+  require(dim() == N, "shape<{0}>: expected {0} dims, got shape {1}", N, shape());
+  std::array<int64_t, N> sizes{};
+  for (size_t i = 0; i < N; ++i) sizes[i] = shape()[i];
+  return sizes;
+}
+
+template <size_t N>
+std::array<Tensor, N> Tensor::chunk(int64_t dim) const {
+  std::vector<Tensor> pieces = chunk(N, dim);
+  require(pieces.size() == N, "chunk<{0}>: dim {1} of shape {2} gives {3} pieces, and not {0}", N,
+          dim, shape(), pieces.size());
+  std::array<Tensor, N> named;
+  for (size_t i = 0; i < N; ++i) named[i] = std::move(pieces[i]);
+  return named;
+}
 
 template <Element T>
 Values<T> Tensor::values() const {
@@ -282,3 +369,5 @@ struct fmt::formatter<spool::Tensor> {
   }
   std::string_view element_format;
 };
+
+#include "spool/autograd/index.hpp"

@@ -40,6 +40,8 @@ class PackedSequence {
   std::vector<int64_t> sorted_indices() const&& { return sorted_indices(); }
   std::vector<int64_t> unsorted_indices() const&& { return unsorted_indices(); }
 
+  /// The sequences at `indices`, in that order. They may repeat.
+  PackedSequence select(const std::vector<int64_t>& indices) const;
   /// The same sequences with other `[tokens, ...]` data.
   PackedSequence with_data(Tensor data) const;
   /// `with_data(f(data()))`.
@@ -81,6 +83,8 @@ class PaddedBatch {
   /// Bool, shaped like the first two dims, and true on real tokens.
   Tensor mask() const;
 
+  /// The sequences at `indices`, in that order and in this layout. They may repeat.
+  PaddedBatch select(const std::vector<int64_t>& indices) const;
   /// The same lengths and layout with other data, whose first two dims are the same.
   PaddedBatch with_data(Tensor data) const;
   /// Applies `f` to the real tokens alone, as `[tokens, ...]`. The result has 0 in the padding.

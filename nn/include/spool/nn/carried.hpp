@@ -48,7 +48,8 @@ class KeyValueCache {
   std::vector<Rows> own_, memory_;
 };
 
-/// `select` for the state of an RNN or GRU, which is a bare `[layers, batch, size]` tensor.
+/// `select` for a bare state: an RNN's or a GRU's `[layers, batch, size]`, or a cell's `[batch,
+/// size]`.
 Tensor select(const Tensor& state, const std::vector<int64_t>& indices);
 
 }  // namespace spool::nn

@@ -37,6 +37,8 @@ class Conv1d : public detail::SlidingLayer {
  public:
   Conv1d(int64_t in_channels, int64_t out_channels, int64_t kernel_size,
          const Conv1dOptions& options = {});
+  /// Uses these very tensors. `offsets` may be undefined.
+  Conv1d(Tensor filters, Tensor offsets, const Conv1dOptions& options);
   void visit(Visitor& v) override;
   PackedSequence forward(const PackedSequence& x) const override;
 
@@ -64,5 +66,13 @@ class Conv1d : public detail::SlidingLayer {
   int64_t zeros_before_;
   int64_t zeros_after_;
 };
+
+/// Conv1d with your own `[out_channels, in_channels / groups, kernel_size]` weight. The channels of
+/// `input` are its last dim.
+template <Input X>
+X conv1d(const X& input, const Tensor& weight, const Tensor& bias = {},
+         const Conv1dOptions& options = {}) {
+  return Conv1d(weight, bias, options)(input);
+}
 
 }  // namespace spool::nn

@@ -60,10 +60,10 @@ X map_sequences(const X& input, const F& f, const TimeOptions& options = {}) {
 /// A layer that treats each token alone. Write `forward`, and it takes every kind of input.
 class TokenLayer : public Module {
  public:
-  template <Input X>
+  Tensor operator()(const Tensor& input) const;
+  template <Batch X>
   X operator()(const X& input) const {
-    return map_tokens(input,
-                      [&](const Tensor& x) { return Batch<X> ? forward_tokens(x) : forward(x); });
+    return map_tokens(input, [&](const Tensor& x) { return forward_tokens(x); });
   }
 
   virtual Tensor forward(const Tensor& x) const = 0;
@@ -81,7 +81,7 @@ class SequenceLayer : public Module {
  public:
   template <Input X>
   X operator()(const X& input) const {
-    return map_sequences(input, [&](const PackedSequence& x) { return forward(x); },
+    return map_sequences(input, [&](const PackedSequence& x) { return named_forward(x); },
                          {options_.batch_first});
   }
 
@@ -93,6 +93,8 @@ class SequenceLayer : public Module {
   const TimeOptions& time_options() const { return options_; }
 
  private:
+  PackedSequence named_forward(const PackedSequence& x) const;
+
   TimeOptions options_;
 };
 

@@ -18,6 +18,13 @@ namespace detail {
 struct Members;
 }  // namespace detail
 
+/// A tensor that trains: `nn::Parameter scale{ones({8})};`. It shares the elements of `values`.
+class Parameter : public Tensor {
+ public:
+  Parameter() = default;
+  explicit Parameter(const Tensor& values) : Tensor(values.detach().requires_grad_()) {}
+};
+
 /// What a module names its members to. An undefined tensor or an empty optional is passed over.
 class Visitor {
  public:
@@ -52,6 +59,8 @@ class Visitor {
   void reach(std::string_view name, const Tensor& tensor, bool is_buffer);
 
   OnTensor on_tensor_;
+  /// Called before a module's members are visited, and again after them.
+  std::function<void(const std::string& name, Module& module, bool is_after)> on_module_;
   /// The mode to put each module in, if any.
   std::optional<bool> training_;
   std::string prefix_;
@@ -70,9 +79,9 @@ class Module {
   Module();
   Module(Module&& other) noexcept;
   Module& operator=(Module&& other) noexcept;
-  Module(const Module&) = delete;
+  Module(const Module&) = delete;  // pass it by reference, or make another and load_state_dict
   Module& operator=(const Module&) = delete;
-  virtual ~Module() = default;
+  virtual ~Module();
 
   /// Names each child, parameter and buffer. Everything below works by walking it.
   virtual void visit(Visitor& /*visitor*/) {}
@@ -81,6 +90,17 @@ class Module {
   std::vector<Tensor> parameters() const;
   std::vector<std::pair<std::string, Tensor>> named_parameters() const;
   std::vector<std::pair<std::string, Tensor>> named_buffers() const;
+  /// This module, as "", and each one inside it once. A parent comes before its children.
+  std::vector<std::pair<std::string, Module*>> named_modules();
+  /// Calls `f` on those of them that are a `Kind`, children first:
+  /// `model.apply<nn::Linear>([](nn::Linear& layer) { … })`.
+  template <std::derived_from<Module> Kind = Module, class F>
+  void apply(const F& f) {
+    static_assert(std::invocable<F, Kind&>, "name the kind of module: apply<nn::Linear>(f)");
+    for (const auto& [name, module] : modules(true)) {
+      if (auto* const found = dynamic_cast<Kind*>(module)) f(*found);
+    }
+  }
 
   /// Parameters and buffers under PyTorch's names. It shares their elements: `clone` keeps a copy.
   TensorDict state_dict() const;
@@ -103,14 +123,19 @@ class Module {
   double dropout_now(const char* layer, double p) const;
   /// Throws under `NoGrad` if no `visit` has ever reached this layer, since `eval()` cannot have.
   void require_visited(const char* layer) const;
+  /// In a `catch`, throws the error on with this member's name, unless an inner layer has named it.
+  [[noreturn]] void rethrow_with_name(const Error& error) const;
 
  private:
   friend class Visitor;
   friend struct detail::Members;
   void for_each_tensor(const Visitor::OnTensor& f) const;
+  std::vector<std::pair<std::string, Module*>> modules(bool children_first);
 
   bool training_ = true;
   bool visited_ = false;
+  /// The fullest name that a `visit` has given it.
+  std::string path_;
   /// Its thread's list of living modules points here.
   std::shared_ptr<Module*> self_;
 };

@@ -35,6 +35,25 @@ class LayerNorm : public TokenLayer {
   bool centered_;
 };
 
+struct FunctionalLayerNormOptions {
+  /// Each is `normalized_shape`, or undefined.
+  Tensor weight{};
+  Tensor bias{};
+  double eps = 1e-5;
+};
+Tensor layer_norm(const Tensor& x, const DimList& normalized_shape,
+                  const FunctionalLayerNormOptions& options = {});
+template <Batch X>
+X layer_norm(const X& batch, const DimList& normalized_shape,
+             const FunctionalLayerNormOptions& options = {}) {
+  return batch.map([&](const Tensor& tokens) {
+    require(tokens.dim() > std::ssize(normalized_shape),
+            "layer_norm: tokens of shape {} have fewer dims than {}", tokens.shape().from(1),
+            Dims(normalized_shape));
+    return layer_norm(tokens, normalized_shape, options);
+  });
+}
+
 struct RMSNormOptions {
   /// The dtype's epsilon unless set.
   std::optional<double> eps{};

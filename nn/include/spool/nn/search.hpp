@@ -6,7 +6,8 @@
 
 /// @file
 /// Continuing prompts token by token, with any model. Prompts are sequences of Int64 tokens, none
-/// of them empty. Results are in the prompts' order, and nothing is recorded on the tape.
+/// of them empty: a batch, a bare `[batch, steps]` tensor, or one `[steps]`. Results are in the
+/// prompts' order, and nothing is recorded on the tape.
 
 namespace spool::nn {
 
@@ -25,16 +26,29 @@ struct Hypothesis {
   std::vector<int64_t> tokens{};
   /// Of those and the end token, under the model itself: before temperature, top-k and top-p.
   double log_prob = 0;
-  /// What hypotheses are ranked by: `log_prob`, after any length penalty.
+  /// What hypotheses are ranked by: `log_prob`, after any penalties.
   double score = 0;
   /// Whether `max_new_tokens` stopped it before an end token did.
   bool truncated = false;
 };
 
+/// The tokens that end a sequence: none, `2`, or `{2, 7}`.
+struct EndTokens : std::vector<int64_t> {
+  EndTokens() = default;
+  EndTokens(int64_t token) : vector{token} {}
+  EndTokens(std::initializer_list<int64_t> tokens) : vector(tokens) {}
+  EndTokens(std::vector<int64_t> tokens) : vector(std::move(tokens)) {}
+  EndTokens(std::nullopt_t /*none*/) {}
+  EndTokens(const std::optional<int64_t>& token) : vector(token ? 1 : 0, token.value_or(0)) {}
+};
+
 struct GreedySearchOptions {
   /// The end token counts as one.
   int64_t max_new_tokens = 20;
-  std::optional<int64_t> eos_token_id{};
+  EndTokens eos_token_id{};
+  /// Above 1, it discourages each token that the sequence already has, its prompt included: a
+  /// positive logit is divided by it, and a negative one multiplied.
+  double repetition_penalty = 1;
 };
 
 /// Takes the likeliest token at each step.
@@ -43,13 +57,15 @@ std::vector<Hypothesis> greedy_search(const Stepper& model, const AnyInput& prom
 
 struct SampleSearchOptions {
   int64_t max_new_tokens = 20;
-  std::optional<int64_t> eos_token_id{};
+  EndTokens eos_token_id{};
   /// Divides the logits. 0 is greedy.
   double temperature = 1;
   /// Then keeps only this many of the likeliest tokens, unless it is 0.
   int64_t top_k = 0;
   /// Then keeps the fewest of the likeliest that have this share of the probability.
   double top_p = 1;
+  /// As in `greedy_search`, before all of those.
+  double repetition_penalty = 1;
 };
 
 /// Draws each token, from `current_generator()`.
@@ -58,11 +74,13 @@ std::vector<Hypothesis> sample_search(const Stepper& model, const AnyInput& prom
 
 struct BeamSearchOptions {
   int64_t max_new_tokens = 20;
-  std::optional<int64_t> eos_token_id{};
+  EndTokens eos_token_id{};
   int64_t num_beams = 4;
   /// A score is `log_prob / pow(length, length_penalty)`, where the end token counts.
   double length_penalty = 1;
   int64_t num_return_sequences = 1;
+  /// Multiplies the log-probability of each token that the sequence already has, in its score.
+  double repetition_penalty = 1;
 };
 
 /// Keeps each prompt's `num_beams` likeliest continuations at each step, and sets aside those that

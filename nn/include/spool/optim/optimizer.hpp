@@ -64,6 +64,8 @@ class Optimizer {
     int64_t step;
     /// In a group that takes `Rows`, the rows that `gradient` is for.
     Tensor rows{};
+    /// What a schedule has put in place of the group's momentum, or its first beta.
+    std::optional<double> momentum{};
 
     /// State tensor `i`, or an undefined one if the group keeps fewer.
     Tensor operator[](size_t i) const { return i < state.size() ? state[i] : Tensor{}; }
@@ -101,6 +103,7 @@ class Optimizer {
     std::function<void(const Update&)> update;
     Takes takes;
     std::map<std::string, std::string> settings;
+    std::optional<double> momentum{};
   };
 
   /// What a schedule and its optimizer know of each other.

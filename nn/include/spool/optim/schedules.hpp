@@ -27,6 +27,8 @@ class Schedule {
   ~Schedule() = default;
 
   Optimizer& optimizer() const { return *link_->optimizer; }
+  /// Replaces each group's momentum, or its first beta. Throws if one has neither.
+  void set_momentum(double momentum) const;
   /// Says whether this schedule holds rates that are not 0 at 0 for now.
   void set_warming_up(bool on) const { link_->warming_up = on; }
   /// Throws if there is no rate to scale. After the optimizer's load, `require_rates` does so,
@@ -67,10 +69,15 @@ class LRScheduler : public detail::Schedule {
   /// Also sets the optimizer's rates to what they were when the state was taken.
   void load_state_dict(const TensorDict& state);
 
+ protected:
+  /// From now on, the momentum after `steps` steps is `momentum(steps)`.
+  void cycle_momentum(std::function<double(int64_t steps)> momentum);
+
  private:
   void apply();
 
   std::function<double(double, int64_t)> rate_;
+  std::function<double(int64_t)> momentum_;
   std::vector<double> base_rates_;
   std::vector<double> last_rates_;
   int64_t steps_ = 0;
@@ -116,6 +123,28 @@ class LinearLR : public LRScheduler {
 class LambdaLR : public LRScheduler {
  public:
   LambdaLR(Optimizer& optimizer, std::function<double(int64_t steps)> factor);
+};
+
+enum class AnnealStrategy : uint8_t { Cos, Linear };
+
+struct OneCycleLROptions {
+  /// The share of the steps in which the rate climbs.
+  double pct_start = 0.3;
+  AnnealStrategy anneal_strategy = AnnealStrategy::Cos;
+  /// Whether the momentum, or Adam's first beta, falls as the rate climbs, and then climbs back.
+  bool cycle_momentum = true;
+  double base_momentum = 0.85;
+  double max_momentum = 0.95;
+  /// The rate starts at `max_lr / div_factor`, and ends at that over `final_div_factor`.
+  double div_factor = 25;
+  double final_div_factor = 1e4;
+};
+
+/// Up to `max_lr` and down again, in `total_steps` steps. It replaces every group's own rate.
+class OneCycleLR : public LRScheduler {
+ public:
+  OneCycleLR(Optimizer& optimizer, double max_lr, int64_t total_steps,
+             const OneCycleLROptions& options = {});
 };
 
 enum class Mode : uint8_t { Min, Max };

@@ -25,6 +25,7 @@ inline Tensor operator+(const Operand& a, const Operand& b) { return add(a, b); 
 inline Tensor operator-(const Operand& a, const Operand& b) { return sub(a, b); }
 inline Tensor operator*(const Operand& a, const Operand& b) { return mul(a, b); }
 inline Tensor operator/(const Operand& a, const Operand& b) { return div(a, b); }
+inline Tensor operator%(const Operand& a, const Operand& b) { return remainder(a, b); }
 inline Tensor operator-(const Tensor& x) { return neg(x); }
 
 /// @name Compound assignment
@@ -36,6 +37,15 @@ Tensor& operator+=(Tensor& a, const Operand& b);
 Tensor& operator-=(Tensor& a, const Operand& b);
 Tensor& operator*=(Tensor& a, const Operand& b);
 Tensor& operator/=(Tensor& a, const Operand& b);
+/// @}
+
+/// @name Compound assignment to a part
+/// `x[…] += b` is `x[…] = x[…] + b`. Any other view, such as `w.grad()`, is written as above.
+/// @{
+void operator+=(Tensor&& part, const Operand& b);
+void operator-=(Tensor&& part, const Operand& b);
+void operator*=(Tensor&& part, const Operand& b);
+void operator/=(Tensor&& part, const Operand& b);
 /// @}
 
 }  // namespace spool

@@ -37,6 +37,17 @@ Tensor flip(const Tensor& x, const DimList& dims);
 /// Int64 `[..., num_classes]`. With -1, there is one class more than the largest index.
 Tensor one_hot(const Tensor& index, int64_t num_classes = -1);
 
+struct BincountOptions {
+  /// One for each index, to add up in place of 1.
+  Tensor weights{};
+  int64_t minlength = 0;
+};
+/// How often each of 0, 1, … occurs in a 1-dim `index`.
+Tensor bincount(const Tensor& index, const BincountOptions& options = {});
+
+/// A vector as the diagonal of a matrix, or a copy of a matrix's diagonal. `diagonal` moves it up.
+Tensor diag(const Tensor& x, int64_t diagonal = 0);
+
 /// `ids` of any shape to rows of `weight`: `[..., features]`. Row `padding_idx` gets no gradient.
 Tensor embedding(const Tensor& ids, const Tensor& weight, std::optional<int64_t> padding_idx = {});
 

@@ -5,8 +5,8 @@
 #include "spool/autograd/ops/operand.hpp"
 
 /// @file
-/// Elementwise functions. Integer inputs give Float32, except to `abs`, `sign`, `floor`, `round`,
-/// `pow` and `clamp`.
+/// Elementwise functions. Integer inputs give Float32, except to `abs`, `sign`, `floor`, `ceil`,
+/// `round`, `pow` and `clamp`.
 
 namespace spool {
 
@@ -19,6 +19,7 @@ Tensor abs(const Tensor& x);
 /// -1, 0 or 1, and 0 for NaN.
 Tensor sign(const Tensor& x);
 Tensor floor(const Tensor& x);
+Tensor ceil(const Tensor& x);
 /// Halves go to the even neighbour.
 Tensor round(const Tensor& x);
 /// Broadcasts and promotes as `*` does.

@@ -35,6 +35,11 @@ struct SortOptions {
 };
 /// Equal elements keep their order.
 ValuesAndIndices sort(const Tensor& x, int64_t dim = -1, const SortOptions& options = {});
+inline Tensor argsort(const Tensor& x, int64_t dim = -1, const SortOptions& options = {}) {
+  return sort(x, dim, options).indices;
+}
+/// The distinct elements, in ascending order and with no gradient.
+Tensor unique(const Tensor& x);
 
 struct TopkOptions {
   bool largest = true;
@@ -56,6 +61,8 @@ template <detail::NotADim T>
 void argmin(const Tensor& x, T dim, const ReduceOptions& options = {}) = delete;
 template <detail::NotADim T>
 void sort(const Tensor& x, T dim, const SortOptions& options = {}) = delete;
+template <detail::NotADim T>
+void argsort(const Tensor& x, T dim, const SortOptions& options = {}) = delete;
 template <detail::NotADim T>
 void topk(const Tensor& x, int64_t k, T dim, const TopkOptions& options = {}) = delete;
 /// @}

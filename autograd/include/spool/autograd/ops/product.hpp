@@ -11,6 +11,9 @@ namespace spool {
 /// a column, and that dim is dropped from the result.
 Tensor matmul(const Tensor& a, const Tensor& b);
 
+/// `matmul`, for `[batch, n, k]` and `[batch, k, m]` only.
+Tensor bmm(const Tensor& a, const Tensor& b);
+
 /// `x weightᵀ + bias`, from `[..., in]` to `[..., out]`. `bias` may be undefined.
 Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias = {});
 
