@@ -1,4 +1,6 @@
 // Tuning and running a pretrained BERT, against transformers and ONNX Runtime.
+#include <thread>
+
 #include "benchmarks.hpp"
 #include "process.hpp"
 #include "timing.hpp"
@@ -10,7 +12,7 @@ namespace {
 constexpr int64_t tag_count = 17;
 
 /// The treebank's sentences as pieces, in a random order.
-std::vector<Tensor> draw_pieces(const data::WordPiece& tokenizer, const std::string& folder,
+std::vector<Tensor> draw_pieces(const data::Tokenizer& tokenizer, const std::string& folder,
                                 int64_t count) {
   const std::string path = folder + "/ud-ewt/en_ewt-ud-dev.conllu";
   std::ifstream input = data::open_file(path);
@@ -97,6 +99,22 @@ void bert(const Options& options) {
   print_against(
       "one sentence", [&] { return run(sentences, 32); }, peer, {"onnx 1"}, options.rounds);
   print_against("32 sentences", [&] { return run(batches, 4); }, peer, {"onnx 32"}, options.rounds);
+
+  const auto serve = [&](int threads) {
+    return seconds([&] {
+      std::vector<std::jthread> workers(threads);
+      for (std::jthread& worker : workers) {
+        worker = std::jthread([&] {
+          const NoGrad own_guard;
+          for (const Tensor& ids : sentences) model->bert(ids);
+        });
+      }
+    });
+  };
+  const auto times =
+      in_turns({[&] { return serve(1); }, [&] { return serve(2) / 2; }}, options.rounds);
+  fmt::print("two threads answer {:.2f} times as many requests as one\n",
+             (times[0] / times[1]).median());
 }
 
 }  // namespace bench

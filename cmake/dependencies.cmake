@@ -6,6 +6,7 @@ if(PKG_CONFIG_FOUND)
   pkg_check_modules(spool_utf8proc QUIET IMPORTED_TARGET libutf8proc)
   pkg_check_modules(spool_zlib QUIET IMPORTED_TARGET zlib)
   pkg_check_modules(spool_libzip QUIET IMPORTED_TARGET libzip>=1.7)
+  pkg_check_modules(spool_pcre2 QUIET IMPORTED_TARGET libpcre2-8) # only for pretrained models
 endif()
 
 # libcsv is LGPL, so it is linked dynamically. It has no package file.

@@ -12,12 +12,13 @@ void habits(Tensor x, nn::Linear& layer) {
   x.masked_fill_(x > 0, 1);
   x[0.5];
   nn::Linear copy = layer;
+  nn::Sequential<> chain{layer};
   layer.apply([](nn::Linear&) {});
 }
 END
 ) || true
 for hint in 'error: .*comma' 'error: .*to_vector' 'error: .*x\[mask\] = value' 'an index is an integer' \
-  'pass it by reference' 'error: .*apply<nn::Linear>'; do
+  'pass it by reference' 'error: .*std::move' 'error: .*apply<nn::Linear>'; do
   grep -q "$hint" <<<"$errors" || { echo "no \"$hint\" in: $errors" && status=1; }
 done
 exit "$status"

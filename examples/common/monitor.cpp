@@ -9,6 +9,13 @@ namespace examples {
 
 using namespace spool;
 
+void require_finite(const nn::Module& model) {
+  for (const auto& [name, weight] : model.state_dict()) {
+    require(all(isfinite(weight)).item<bool>(),
+            "training diverged: {} is not finite, so nothing was saved; try a lower --lr", name);
+  }
+}
+
 void require_not_diverged(double norm) {
   require(std::isfinite(norm), "training diverged: the gradients' norm is {}; try a lower --lr",
           norm);

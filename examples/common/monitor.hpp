@@ -10,6 +10,9 @@ namespace examples {
 /// Throws, with advice for the command line, unless the gradients' norm is finite.
 void require_not_diverged(double norm);
 
+/// The same for the weights.
+void require_finite(const spool::nn::Module& model);
+
 /// The bookkeeping around a training loop: progress, the logs, checkpoints, Ctrl-C and the report.
 class Monitor {
  public:

@@ -1,6 +1,9 @@
 #include "finetune/apply.hpp"
 
+#include <fmt/ranges.h>
+
 #include <iostream>
+#include <nlohmann/json.hpp>
 
 #include "common/outputs.hpp"
 #include "common/predictions.hpp"
@@ -9,58 +12,85 @@
 namespace finetune {
 namespace {
 
-/// These play no part in a tuned model's answers.
-bool is_left_from_pretraining(const std::string& weight) {
-  return weight.find("pooler.") != std::string::npos || weight.starts_with("cls.") ||
-         weight.starts_with("vocab_");
+/// Calls `answer` on each text, or with none, on each line of standard input.
+void for_each_text(const TextOptions& options,
+                   const std::function<void(const std::string&)>& answer) {
+  for (const std::string& text : options.texts) answer(text);
+  if (!options.texts.empty()) return;
+  examples::require_not_standard_output("/dev/stdin");
+  data::LineReader reader(std::cin, "standard input");
+  while (const auto line = reader.next()) answer(*line);
 }
 
-template <class Model>
-Model tuned(const data::Pretrained& folder, const std::string& path, const char* task) {
-  constexpr bool tags = std::same_as<Model, nn::BertForTokenClassification>;
-  require(folder.head == (tags ? data::Pretrained::Head::Token : data::Pretrained::Head::Sequence),
-          "{} has no head to {} with; train --task {} gives it one", path, task, task);
-  require(folder.config.labels.size() > 1, "{} gives one score, and not a choice of labels", path);
-  Model model(folder.config);
-  const auto [missing, unused] = folder.load(model);
-  for (const std::string& name : missing) fail("{} has no {}", path, name);
-  for (const std::string& name : unused) {
-    require(is_left_from_pretraining(name),
-            "{} has the weight {}, which spool cannot use, so its answers would not be the model's",
-            path, name);
-  }
-  return model;
+void print_line(const std::string& line) {
+  fmt::print("{}\n", line);
+  examples::flush_output();
 }
 
 }  // namespace
 
+void tokenize(const TextOptions& options) {
+  const data::Tokenizer tokenizer(options.model);
+  for_each_text(options, [&](const std::string& text) {
+    print_line(examples::json_line({{"text", text}, {"ids", tokenizer.encode(text).ids}}));
+  });
+}
+
+void embed(const TextOptions& options) {
+  const data::SentenceEncoder encoder(options.model);
+  for_each_text(options, [&](const std::string& text) {
+    const auto embedding = encoder.encode({text}).to_vector<float>();
+    const bool is_cut = encoder.pieces(text).dropped > 0;
+    if (is_cut)
+      examples::note(
+          fmt::format("a text was cut to the model's {} positions", encoder.max_length()));
+    print_line(options.json ? examples::json_line(
+                                  {{"text", text}, {"embedding", embedding}, {"truncated", is_cut}})
+                            : fmt::to_string(fmt::join(embedding, " ")));
+  });
+}
+
+void entities(const TextOptions& options) {
+  const data::EntityFinder finder(options.model);
+  for_each_text(options, [&](const std::string& text) {
+    nlohmann::ordered_json found = nlohmann::ordered_json::array();
+    std::string line;
+    for (const auto& [start, end, label, probability] : finder.find(text)) {
+      const std::string words = text.substr(start, end - start);
+      found.push_back({{"start", start},
+                       {"end", end},
+                       {"label", label},
+                       {"probability", probability},
+                       {"text", words}});
+      line += fmt::format("{}{} ({} {:.1f}%)", line.empty() ? "" : "  ", words, label,
+                          100 * probability);
+    }
+    print_line(options.json ? examples::json_line({{"text", text}, {"entities", found}})
+                            : data::printable(line));
+  });
+}
+
 void predict(const PredictOptions& options) {
   const NoGrad guard;
   const data::Pretrained folder(options.model);
-  const auto model = tuned<nn::BertForSequenceClassification>(folder, options.model, "classify");
+  const auto model = folder.open<nn::BertForSequenceClassification>();
   TextEncoder encode(folder);
   const examples::PredictionPrinter printer{"text", folder.config.labels, options.top,
                                             options.json};
-  const auto answer = [&](const std::string& text) {
+  for_each_text(options, [&](const std::string& text) {
     if (data::trim(text).empty()) return printer.print_no_guess("", "");
     const Tensor ids = encode(text);
     if (all(slice(ids, 0, 1, -1) == folder.tokenizer.unknown_id()))
       return printer.print_no_guess(text, "the model knows none of these words");
     printer.print(text, model(nn::pack_sequence({ids})), encode.was_last_cut());
-  };
-  for (const std::string& text : options.texts) answer(text);
-  if (options.texts.empty()) {
-    examples::require_not_standard_output("/dev/stdin");
-    data::LineReader reader(std::cin, "standard input");
-    while (const auto line = reader.next()) answer(*line);
-  }
+  });
   encode.report_cuts();
 }
 
 void tag(const TagOptions& options) {
   const NoGrad guard;
   const data::Pretrained folder(options.model);
-  const auto model = tuned<nn::BertForTokenClassification>(folder, options.model, "tag");
+  const auto model = folder.open<nn::BertForTokenClassification>();
   const auto tags_of = [&](const examples::Sentence& sentence) {
     std::vector<std::string> tags;
     for (const Window& window : windows_of(sentence, folder)) {

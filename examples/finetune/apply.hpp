@@ -5,11 +5,18 @@
 // Running a tuned folder, whether spool or transformers wrote it.
 namespace finetune {
 
-struct PredictOptions {
+struct TextOptions {
   std::string model;
-  int64_t top = 3;
   bool json = false;
   std::vector<std::string> texts;
+};
+
+void tokenize(const TextOptions& options);
+void embed(const TextOptions& options);
+void entities(const TextOptions& options);
+
+struct PredictOptions : TextOptions {
+  int64_t top = 3;
 };
 
 void predict(const PredictOptions& options);

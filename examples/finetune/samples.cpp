@@ -23,8 +23,10 @@ std::vector<Window> windows_of(const examples::Sentence& sentence, const data::P
   const std::vector<int64_t> frame = folder.tokenizer.encode("").ids;
   std::vector<Window> windows;
   for (const data::TaggedWord& word : sentence) {
-    const std::vector<int64_t> framed = folder.tokenizer.encode(word.form, {positions}).ids;
-    std::vector<int64_t> pieces(framed.begin() + 1, framed.end() - 1);
+    std::vector<int64_t> pieces =
+        folder.tokenizer
+            .encode_words({word.form}, {.max_length = positions - 2, .add_special_tokens = false})
+            .ids;
     if (pieces.empty()) pieces.push_back(folder.tokenizer.unknown_id());  // it still needs a tag
     if (windows.empty() || std::ssize(windows.back().ids) + std::ssize(pieces) > positions)
       windows.push_back({frame, {}});

@@ -5,18 +5,15 @@
 #include <set>
 
 #include "common/digest.hpp"
-#include "common/model_file.hpp"
 #include "common/monitor.hpp"
 #include "common/scores.hpp"
+#include "finetune/head.hpp"
 #include "finetune/samples.hpp"
 
 namespace finetune {
 namespace {
 
 constexpr int64_t no_label = -100;
-
-/// The ids, and one label, or one for each piece.
-using Sample = std::pair<Tensor, Tensor>;
 
 struct Corpus {
   std::vector<Sample> train;
@@ -159,7 +156,8 @@ std::vector<std::string> inputs_of(const TrainOptions& options) {
   return inputs;
 }
 
-/// MiniLM does best near 2e-4, and BERT-base, with 8 times its weights, near an eighth of that.
+/// MiniLM tags best near 2e-4, and BERT-base, with 8 times its weights, near an eighth of that. A
+/// classifier, whose head starts out fitted, needs half.
 double rate_for(const nn::BertConfig& config) {
   const double width = static_cast<double>(config.hidden_size) / 384;
   const double depth = static_cast<double>(config.num_hidden_layers) / 6;
@@ -171,6 +169,9 @@ void tune(const TrainOptions& options, const data::Pretrained& folder, const Cor
   const examples::TrainingOptions& run = options.run;
   Model model(corpus.config);
   const auto [fresh, unused] = folder.load(model);
+  if constexpr (std::same_as<Model, nn::BertForSequenceClassification>) {
+    if (!fresh.empty() && !run.resumes) fit_head(model, corpus.train);
+  }
   model.train();
   if (!fresh.empty()) fmt::print("new: {}\n", fmt::join(fresh, ", "));
   if (!unused.empty())
@@ -233,7 +234,7 @@ void train(TrainOptions& options) {
   if (run.lr < 0)
     run.lr = run.resumed_settings.contains("--lr")
                  ? std::strtod(run.resumed_settings.at("--lr").c_str(), nullptr)
-                 : rate_for(folder.config);
+                 : rate_for(folder.config) / (options.task == "classify" ? 2 : 1);
   if (options.task == "tag")
     return tune<nn::BertForTokenClassification>(options, folder, read_sentences(options, folder));
   tune<nn::BertForSequenceClassification>(options, folder, read_texts(options, folder));

@@ -31,7 +31,8 @@ void train_across(const mpi::World& world, TrainOptions& options) {
   const examples::Ranks ranks(world);
   options.run.apply({options.text}, ranks);
   Corpus corpus;
-  examples::reading(options.text, [&] { corpus = read_corpus(options.text, options.held_out); });
+  examples::reading(options.text,
+                    [&] { corpus = read_corpus(options.text, options.held_out, options.pieces); });
   ranks.require_same({options.settings(corpus), options.run.settings()});
   LanguageModel model(corpus.alphabet.size(), options.design);
   if (world.is_root()) print_counts(corpus);

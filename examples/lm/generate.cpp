@@ -13,14 +13,17 @@ constexpr int64_t sequences_at_once = 64;
 /// As it was typed, and as the model reads it.
 using Prompt = std::pair<std::string, Tensor>;
 
-Prompt encode_prompt(const std::string& text, const std::string& place,
-                     const data::Vocabulary& alphabet) {
+Prompt encode_prompt(const std::string& text, const std::string& place, const Alphabet& alphabet) {
   require(text.find_first_of("\r\n") == std::string::npos,
           "{} holds a line break, but the model writes single lines", place);
+  const std::vector<std::string> characters = characters_of(text, place);
+  if (alphabet.pieces)
+    return {text,
+            pad(tensor(alphabet.pieces->encode(data::normalize(text)).ids), {1, 0}, {boundary})};
   std::vector<int64_t> ids{boundary};
-  for (const std::string& character : characters_of(text, place)) {
-    if (alphabet.contains(character)) {
-      ids.push_back(alphabet.id(character));
+  for (const std::string& character : characters) {
+    if (alphabet.characters.contains(character)) {
+      ids.push_back(alphabet.characters.id(character));
     } else {
       examples::note(fmt::format("{}: the model passes over \"{}\", which it has never seen", place,
                                  character));
@@ -87,8 +90,7 @@ void generate(const GenerateOptions& options) {
     const auto found = continuations(saved.model, ids, options);
     for (size_t i = 0; i < found.size(); ++i) {
       for (const nn::Hypothesis& continuation : found[i]) {
-        std::string line = texts[i];
-        for (const int64_t id : continuation.tokens) line += saved.alphabet.token(id);
+        const std::string line = texts[i] + saved.alphabet.decode(continuation.tokens);
         const nlohmann::ordered_json object{
             {"prompt", texts[i]}, {"text", line}, {"truncated", continuation.truncated}};
         fmt::print("{}\n", options.json ? examples::json_line(object) : data::printable(line));

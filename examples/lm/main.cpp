@@ -3,7 +3,8 @@
 #include "lm/train.hpp"
 
 int main(int argc, char** argv) {
-  examples::Program program("spool-lm", "Models lines of text, character by character.");
+  examples::Program program("spool-lm",
+                            "Models lines of text, by characters or by byte-pair pieces.");
 
   lm::TrainOptions train;
   train.add_to(program.command("train", "Train a model and save it", [&] { lm::train(train); }));
@@ -18,7 +19,7 @@ int main(int argc, char** argv) {
       .number("--beams", generate.beams, 1, 1000, "Search for the likeliest line, and do not draw")
       .number("--count", generate.count, 1, 1'000'000, "Lines for each prompt")
       .number("--max-length", generate.max_length, 1, lm::max_line_characters,
-              "The most characters to add")
+              "The most characters or pieces to add")
       .number("--seed", generate.seed, 0, INT64_MAX, "Decides every random draw")
       .flag("--json", generate.json, "Print each line as JSON, with its prompt")
       .texts("PROMPT", generate.prompts, "How a line starts. Default: with nothing");

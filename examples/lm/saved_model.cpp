@@ -1,26 +1,29 @@
 #include "lm/saved_model.hpp"
 
-#include "common/model_file.hpp"
-
 namespace lm {
 namespace {
 
-const examples::ModelFormat format{"spool-lm", 1};
+const data::ModelFormat format{"spool-lm", 2};  // 1 has no pieces
 
 }  // namespace
 
-void save(const std::string& path, const LanguageModel& model, const data::Vocabulary& alphabet,
+void save(const std::string& path, const LanguageModel& model, const Alphabet& alphabet,
           const Design& design) {
-  examples::save_model(path, format, model,
-                       {{"vocabulary", examples::tokens_json(alphabet)},
-                        {"mixer", design.mixer},
-                        {"width", std::to_string(design.width)},
-                        {"layers", std::to_string(design.layers)}});
+  using Setting = std::pair<std::string, data::ModelSetting>;
+  data::save_model(path, model,
+                   {alphabet.pieces ? Setting("tokenizer", alphabet.pieces->to_json())
+                                    : Setting("vocabulary", alphabet.characters.tokens()),
+                    {"mixer", design.mixer},
+                    {"width", design.width},
+                    {"layers", design.layers}},
+                   format);
 }
 
 SavedModel load(const std::string& path) {
-  const examples::ModelFile file(path, format);
-  const data::Vocabulary alphabet = file.vocabulary("vocabulary");
+  const data::ModelFile file(path, format);
+  const Alphabet alphabet =
+      file.has("tokenizer") ? Alphabet{.pieces = data::Tokenizer::from_json(file.text("tokenizer"))}
+                            : Alphabet{file.vocabulary("vocabulary")};
   const Design design{file.choice("mixer", mixer_names), file.number("width", 1, max_width),
                       file.number("layers", 1, max_layers)};
   file.require_weight("embed.weight", {alphabet.size(), design.width});

@@ -6,11 +6,11 @@ namespace lm {
 
 /// All that it takes to write lines. docs/formats.md describes the file.
 struct SavedModel {
-  data::Vocabulary alphabet;
+  Alphabet alphabet;
   LanguageModel model;
 };
 
-void save(const std::string& path, const LanguageModel& model, const data::Vocabulary& alphabet,
+void save(const std::string& path, const LanguageModel& model, const Alphabet& alphabet,
           const Design& design);
 SavedModel load(const std::string& path);
 

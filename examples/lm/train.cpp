@@ -7,7 +7,7 @@
 namespace lm {
 namespace {
 
-/// Over every character and each line's end. It is NaN if there are no lines.
+/// Over every character or piece, and each line's end. It is NaN if there are no lines.
 double perplexity(LanguageModel& model, const std::vector<Sample>& lines, int64_t batch_size) {
   const NoGrad guard;
   model.eval();
@@ -27,6 +27,8 @@ double perplexity(LanguageModel& model, const std::vector<Sample>& lines, int64_
 void TrainOptions::add_to(examples::Command command) {
   command.required("--text", text, "A file of lines to learn from")
       .real("--held-out", held_out, 0, 0.9, "The share of lines to score on, and not train on")
+      .number("--pieces", pieces, 257, 500'000,
+              "Learn this many byte-pair pieces, to read in place of characters")
       .choice("--mixer", design.mixer, mixer_names, "What looks back along the line")
       .number("--width", design.width, 1, max_width, "Features of each character")
       .number("--layers", design.layers, 1, max_layers, "Blocks, each with a mixer")
@@ -35,18 +37,21 @@ void TrainOptions::add_to(examples::Command command) {
 }
 
 data::Metadata TrainOptions::settings(const Corpus& corpus) const {
-  return {{"program", "spool-lm"},
-          {"the text's digest", corpus.digest},
-          {"--held-out", fmt::format("{}", held_out)},
-          {"--mixer", design.mixer},
-          {"--width", std::to_string(design.width)},
-          {"--layers", std::to_string(design.layers)},
-          {"--dropout", fmt::format("{}", design.dropout)}};
+  data::Metadata all{{"program", "spool-lm"},
+                     {"the text's digest", corpus.digest},
+                     {"--held-out", fmt::format("{}", held_out)},
+                     {"--mixer", design.mixer},
+                     {"--width", std::to_string(design.width)},
+                     {"--layers", std::to_string(design.layers)},
+                     {"--dropout", fmt::format("{}", design.dropout)}};
+  if (pieces > 0) all["--pieces"] = std::to_string(pieces);
+  return all;
 }
 
 void print_counts(const Corpus& corpus) {
-  fmt::print("{} lines to train on, {} held out, {} distinct characters\n", corpus.train.size(),
-             corpus.held_out.size(), corpus.alphabet.size() - 1);
+  fmt::print("{} lines to train on, {} held out, {} distinct {}\n", corpus.train.size(),
+             corpus.held_out.size(), corpus.alphabet.size() - 1,
+             corpus.alphabet.pieces ? "pieces" : "characters");
 }
 
 void finish(const TrainOptions& options, const LanguageModel& model, const Corpus& corpus,
@@ -62,7 +67,8 @@ void finish(const TrainOptions& options, const LanguageModel& model, const Corpu
 void train(TrainOptions& options) {
   options.run.apply({options.text});
   Corpus corpus;
-  examples::reading(options.text, [&] { corpus = read_corpus(options.text, options.held_out); });
+  examples::reading(options.text,
+                    [&] { corpus = read_corpus(options.text, options.held_out, options.pieces); });
   LanguageModel model(corpus.alphabet.size(), options.design);
   print_counts(corpus);
 

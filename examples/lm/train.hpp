@@ -8,6 +8,7 @@ namespace lm {
 struct TrainOptions {
   std::string text;
   double held_out = 0.1;
+  int64_t pieces = 0;
   Design design;
   examples::TrainingOptions run{.out = "lm.safetensors", .epochs = 10, .lr = 5e-3};
 

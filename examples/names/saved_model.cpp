@@ -1,29 +1,28 @@
 #include "names/saved_model.hpp"
 
-#include "common/model_file.hpp"
-
 namespace names {
 namespace {
 
-const examples::ModelFormat format{"spool-names", 2};  // 1 has no max-pooling
+const data::ModelFormat format{"spool-names", 2};  // 1 has no max-pooling
 
 }  // namespace
 
 void save(const std::string& path, const Classifier& classifier, const Design& design,
           const Split& split) {
-  examples::save_model(path, format, classifier,
-                       {{"vocabulary", examples::tokens_json(split.alphabet)},
-                        {"labels", examples::tokens_json(split.languages)},
-                        {"cell", design.cell},
-                        {"embedding_size", std::to_string(design.embedding)},
-                        {"hidden_size", std::to_string(design.hidden)},
-                        {"layers", std::to_string(design.layers)},
-                        {"bidirectional", design.bidirectional ? "true" : "false"},
-                        {"max_pool", design.max_pool ? "true" : "false"}});
+  data::save_model(path, classifier,
+                   {{"vocabulary", split.alphabet.tokens()},
+                    {"labels", split.languages.tokens()},
+                    {"cell", design.cell},
+                    {"embedding_size", design.embedding},
+                    {"hidden_size", design.hidden},
+                    {"layers", design.layers},
+                    {"bidirectional", design.bidirectional},
+                    {"max_pool", design.max_pool}},
+                   format);
 }
 
 SavedModel load(const std::string& path) {
-  const examples::ModelFile file(path, format);
+  const data::ModelFile file(path, format);
   const data::Vocabulary alphabet = file.vocabulary("vocabulary", alphabet_options);
   const data::Vocabulary languages = file.vocabulary("labels");
   const Design design{.cell = file.choice("cell", cell_names),

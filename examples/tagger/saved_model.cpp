@@ -1,26 +1,25 @@
 #include "tagger/saved_model.hpp"
 
-#include "common/model_file.hpp"
-
 namespace tagger {
 namespace {
 
-const examples::ModelFormat format{"spool-tagger", 1};
+const data::ModelFormat format{"spool-tagger", 1};
 
 }  // namespace
 
 void save(const std::string& path, const Tagger& tagger, const Lexicon& lexicon,
           const Design& design) {
-  examples::save_model(path, format, tagger,
-                       {{"words", examples::tokens_json(lexicon.words)},
-                        {"letters", examples::tokens_json(lexicon.letters)},
-                        {"labels", examples::tokens_json(lexicon.tags)},
-                        {"encoder", design.encoder},
-                        {"crf", design.crf ? "true" : "false"}});
+  data::save_model(path, tagger,
+                   {{"words", lexicon.words.tokens()},
+                    {"letters", lexicon.letters.tokens()},
+                    {"labels", lexicon.tags.tokens()},
+                    {"encoder", design.encoder},
+                    {"crf", design.crf}},
+                   format);
 }
 
 SavedModel load(const std::string& path) {
-  const examples::ModelFile file(path, format);
+  const data::ModelFile file(path, format);
   const Lexicon lexicon{file.vocabulary("words", with_unknown),
                         file.vocabulary("letters", with_unknown), file.vocabulary("labels")};
   const Design design{file.choice("encoder", encoder_names), file.flag("crf")};

@@ -66,15 +66,17 @@ TEST_CASE("random index expressions read and write as PyTorch's do, with gradien
     const Expression expression(ints(stored.at(fmt::format("{}/index", i))));
     const Tensor expected = stored.at(std::to_string(i));
     const Tensors in = expression.inputs();
+    const Tensors y = expression.outputs(in, as_it_is);
+    CHECK(y[0].shape() == expression.shape);
+    CHECK_CLOSE(values_and_gradients(y, in), expected, 1e-6);
+    const auto run = [&](auto layout) { return expression.outputs(in, layout); };
+    CHECK_CLOSE(values_and_gradients(batched(std::vector(2, &as_it_is), run)[1], in), expected,
+                1e-6);
+    CHECK_CLOSE(column_major(in[0]).index(expression.indices), y[0]);
     for (const auto layout : {as_it_is, column_major}) {
-      const Tensors y = expression.outputs(in, layout);
-      CHECK(y[0].shape() == expression.shape);
-      CHECK_CLOSE(values_and_gradients(y, in), expected, 1e-6);
-      const auto run = [&](int /*sample*/) { return expression.outputs(in, layout); };
-      CHECK_CLOSE(values_and_gradients(batched(std::vector{0, 1}, run)[1], in), expected, 1e-6);
       const NoGrad guard;
-      CHECK_CLOSE(flat(run(0)), flat(y));
-      CHECK_CLOSE(flat(batched(std::vector{0, 1}, run)[1]), flat(y));
+      CHECK_CLOSE(flat(run(layout)), flat(y));
+      CHECK_CLOSE(flat(batched(std::vector(2, layout), run)[1]), flat(y));
     }
     if (i % 10 != 0) continue;
     const TensorFunction cubes = [&](const Tensors& x) {
@@ -135,7 +137,7 @@ TEST_CASE("a write that the tape cannot record is refused, and changes nothing")
   {
     const Tensor row = x[0];
     CHECK_REFUSED("push_back and stack", x[1] = w);
-    CHECK_REFUSED("another tensor shares", row[0] = w[0]);
+    CHECK_REFUSED("another view", row[0] = w[0]);
   }
   CHECK_REFUSED("statement of its own", x[1] = x[0] + w);
   CHECK_REFUSED("does not broadcast", x[0] = leaf({3}));
@@ -143,6 +145,11 @@ TEST_CASE("a write that the tape cannot record is refused, and changes nothing")
   const Tensor h = tanh(w);
   CHECK_REFUSED("saved its elements", h[0] = 0);
   CHECK_REFUSED("expanded", zeros({1}, f64).expand(2, 2)[{Slice(), 0}] = 1);
+  const Tensor turned = zeros({2, 2}, f64).t();
+  CHECK_REFUSED("contiguous()", turned[0] = w);
+  const Tensor picked = x[tensor({0})];
+  CHECK_REFUSED("two things", picked.contiguous() += 5);
+  CHECK_REFUSED("other temporary", picked.contiguous() = 5);
   CHECK_REFUSED("set_grad", x.t() = x);
   CHECK_REFUSED("would be lost", (x + 1) += 1);
   CHECK((equal(x, zeros_like(x)) && !x.requires_grad()));

@@ -196,7 +196,7 @@ const std::map<std::string, std::string> refusals_of_empty{
     {"min", "min: dim 0 of shape [0, 4] is empty"},
     {"amax", "max: dim 0 of shape [0, 2, 2] is empty"},
     {"min dim", "min: dim 0 of shape [0, 4] is empty"},
-    {"select", "index -1 is out of range for dim 0 of shape [0, 4]"},
+    {"select", "index -1 is out of range for size 0, in shape [0, 4]"},
     {"gather", "gather: an index of shape [2, 2] is larger than shape [0, 4]"},
     {"scatter_add", "scatter_add: expected a Float64 source that covers the index's shape [2, 2]"},
     {"embedding", "embedding: index 2 is out of range for size 0"},

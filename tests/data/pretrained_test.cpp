@@ -2,17 +2,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <fstream>
-#include <nlohmann/json.hpp>
-#include <spool/data.hpp>
-
-#include "support.hpp"
+#include "folders.hpp"
 
 namespace {
-
-namespace fs = std::filesystem;
-
-fs::path stored(const std::string& name) { return fs::path(SPOOL_REFERENCE_DIR) / name; }
 
 std::vector<std::string> texts_in(const TensorDict& expected) {
   std::vector<std::string> texts;
@@ -23,7 +15,7 @@ std::vector<std::string> texts_in(const TensorDict& expected) {
   return texts;
 }
 
-void check_tokenizer(const data::WordPiece& tokenizer, const std::string& name) {
+void check_tokenizer(const data::Tokenizer& tokenizer, const std::string& name) {
   const TensorDict expected = reference("bert");
   const std::vector<std::string> texts = texts_in(expected);
   int number = 0;
@@ -73,54 +65,12 @@ void check_model(const std::string& name) {
   CHECK((again.head == folder.head && again.config.labels == folder.config.labels));
 }
 
-nlohmann::json json_in(const fs::path& path) { return nlohmann::json::parse(std::ifstream(path)); }
-
-std::string repeated(const std::string& text, int times) {
-  std::string all;
-  while (times-- > 0) all += text;
-  return all;
-}
-
-/// A copy of a tiny folder to spoil.
-struct Copy : TemporaryFolder {
-  explicit Copy(const std::string& name = "tiny-bert") { fs::copy(stored(name), path); }
-
-  void replace(const std::string& file, const std::string& old, const std::string& with) const {
-    std::string text;
-    std::getline(std::ifstream(path / file), text, '\0');
-    text.replace(text.find(old), old.size(), with);
-    data::write_file(path / file, {text});
-  }
-
-  /// A null removes its key.
-  void patch(const std::string& file, const std::string& changes) const {
-    nlohmann::json json = fs::exists(path / file) ? json_in(path / file) : nlohmann::json::object();
-    json.merge_patch(nlohmann::json::parse(changes));
-    data::write_file(path / file, {json.dump()});
-  }
-
-  void add_weight(const std::string& name) const {
-    TensorDict weights = data::load_safetensors(path / "model.safetensors").tensors;
-    weights[name] = zeros({8});
-    data::save_safetensors(path / "model.safetensors", weights);
-  }
-
-  /// Saves a new model with this folder's settings, and returns where.
-  fs::path saved() const {
-    const data::Pretrained folder(path);
-    folder.save(*this / "saved", nn::BertForTokenClassification(folder.config));
-    return *this / "saved";
-  }
-
-  fs::path path = *this / "model";
-};
-
 }  // namespace
 
 TEST_CASE("WordPiece gives the ids, types and words that transformers does") {
   for (const char* name : {"tiny-bert", "tiny-distilbert"})
-    check_tokenizer(data::WordPiece(stored(name)), name);
-  const data::WordPiece tokenizer(stored("tiny-bert"));
+    check_tokenizer(data::Tokenizer(stored(name)), name);
+  const data::Tokenizer tokenizer(stored("tiny-bert"));
   CHECK_EQ(tokenizer.encode("a b c d", {4}).dropped, 2);
   CHECK_REFUSED("not UTF-8", tokenizer.encode("\xff"));
   CHECK_REFUSED("no room", tokenizer.encode_pair("a", "b", {2}));
@@ -131,16 +81,16 @@ TEST_CASE("WordPiece reads a vocab.txt, with any line ends") {
   folder.write(
       "vocab.txt",
       "\xEF\xBB\xBF[PAD]\r\n[UNK]\r\n[CLS]\r\n[SEP]\r\n[MASK]\r\nab \r\nAb\r\n##c\r\n\r\n");
-  CHECK_REFUSED("do_lower_case", data::WordPiece(folder / ""));
+  CHECK_REFUSED("do_lower_case", data::Tokenizer(folder / ""));
   folder.write("config.json", R"({"spool_folder_version": 1, "do_lower_case": false})");
-  CHECK_REFUSED("do_lower_case", data::WordPiece(folder / ""));
+  CHECK_REFUSED("do_lower_case", data::Tokenizer(folder / ""));
   folder.write("config.json", R"({"spool_folder_version": 1})");
-  CHECK_EQ(data::WordPiece(folder / "").size(), 8);
+  CHECK_EQ(data::Tokenizer(folder / "").size(), 8);
   fs::remove(folder / "config.json");
   folder.write("tokenizer_config.json", R"({"do_lower_case": true})");
-  CHECK_EQ(data::WordPiece(folder / "").encode("Abc abd").ids, Ints{2, 5, 7, 1, 3});
+  CHECK_EQ(data::Tokenizer(folder / "").encode("Abc abd").ids, Ints{2, 5, 7, 1, 3});
   folder.write("tokenizer_config.json", R"({"do_lower_case": false})");
-  CHECK_EQ(data::WordPiece(folder / "").encode("Abc abd").ids, Ints{2, 6, 7, 1, 3});
+  CHECK_EQ(data::Tokenizer(folder / "").encode("Abc abd").ids, Ints{2, 6, 7, 1, 3});
 }
 
 TEST_CASE("BERT and DistilBERT give the logits and gradients of transformers") {
@@ -182,7 +132,7 @@ TEST_CASE(
 
 TEST_CASE("a folder that spool cannot run exactly is refused") {
   const auto cases = std::to_array<std::array<const char*, 4>>({
-      {"config.json", "\"bert\"", "\"roberta\"", R"("model_type" is "roberta")"},
+      {"config.json", "\"bert\"", "\"albert\"", R"("model_type" is "albert")"},
       {"config.json", "\"gelu\"", "\"swish\"", "hidden_act"},
       {"config.json", "\"hidden_size\": 8", "\"hidden_size\": 80000000", "too small"},
       {"config.json", "\"hidden_size\": 8", R"("hidden_size": "8")", "wrong type"},
@@ -234,7 +184,7 @@ TEST_CASE("a text's limit is the smaller of the model's and the tokenizer's") {
 }
 
 TEST_CASE("a pair is cut as transformers cuts it") {
-  const data::WordPiece tokenizer(stored("tiny-bert"));
+  const data::Tokenizer tokenizer(stored("tiny-bert"));
   const auto kept = [&](const std::string& first, const std::string& second) {
     const Ints types = tokenizer.encode_pair(first, second, {128}).type_ids;
     return Ints{std::ranges::count(types, 0) - 2, std::ranges::count(types, 1) - 1};
@@ -263,14 +213,14 @@ TEST_CASE("added tokens are found as transformers finds them, whichever file lis
     copy.patch("special_tokens_map.json", R"({"bos_token": "qq"})");
   }
   for (const fs::path& path : {copy.path, copy.saved()}) {
-    const data::WordPiece tokenizer(path);
+    const data::Tokenizer tokenizer(path);
     CHECK_EQ(tokenizer.size(), 78);
     CHECK_EQ(tokenizer.encode("A Zórblat zorbl").ids, Ints{2, 5, 74, 76, 16, 3});
     CHECK_EQ(tokenizer.encode("xzorblaty").word_ids, Ints{-1, 0, 1, 2, -1});
     CHECK_EQ(tokenizer.encode("NEW\tyork qq QQ").ids, Ints{2, 75, 77, 21, 56, 3});
   }
   copy.patch("added_tokens.json", R"({"Zorblat": 78})");
-  CHECK_REFUSED("both match", data::WordPiece(copy.path));
+  CHECK_REFUSED("both match", data::Tokenizer(copy.path));
 }
 
 TEST_CASE("a saved folder states the tokenizer's settings that were used") {
@@ -282,7 +232,7 @@ TEST_CASE("a saved folder states the tokenizer's settings that were used") {
   const nlohmann::json stated = json_in(saved / "tokenizer_config.json");
   CHECK((stated["do_lower_case"] == false && stated["strip_accents"] == true));
   CHECK((json_in(saved / "tokenizer.json")["normalizer"]["handle_chinese_chars"] == false));
-  CHECK_EQ(data::WordPiece(saved).encode("Thé").ids, Ints{2, 68, 3});
+  CHECK_EQ(data::Tokenizer(saved).encode("Thé").ids, Ints{2, 68, 3});
 }
 
 TEST_CASE("a config may count its labels without naming them, and have sinusoidal positions") {

@@ -14,8 +14,9 @@ file(GLOB pages CONFIGURE_DEPENDS ${docs}/*.md)
 doc_program(snippets snippets spool::spool ${PROJECT_SOURCE_DIR}/README.md ${pages})
 doc_program(readme program spool::spool ${PROJECT_SOURCE_DIR}/README.md)
 doc_program(first-script program spool::spool ${docs}/first-script.md)
+doc_program(serving program spool::data_core ${docs}/serving.md)
 add_test(NAME docs COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/docs_test.sh $<TARGET_FILE_DIR:doc-readme>
-                           doc-snippets doc-readme doc-first-script)
+                           doc-snippets doc-readme doc-first-script doc-serving)
 
 doc_program(training program spool::spool ${docs}/training.md)
 add_test(NAME training COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/training_test.sh $<TARGET_FILE_DIR:doc-training>)

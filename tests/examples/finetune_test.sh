@@ -27,6 +27,15 @@ prints 'span F1' spool-finetune train --model "$tagger" --task tag --train words
 into tagged.txt spool-finetune tag --model tags words.txt
 same words.txt tagged.txt
 
+# Entities are in bytes, and a text that is longer than the model's positions loses none.
+prints '"entities":\[\{"start":3,"end":7,"label":"X","probability":[01]\.' spool-finetune entities --model tags --json $'\xe2\x80\x8bab c.'
+into found spool-finetune entities --model tags "$(printf 'ab c . %.0s' {1..40})"
+(($(grep -o 'ab c (X' found | wc -l) == 40)) || fail "it found: $(cat found)"
+prints '^\{"text":"a b","ids":\[2,5,6,3\]\}$' spool-finetune tokenize --model "$bert" 'a b'
+prints '"embedding":\[([^,]+,){7}[^,]+\],"truncated":false' spool-finetune embed --model "$bert" --json a
+prints saved spool-finetune train --model "$root/tests/reference/tiny-roberta" --task tag --train words.txt --out roberta --epochs 1
+succeeds spool-finetune entities --model roberta 'ab  c.'
+
 refuses 'no head to tag with' spool-finetune tag --model tuned words.txt
 refuses 'not a folder' spool-finetune predict --model missing a
 refuses '--out is required' "${classify[@]}"

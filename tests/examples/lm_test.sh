@@ -53,3 +53,9 @@ refuses 'line break' "${generate[@]}" $'a\nb'
 refuses 'leave out' "${generate[@]}" --beams 2 --top-k 3
 refuses 'as many --beams' "${generate[@]}" --beams 2 --count 3
 refuses '--top-p' "${generate[@]}" --top-p 0
+
+# Pieces are learnt from the text, and stored in the model.
+for _ in {1..30}; do echo 'żółta łódź płynie'; done >boats.txt
+prints 'distinct pieces' spool-lm train --text boats.txt --pieces 270 --held-out 0 --epochs 30 --width 16 --lr 0.02 --out pieces
+prints '^żółta łódź płynie$' spool-lm generate --model pieces --temperature 0
+succeeds spool-lm generate --model pieces 'a prompt with new letters: 中'

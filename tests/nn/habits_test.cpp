@@ -48,6 +48,15 @@ TEST_CASE("modules are listed parents first, and applied to children first") {
   CHECK(model.named_parameters()[0].second.requires_grad());
 }
 
+TEST_CASE("a Parameter prints, and step() notices one that visit leaves out") {
+  const nn::Parameter forgotten(ones({2}));
+  nn::Linear layer(2, 1);
+  optim::SGD optimizer(layer.parameters());
+  layer(forgotten).backward();
+  CHECK_REFUSED("visit", optimizer.step());
+  CHECK(fmt::format("{}", forgotten) == to_string(forgotten));
+}
+
 TEST_CASE("a layer's error names the innermost member, by the fullest name that it was given") {
   Tower model;
   model.eval();
@@ -63,13 +72,13 @@ TEST_CASE("a Sequential without types runs and names its stages as one with type
   nn::GRU gru(3, 2, {.bidirectional = true});
   nn::Linear head(4, 2);
   const nn::Sequential typed{gru, nn::Tanh(), head};
-  nn::Sequential<> erased{gru};
-  erased.append(nn::Tanh(), head);
+  nn::Sequential<> erased{std::ref(gru)};
+  erased.append(nn::Tanh(), std::ref(head));
   const nn::PackedSequence batch = nn::pack_sequence({wave({2, 3}, 0, f32), wave({4, 3}, 1, f32)});
   CHECK_CLOSE(erased(batch).data(), typed(batch).data());
   CHECK_CLOSE(erased(batch.data()), typed(batch.data()));
   CHECK(erased.state_dict().contains("2.weight"));
-  const nn::Sequential<> pooled{gru, nn::LastTimeStep()};
+  const nn::Sequential<> pooled{std::ref(gru), nn::LastTimeStep()};
   CHECK_CLOSE(pooled(batch.data()), gru(batch.data()).last_hidden());
   CHECK_REFUSED("changed the kind", pooled(batch));
   CHECK_REFUSED("same call", erased.append(nn::LastTimeStep()));
@@ -91,7 +100,7 @@ TEST_CASE("layer_norm and conv1d give what their layers do") {
 }
 
 TEST_CASE("an averaged model follows weights and buffers, and resumes") {
-  nn::BatchNorm1d model(1), mean(1), smooth(1), resumed(1);
+  nn::BatchNorm1d model(1), mean(1), smooth(1), resumed(1), part(1, {.affine = false});
   optim::AveragedModel equal_shares(mean);
   const optim::AveragedModelOptions options{.decay = 0.75, .use_buffers = true};
   optim::AveragedModel moving(smooth, options), later(resumed, options);
@@ -104,6 +113,7 @@ TEST_CASE("an averaged model follows weights and buffers, and resumes") {
   CHECK_CLOSE(cat({smooth.weight, smooth.running_var, resumed.bias}), full({3}, 3.75));
   CHECK(smooth.num_batches_tracked.item() == 0);
   CHECK_REFUSED("decay was", equal_shares.load_state_dict(moving.state_dict()));
+  CHECK_REFUSED("has 5 tensors", optim::AveragedModel(part).update_parameters(model));
   CHECK_REFUSED("a second model", moving.update_parameters(smooth));
   CHECK_REFUSED("of shape [1]", moving.update_parameters(nn::BatchNorm1d(2)));
 }

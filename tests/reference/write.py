@@ -19,10 +19,11 @@ import losses
 import ops
 import optimizers
 import recurrent
+import roberta
 
 if __name__ == "__main__":
     arrays.write()
     torch.set_default_dtype(torch.float64)
-    for module in (bert, dtypes, gpt, indexing, layers, llama, losses, ops, optimizers, recurrent):
+    for module in (bert, dtypes, gpt, indexing, layers, llama, losses, ops, optimizers, recurrent, roberta):
         path = Path(__file__).with_name(f"{module.__name__}.safetensors")
         save_file(module.results(), path, {"torch": str(torch.__version__)})

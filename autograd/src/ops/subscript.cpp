@@ -38,7 +38,8 @@ int64_t dims_taken_by(const Index& index) {
 /// Applies indices from left to right, to a tensor and to the window that describes the result.
 class Subscript {
  public:
-  Subscript(Tensor x, Part& part) : view_(std::move(x)), part_(part), window_(part.window.view) {}
+  Subscript(const Tensor& x, Part& part)
+      : whole_(x), view_(x), part_(part), window_(part.window.view) {}
 
   Tensor read(std::span<const Index> indices) {
     int64_t untouched = view_.dim(), ellipses = 0;
@@ -67,8 +68,8 @@ class Subscript {
 
   void take(int64_t position) {
     require(position >= -size() && position < size(),
-            "x[…]: index {} is out of range for dim {} of shape {}", position, dim_,
-            peek(view_).shape);
+            "x[…]: index {} is out of range for size {}, in shape {}", position, size(),
+            peek(whole_).shape);
     window_.offset += (position < 0 ? position + size() : position) * window_.strides[dim_];
     window_.strides = window_.strides.first(dim_).followed_by(window_.strides.from(dim_ + 1));
     view_ = select(view_, dim_, position);
@@ -140,6 +141,7 @@ class Subscript {
         shape.first(first).followed_by(part_.picks.shape()).followed_by(shape.from(first + count)));
   }
 
+  const Tensor& whole_;
   Tensor view_;
   Part& part_;
   raw::View& window_;
@@ -199,6 +201,7 @@ Tensor Tensor::operator[](const Index& index) && {
 Tensor Tensor::operator[](std::initializer_list<Index> indices) && {
   return subscript_of_temporary(*this, indices);
 }
+Tensor detail::RowIterator::operator*() const { return (*rows)[at]; }
 Tensor Tensor::index(const std::vector<Index>& indices) const { return subscript(*this, indices); }
 
 }  // namespace spool

@@ -22,9 +22,10 @@ struct Part final : Origin {
   Tensor picks{};
 };
 
-/// Null unless `x[…]` gave this tensor.
+/// Null unless `x[…]` gave this tensor. A copy that a variable holds is no longer a part of `x`.
 inline const Part* part_of(const Tensor& tensor) {
-  return static_cast<const Part*>(peek(tensor).origin.get());
+  const auto* part = static_cast<const Part*>(peek(tensor).origin.get());
+  return part != nullptr && part->picks.defined() && handle_count(tensor) > 1 ? nullptr : part;
 }
 
 /// The tensor that `part` was taken from. It is undefined if that is gone, or has other memory now.

@@ -1,7 +1,7 @@
 // Arithmetic in place: `add_` and its kin, and compound assignment.
 #include "calls/users_op.hpp"
 #include "leaves/attachments.hpp"
-#include "ops/support.hpp"
+#include "ops/subscript.hpp"
 #include "writes/writes.hpp"
 
 namespace spool {
@@ -115,7 +115,7 @@ Tensor& assign(const Arithmetic& rule, Tensor& a, const Operand& b) {
 }
 
 void assign_to_temporary(const Arithmetic& rule, Tensor& a, const Operand& b) {
-  if (peek(a).origin == nullptr) {
+  if (part_of(a) == nullptr) {
     require(has_other_views(peek(a)) || handle_count(a) > 1,
             "{}: the left side is a temporary that nothing else can see, so the result would be "
             "lost",

@@ -109,10 +109,10 @@ Tensor fitted(Tensor value, const Tensor& part) {
 /// Why `base` cannot take a new value in place of a write; or null, if it can.
 const char* obstacle(const Tensor& base, const Tensor& part) {
   constexpr auto shared =
-      "another tensor shares its elements, and would not follow. If that is a temporary such as "
-      "x[t - 1], compute the value in a statement of its own. Otherwise clone() x first, or "
-      "collect "
-      "rows with push_back and stack";
+      "another view of its elements is alive, and would not follow. If that is a temporary such as "
+      "x[t - 1], compute the value in a statement of its own. If x is itself a view, index its "
+      "base. If checkpoint's function captures x, return the value instead. Or else collect rows "
+      "with push_back and stack";
   if (!base.defined()) return shared;
   const TensorImpl& t = peek(base);
   if (t.is_state || (t.promise == nullptr && t.history.entry && base.is_leaf()))
@@ -121,11 +121,11 @@ const char* obstacle(const Tensor& base, const Tensor& part) {
   if (t.storage && (t.storage.use_count() - t.storage->kept > (is_view ? 2 : 1) ||
                     (is_view && handle_count(part) > 1)))
     return shared;
-  if (is_expanded(base)) return "x is expanded, so its elements share memory. clone() it first";
+  if (!t.contiguous) return "x is transposed, strided or expanded. Write x = x.contiguous() first";
   // What has been put off keeps its inputs too, so there the op copies them if it must.
   if (modes.scheduler == nullptr && t.storage && t.storage->kept > 0)
-    return "an earlier op saved its elements for backward. clone() x first, or collect rows with "
-           "push_back and stack";
+    return "an earlier op saved its elements for backward. Give that op a clone(), as in f(x[t - "
+           "1].clone()), write to a clone() of x, or collect rows with push_back and stack";
   return nullptr;
 }
 
@@ -140,9 +140,14 @@ void write_now(const Tensor& base, const Tensor& part, const Tensor& value) {
       where.picks.defined() ? positions_of(where.window, where.picks) : Tensor{};
   begin_write("x[…] = value", target, "where");
   if (!positions.defined()) return raw::copy(source, target);
-  const Tensor packed = raw::contiguous(target);
-  put(packed, where.window, positions, source);
-  if (!packed.is(target)) raw::copy(packed, target);
+  // Positions in a row-major base become distances in memory, which is then seen as one row.
+  const raw::View actual{target.shape(), impl(target).strides};
+  const auto in_memory = [&](int64_t at) { return distance(actual, 0, actual.shape.size(), at); };
+  for (int64_t& at : std::span<int64_t>(static_cast<int64_t*>(out(positions)), positions.numel()))
+    at = target.is_contiguous() ? at : in_memory(at);
+  if (positions.numel() > 0)
+    put(raw::view(target, {{in_memory(target.numel() - 1) + 1}, {1}}), where.window, positions,
+        source);
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include "spool/data/files.hpp"
 #include "spool/data/json_log.hpp"
 #include "spool/data/loader.hpp"
+#include "spool/data/model_file.hpp"
 #include "spool/data/model_folder.hpp"
 #include "spool/data/model_summary.hpp"
 #include "spool/data/numpy.hpp"
@@ -26,5 +27,7 @@
 
 // spool::data brings this, and spool::data_core does not.
 #if __has_include("spool/data/pretrained.hpp")
+#include "spool/data/entities.hpp"
 #include "spool/data/pretrained.hpp"
+#include "spool/data/sentence_encoder.hpp"
 #endif

@@ -100,7 +100,7 @@ std::pair<nn::BertConfig, Pretrained::Head> read_config(const std::filesystem::p
   const Settings file(folder / "config.json");
   require(file.get("spool_folder_version", folder_version) <= folder_version,
           "{} is from a newer spool", file.name);
-  file.allow_only("model_type", {"bert", "distilbert"});
+  file.allow_only("model_type", {"bert", "distilbert", "roberta"});
   file.allow_only("position_embedding_type", {"absolute"});
   for (const char* setting : {"is_decoder", "add_cross_attention"})
     file.allow_only(setting, {false});
@@ -109,7 +109,7 @@ std::pair<nn::BertConfig, Pretrained::Head> read_config(const std::filesystem::p
   file.allow_only("problem_type", {"single_label_classification"});
 
   const bool distil = file["model_type"] == "distilbert";
-  nn::BertConfig config;
+  nn::BertConfig config{.is_roberta = file["model_type"] == "roberta"};
   config.classifier_dropout = distil ? 0.2 : file.get("hidden_dropout_prob", 0.1);
   if (distil) {
     config.num_hidden_layers = 6;
@@ -128,9 +128,12 @@ std::pair<nn::BertConfig, Pretrained::Head> read_config(const std::filesystem::p
   config.hidden_act = static_cast<nn::Activation>(
       std::ranges::find(activation_names, file.get<std::string>(activation, "gelu")) -
       activation_names.begin());
-  config.pad_token_id = file.get<int64_t>("pad_token_id", 0);
+  config.pad_token_id = file.get<int64_t>("pad_token_id", config.is_roberta ? 1 : 0);
   if (file.root.contains("pad_token_id") && file["pad_token_id"].is_null())
     config.pad_token_id.reset();
+  require(!config.is_roberta || (config.pad_token_id >= 0 &&
+                                 config.pad_token_id < config.max_position_embeddings - 3),
+          "{}: RoBERTa counts positions from \"pad_token_id\", so it needs a small one", file.name);
 
   const Pretrained::Head head = head_of(file);
   const int64_t labels = head == Pretrained::Head::None ? 0 : count_labels(file);
@@ -144,7 +147,7 @@ std::pair<nn::BertConfig, Pretrained::Head> read_config(const std::filesystem::p
 void describe_model(std::map<std::string, std::string>& files, const nn::BertConfig& config,
                     Pretrained::Head head, int64_t max_length) {
   const bool distil = is_distilbert(config);
-  const std::string family = distil ? "DistilBert" : "Bert";
+  const std::string family = config.is_roberta ? "Roberta" : distil ? "DistilBert" : "Bert";
   require(
       !distil || config.layer_norm_eps == nn::BertConfig{}.layer_norm_eps,
       "Pretrained::save: a DistilBERT's folder cannot state a layer_norm_eps of {}. Leave it at {}",
@@ -153,7 +156,7 @@ void describe_model(std::map<std::string, std::string>& files, const nn::BertCon
   Settings tokenizer("tokenizer_config.json", files.at("tokenizer_config.json"));
   tokenizer.root.erase("max_len");
   tokenizer.root["model_max_length"] = max_length;
-  tokenizer.root["tokenizer_class"] = family + "Tokenizer";
+  if (!config.is_roberta) tokenizer.root["tokenizer_class"] = family + "Tokenizer";
   files["tokenizer_config.json"] = tokenizer.text();
 
   Settings file("config.json", files.at("config.json"));
@@ -170,8 +173,9 @@ void describe_model(std::map<std::string, std::string>& files, const nn::BertCon
   json[distil ? "activation" : "hidden_act"] =
       activation_names.at(static_cast<size_t>(config.hidden_act));
   json["pad_token_id"] = config.pad_token_id ? nlohmann::json(*config.pad_token_id) : nullptr;
-  json["do_lower_case"] = tokenizer["do_lower_case"];  // tells if tokenizer_config.json is lost
-  json["model_type"] = distil ? "distilbert" : "bert";
+  // This tells if tokenizer_config.json is lost.
+  if (!config.is_roberta) json["do_lower_case"] = tokenizer["do_lower_case"];
+  json["model_type"] = model_type_of(config);
   json["architectures"] = {family + (head == Pretrained::Head::Token ? token_head : sequence_head)};
   json["dtype"] = "float32";
   json["spool_folder_version"] = folder_version;

@@ -7,6 +7,10 @@ namespace spool::data {
 
 inline bool is_distilbert(const nn::BertConfig& config) { return config.type_vocab_size == 0; }
 
+inline const char* model_type_of(const nn::BertConfig& config) {
+  return config.is_roberta ? "roberta" : is_distilbert(config) ? "distilbert" : "bert";
+}
+
 /// Also checks that the folder has weights which could be of that size.
 std::pair<nn::BertConfig, Pretrained::Head> read_config(const std::filesystem::path& folder);
 

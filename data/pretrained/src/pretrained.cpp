@@ -8,6 +8,7 @@
 #include "spool/autograd.hpp"
 #include "spool/data/files.hpp"
 #include "spool/data/safetensors.hpp"
+#include "tokenizer/scheme.hpp"
 
 namespace spool::data {
 namespace {
@@ -15,7 +16,19 @@ namespace {
 namespace fs = std::filesystem;
 
 std::string prefix_for(const nn::BertConfig& config) {
-  return is_distilbert(config) ? "distilbert." : "bert.";
+  return std::string(model_type_of(config)) + ".";
+}
+
+/// The name of the layer that has a row for each label.
+std::string output_layer(const nn::BertConfig& config, Pretrained::Head head) {
+  return config.is_roberta && head == Pretrained::Head::Sequence ? "classifier.out_proj"
+                                                                 : "classifier";
+}
+
+/// These play no part in the answers of a model that has no place for them.
+bool is_left_from_pretraining(const std::string& weight) {
+  return weight.find("pooler.") != std::string::npos || weight.starts_with("cls.") ||
+         weight.starts_with("vocab_") || weight.starts_with("lm_head.");
 }
 
 void name_module(TensorDict& names, const std::string& name, const nn::Module& module) {
@@ -64,8 +77,13 @@ TensorDict views_of(const nn::BertForTokenClassification& model) {
 
 TensorDict views_of(const nn::BertForSequenceClassification& model) {
   TensorDict names = views_of(model.bert);
-  name_module(names, model.bert.token_types ? "bert.pooler.dense" : "pre_classifier", model.pooler);
-  name_module(names, "classifier", model.classifier);
+  const nn::BertConfig& config = model.bert.config;
+  name_module(names,
+              config.is_roberta        ? "classifier.dense"
+              : model.bert.token_types ? "bert.pooler.dense"
+                                       : "pre_classifier",
+              model.pooler);
+  name_module(names, output_layer(config, Pretrained::Head::Sequence), model.classifier);
   return names;
 }
 
@@ -86,7 +104,8 @@ std::string standard_name(std::string name, const std::string& prefix) {
 /// The number of the encoder's layer that this weight is in, or -1.
 int64_t layer_of(std::string_view name) {
   int64_t layer = -1;
-  for (const std::string_view start : {"bert.encoder.layer.", "distilbert.transformer.layer."}) {
+  for (const std::string_view start :
+       {"bert.encoder.layer.", "distilbert.transformer.layer.", "roberta.encoder.layer."}) {
     if (name.starts_with(start))
       std::from_chars(name.data() + start.size(), name.data() + name.size(), layer);
   }
@@ -135,6 +154,7 @@ IncompatibleKeys Pretrained::load(const TensorDict& own, const nn::BertConfig& o
   const fs::path path = folder_ / "model.safetensors";
   const std::vector<int64_t> rows =
       kind == head ? rows_for(of_model.labels, stored_.labels) : std::vector<int64_t>{};
+  const std::string output = output_layer(of_model, kind) + ".";
   TensorDict stored;
   std::vector<std::string> unused;
   for (const auto& [stored_name, weight] : load_safetensors(path).tensors) {
@@ -144,7 +164,7 @@ IncompatibleKeys Pretrained::load(const TensorDict& own, const nn::BertConfig& o
         "{} has more layers than the {} in config.json: it has {}. Correct config.json; for fewer "
         "layers, set num_hidden_layers in the config that the model is made from",
         path.string(), stored_.num_hidden_layers, stored_name);
-    if (own.contains(name) && (!rows.empty() || !name.starts_with("classifier."))) {
+    if (own.contains(name) && (!rows.empty() || !name.starts_with(output))) {
       require(stored.emplace(name, weight).second, "{} has {} twice, once as {}. Remove one",
               path.string(), name, stored_name);
     } else if (!name.ends_with(".embeddings.position_ids")) {  // which are just 0, 1, 2, …
@@ -155,8 +175,7 @@ IncompatibleKeys Pretrained::load(const TensorDict& own, const nn::BertConfig& o
   for (const std::string& name : keys.missing_keys)
     require(!is_of_encoder(name), "{} has no {}", path.string(), name);
   for (const auto& [name, weight] : stored)
-    own.at(name).copy_(name.starts_with("classifier.") ? index_select(weight, 0, tensor(rows))
-                                                       : weight);
+    own.at(name).copy_(name.starts_with(output) ? index_select(weight, 0, tensor(rows)) : weight);
   keys.unexpected_keys = std::move(unused);
   return keys;
 }
@@ -167,17 +186,17 @@ void Pretrained::save(const fs::path& folder, const nn::Module& model, const Ten
       elements_in(model.state_dict()) == elements_in(own),
       "Pretrained::save: the model has weights that transformers' BERT has no place for. Save its "
       "state_dict() with save_safetensors");
-  require(own.at("classifier.weight").size(0) == std::ssize(of_model.labels),
+  const int64_t outputs = own.at(output_layer(of_model, kind) + ".weight").size(0);
+  require(outputs == std::ssize(of_model.labels),
           "Pretrained::save: the classifier has {} outputs, but bert.config.labels has {}. Set a "
           "label for each",
-          own.at("classifier.weight").size(0), of_model.labels.size());
+          outputs, of_model.labels.size());
   require(tokenizer.size() <= of_model.vocab_size,
           "Pretrained::save: the tokenizer has {} ids, but the model's vocab_size is only {}",
           tokenizer.size(), of_model.vocab_size);
-  std::map<std::string, std::string> files = tokenizer.files_;
+  std::map<std::string, std::string> files = tokenizer.scheme().files;
   files["config.json"] = config_json_;
-  describe_model(files, of_model, kind,
-                 std::min(of_model.max_position_embeddings, tokenizer.model_max_length_));
+  describe_model(files, of_model, kind, std::min(of_model.max_length(), tokenizer.max_length()));
   std::vector<std::string> names(settings_files.begin(), settings_files.end());
   names.emplace_back("model.safetensors");
   write_folder(folder, names, [&](const fs::path& draft) {
@@ -192,8 +211,34 @@ void Pretrained::save(const fs::path& folder, const nn::Module& model, const Ten
 }
 
 int64_t Pretrained::max_length() const {
-  return std::min(config.max_position_embeddings, tokenizer.model_max_length_);
+  return std::min(config.max_length(), tokenizer.max_length());
 }
+
+template <class Model>
+Model Pretrained::open() const {
+  const std::string path = folder_.string();
+  constexpr bool tags = std::same_as<Model, nn::BertForTokenClassification>;
+  constexpr bool has_head = !std::same_as<Model, nn::BertModel>;
+  if (has_head) {
+    require(head == (tags ? Head::Token : Head::Sequence),
+            "{0} has no head to {1} with; spool-finetune train --task {1} gives it one", path,
+            tags ? "tag" : "classify");
+    require(config.labels.size() > 1, "{} gives one score, and not a choice of labels", path);
+  }
+  Model model(config);
+  const auto [missing, unused] = load(model);
+  for (const std::string& name : missing) fail("{} has no {}", path, name);
+  for (const std::string& name : unused) {
+    require(is_left_from_pretraining(name) ||
+                (!has_head && !is_of_encoder(standard_name(name, prefix_for(stored_)))),
+            "{} has the weight {}, which spool cannot use, so its answers would not be the model's",
+            path, name);
+  }
+  return model;
+}
+template nn::BertModel Pretrained::open() const;
+template nn::BertForSequenceClassification Pretrained::open() const;
+template nn::BertForTokenClassification Pretrained::open() const;
 
 IncompatibleKeys Pretrained::load(nn::BertModel& model) const {
   IncompatibleKeys keys = load(views_of(model), model.config, Head::None);

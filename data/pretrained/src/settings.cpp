@@ -72,7 +72,8 @@ void fail_for_memory(const std::filesystem::path& path) {
 
 std::string read_settings_file(const std::filesystem::path& path) try {
   std::ifstream input = open_file(path);
-  const bool is_vocabulary = path.filename() == "tokenizer.json" || path.filename() == "vocab.txt";
+  const bool is_vocabulary =
+      path.stem() == "tokenizer" || path.stem() == "vocab" || path.stem() == "merges";
   const uintmax_t limit = is_vocabulary ? max_vocabulary_bytes : max_settings_bytes;
   require(std::filesystem::is_regular_file(path) && std::filesystem::file_size(path) <= limit,
           "{}: expected a regular file of at most {} bytes", path.string(), limit);

@@ -4,6 +4,7 @@
 
 #include "spool/autograd.hpp"
 #include "spool/nn/init.hpp"
+#include "spool/nn/pack.hpp"
 #include "spool/nn/pooling.hpp"
 
 namespace spool::nn {
@@ -64,8 +65,26 @@ BertConfig BertModel::current_config() const {
   return now;
 }
 
-PackedSequence BertModel::run(const PackedSequence& tokens) const {
-  const Tensor rows = norm(positions(tokens).data());
+// A padding token has a position of its own, and takes none from the others.
+Tensor BertModel::roberta_positions(const AnyInput& ids) const {
+  const Tensor* bare = std::get_if<Tensor>(&ids);
+  const PackedSequence batch =
+      bare != nullptr && bare->dim() == 2 ? pack_sequence(unbind(*bare)) : to_packed(ids);
+  const int64_t pad = config.pad_token_id.value_or(0);
+  std::vector<int64_t> places = unpack_rows(batch).to_vector<int64_t>();
+  for (auto place = places.begin(); const int64_t length : batch.lengths()) {
+    require(length <= config.max_length(),
+            "BertModel: a sequence has {} tokens, but the model takes {}", length,
+            config.max_length());
+    for (int64_t step = 0, last = pad; step < length; ++step, ++place)
+      *place = *place == pad ? pad : ++last;
+  }
+  return embedding(pack_rows(tensor(places), batch.lengths()).data(), positions.weight, pad);
+}
+
+PackedSequence BertModel::run(const AnyInput& ids, const PackedSequence& tokens) const {
+  const Tensor rows = norm(made_with_.is_roberta ? tokens.data() + roberta_positions(ids)
+                                                 : positions(tokens).data());
   const double p = dropout_now("BertModel", config.hidden_dropout_prob);
   return encoder(tokens.with_data(p > 0 ? spool::dropout(rows, p) : rows));
 }
@@ -94,10 +113,14 @@ void BertForSequenceClassification::visit(Visitor& v) {
   v("classifier", classifier);
 }
 
-Tensor BertForSequenceClassification::classify(const AnyInput& hidden) const {
-  const Tensor pooled = pooler(first_step(hidden, {.batch_first = true}));
+Tensor BertForSequenceClassification::pool(const Tensor& first) const {
+  const Tensor pooled = pooler(bert.config.is_roberta ? dropout(first) : first);
   const bool is_distilbert = !bert.token_types;
-  return classifier(dropout(is_distilbert ? relu(pooled) : tanh(pooled)));
+  return dropout(is_distilbert ? relu(pooled) : tanh(pooled));
+}
+
+Tensor BertForSequenceClassification::classify(const AnyInput& hidden) const {
+  return classifier(pool(first_step(hidden, {.batch_first = true})));
 }
 
 }  // namespace spool::nn

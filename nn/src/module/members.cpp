@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "layers/parameters.hpp"
 #include "spool/autograd.hpp"
 #include "spool/nn/module.hpp"
 #include "training/leaves.hpp"
@@ -28,6 +29,8 @@ bool agree(const Tensor& a, const Tensor& b) {
 }
 
 }  // namespace
+
+Parameter::Parameter(const Tensor& values) : Tensor(parameter("Parameter", values.detach())) {}
 
 Module::Module() : self_(enlisted(this)) {}
 

@@ -16,10 +16,14 @@ AveragedModel::AveragedModel(nn::Module& average, const AveragedModelOptions& op
 void AveragedModel::update_parameters(const nn::Module& model) {
   const NoGrad guard;
   const TensorDict now = model.state_dict();
-  for (const auto& [name, tensor] : model.named_parameters()) {
-    require(parameters_.empty() || !tensor.is(parameters_[0].second),
-            "AveragedModel: the average must be a second model, but \"{}\" is in both", name);
-  }
+  const auto weights = model.named_parameters();
+  const size_t count = weights.size() + model.named_buffers().size();
+  require(count == parameters_.size() + buffers_.size(),
+          "AveragedModel: the model has {} tensors, but the average has {}", count,
+          parameters_.size() + buffers_.size());
+  require(weights.empty() || parameters_.empty() ||
+              !weights.back().second.is(parameters_.back().second),
+          "AveragedModel: the average must be a second model, with weights of its own");
   for (const auto* tensors : {&parameters_, &buffers_}) {
     for (const auto& [name, average] : *tensors) {
       require(now.contains(name) && now.at(name).shape() == average.shape(),

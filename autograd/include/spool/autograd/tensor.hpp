@@ -248,7 +248,7 @@ class RowIterator {
   using value_type = Tensor;
   using difference_type = int64_t;
 
-  Tensor operator*() const { return rows->select(0, at); }
+  Tensor operator*() const;
   RowIterator& operator++() { return ++at, *this; }
   RowIterator operator++(int) { return {rows, at++}; }
   bool operator==(const RowIterator&) const = default;

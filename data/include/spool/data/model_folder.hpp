@@ -5,8 +5,15 @@
 namespace spool::data {
 
 /// What a Hugging Face model's folder may have beside model.safetensors.
-inline constexpr std::array model_settings_files{
-    "config.json", "tokenizer.json",          "tokenizer_config.json",
-    "vocab.txt",   "special_tokens_map.json", "added_tokens.json"};
+inline constexpr std::array model_settings_files{"config.json",
+                                                 "tokenizer.json",
+                                                 "tokenizer_config.json",
+                                                 "vocab.txt",
+                                                 "special_tokens_map.json",
+                                                 "added_tokens.json",
+                                                 "vocab.json",
+                                                 "merges.txt",
+                                                 "chat_template.jinja",
+                                                 "generation_config.json"};
 
 }  // namespace spool::data

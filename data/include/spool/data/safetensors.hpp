@@ -14,6 +14,9 @@ using Metadata = std::map<std::string, std::string>;
 struct Safetensors {
   TensorDict tensors;
   Metadata metadata;
+
+  /// For `model.load_state_dict(load_safetensors(path))`.
+  operator TensorDict() const { return tensors; }
 };
 
 /// The longest header that the format allows.

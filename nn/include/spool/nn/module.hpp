@@ -22,7 +22,7 @@ struct Members;
 class Parameter : public Tensor {
  public:
   Parameter() = default;
-  explicit Parameter(const Tensor& values) : Tensor(values.detach().requires_grad_()) {}
+  explicit Parameter(const Tensor& values);
 };
 
 /// What a module names its members to. An undefined tensor or an empty optional is passed over.
@@ -169,3 +169,6 @@ struct Members {
 std::vector<std::string> unlisted_parameters(const Module& model, const Tensor& loss);
 
 }  // namespace spool::nn
+
+template <>
+struct fmt::formatter<spool::nn::Parameter> : fmt::formatter<spool::Tensor> {};

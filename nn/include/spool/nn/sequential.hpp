@@ -77,7 +77,7 @@ class Sequential : public Module {
 };
 
 /// The same as a member, where C++ does not deduce types: `nn::Sequential<> mlp{nn::Linear(8, 32),
-/// nn::ReLU()};`. It gives the kind of input that it was given.
+/// nn::ReLU()};`. It returns the type that it takes, so it cannot pool a batch.
 template <>
 class Sequential<> : public Module {
  public:
@@ -89,13 +89,17 @@ class Sequential<> : public Module {
     append(std::forward<Stages>(stages)...);
   }
 
-  /// Adds stages at the end. A recurrent layer and its LastTimeStep must come in one call.
+  /// Adds stages at the end, and owns them; `std::ref(layer)` lends one. A recurrent layer and its
+  /// LastTimeStep must come in one call.
   template <class... Stages>
   void append(Stages&&... stages) {
+    static_assert((std::constructible_from<std::unwrap_ref_decay_t<Stages>, Stages> && ...),
+                  "Sequential<> owns its stages: pass std::move(layer), or std::ref(member)");
     using First = std::remove_cvref_t<std::tuple_element_t<0, std::tuple<Stages...>>>;
     require(links_.empty() || !std::same_as<First, LastTimeStep>,
             "Sequential<>: append LastTimeStep in the same call as the layer before it");
-    links_.push_back(std::make_unique<LinkOf<Stages...>>(std::forward<Stages>(stages)...));
+    links_.push_back(std::make_unique<LinkOf<std::unwrap_ref_decay_t<Stages>...>>(
+        std::forward<Stages>(stages)...));
   }
 
   template <Input X>
@@ -114,7 +118,7 @@ class Sequential<> : public Module {
 
   template <class... Stages>
   struct LinkOf final : Link {
-    explicit LinkOf(Stages&&... stages) : chain{{std::forward<Stages>(stages)...}} {}
+    explicit LinkOf(Stages... stages) : chain{{std::forward<Stages>(stages)...}} {}
 
     template <class Y>
     static AnyInput as_input(const Y& result) {

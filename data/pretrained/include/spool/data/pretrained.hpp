@@ -4,12 +4,12 @@
 #include <utility>
 
 #include "spool/data/model_folder.hpp"
-#include "spool/data/wordpiece.hpp"
+#include "spool/data/tokenizer.hpp"
 #include "spool/nn/bert.hpp"
 
 namespace spool::data {
 
-/// A Hugging Face folder that holds a BERT or a DistilBERT, with or without a head.
+/// A Hugging Face folder that holds a BERT, a DistilBERT or a RoBERTa, with or without a head.
 class Pretrained {
  public:
   enum class Head : uint8_t { None, Sequence, Token };
@@ -18,6 +18,11 @@ class Pretrained {
 
   /// Reads config.json and the tokenizer. `load` reads model.safetensors.
   explicit Pretrained(const std::filesystem::path& folder);
+
+  /// The folder's own model, ready to answer: a BertModel, or one with the folder's head. It throws
+  /// if a weight is missing, or if one that would change the answers has no place.
+  template <class Model>
+  Model open() const;
 
   /// @name Fill a model that was made from `config`
   /// The folder's classifier is used only if it is of that kind and has the model's labels, in any
@@ -47,7 +52,7 @@ class Pretrained {
   /// Its `labels` are those of the folder's head.
   nn::BertConfig config;
   Head head = Head::None;
-  WordPiece tokenizer;
+  Tokenizer tokenizer;
 
  private:
   Pretrained(const std::filesystem::path& folder, std::pair<nn::BertConfig, Head> described);

@@ -3,7 +3,8 @@
 #include "spool/nn/transformer.hpp"
 
 /// @file
-/// BERT (Devlin and others, 2019) and DistilBERT, on Int64 token ids. A bare tensor of ids is
+/// BERT (Devlin and others, 2019), DistilBERT and RoBERTa, on Int64 token ids. A bare tensor of ids
+/// is
 /// `[steps]` or `[batch, steps]`. There is no attention mask: a batch knows its lengths.
 /// `data::Pretrained` fills these from a Hugging Face folder.
 
@@ -28,6 +29,13 @@ struct BertConfig {
   double classifier_dropout = 0.1;
   /// A head has an output for each.
   std::vector<std::string> labels{};
+  /// RoBERTa counts positions from `pad_token_id + 1`, and has more dropout in its classifier.
+  bool is_roberta = false;
+
+  /// The most tokens that a sequence may have.
+  int64_t max_length() const {
+    return max_position_embeddings - (is_roberta ? pad_token_id.value_or(0) + 1 : 0);
+  }
 };
 
 class BertModel : public Module {
@@ -38,12 +46,12 @@ class BertModel : public Module {
   /// The last layer's `hidden_size` features for each token. All tokens have type 0.
   template <Input X>
   X operator()(const X& ids) const {
-    return token_types ? encode(words(ids) + token_types->weight[0]) : encode(words(ids));
+    return encode(ids, token_types ? words(ids) + token_types->weight[0] : words(ids));
   }
   /// For pairs, whose second part has type 1. A model without token types passes over them.
   template <Input X>
   X operator()(const X& ids, const X& types) const {
-    return token_types ? encode(words(ids) + (*token_types)(types)) : encode(words(ids));
+    return encode(ids, token_types ? words(ids) + (*token_types)(types) : words(ids));
   }
 
   /// What the model computes with: the settings that it was made with, its present number of
@@ -59,10 +67,11 @@ class BertModel : public Module {
 
  private:
   template <Input X>
-  X encode(const X& x) const {
-    return map_sequences(x, [&](const PackedSequence& tokens) { return run(tokens); }, {true});
+  X encode(const X& ids, const X& x) const {
+    return map_sequences(x, [&](const PackedSequence& tokens) { return run(ids, tokens); }, {true});
   }
-  PackedSequence run(const PackedSequence& tokens) const;
+  PackedSequence run(const AnyInput& ids, const PackedSequence& tokens) const;
+  Tensor roberta_positions(const AnyInput& ids) const;
 
   BertConfig made_with_;
 };
@@ -95,6 +104,8 @@ class BertForSequenceClassification : public Module {
   Tensor operator()(const X& ids, const Types&... types) const {
     return classify(bert(ids, types...));
   }
+  /// What the classifier reads, from each first token's features.
+  Tensor pool(const Tensor& first) const;
 
   BertModel bert;
   Linear pooler;

@@ -1,24 +1,11 @@
-#include "words.hpp"
+#include "tokenizer/words.hpp"
 
-#include <utf8proc.h>
-
-#include <algorithm>
-#include <array>
-#include <span>
 #include <utility>
 
-#include "spool/autograd/error.hpp"
+#include "tokenizer/unicode.hpp"
 
 namespace spool::data {
 namespace {
-
-using Code = utf8proc_int32_t;
-using CodeRange = std::pair<Code, Code>;
-
-bool is_in(std::span<const CodeRange> ranges, Code code) {
-  const auto range = std::ranges::lower_bound(ranges, code, {}, &CodeRange::second);
-  return range != ranges.end() && range->first <= code;
-}
 
 constexpr auto cjk = std::to_array<CodeRange>({{0x3400, 0x4DBF},
                                                {0x4E00, 0x9FFF},
@@ -60,27 +47,14 @@ Role role_of(Code code) {
   return category == UTF8PROC_CATEGORY_MN ? Role::Accent : Role::Letter;
 }
 
-/// Takes the first character off `text`.
-Code take_code(std::string_view& text) {
-  Code code = 0;
-  const utf8proc_ssize_t size = utf8proc_iterate(
-      reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text), &code);
-  require(size > 0, "WordPiece: the text is not UTF-8");
-  text.remove_prefix(size);
-  return code;
-}
-
-void append_code(std::string& text, Code code) {
-  std::array<utf8proc_uint8_t, 4> bytes{};
-  const utf8proc_ssize_t size = utf8proc_encode_char(code, bytes.data());
-  text.append(bytes.begin(), bytes.begin() + size);
-}
-
 }  // namespace
 
-std::string bert_normalized(std::string_view text, const WordRules& rules) {
+Normalized bert_normalized(std::string_view text, const WordRules& rules) {
+  const size_t size = text.size();
   std::string clean;
-  while (!text.empty()) {
+  std::vector<size_t> origins;
+  for (size_t origin = 0; !text.empty(); origins.resize(clean.size(), origin)) {
+    origin = size - text.size();
     const Code code = take_code(text);
     const Role role = role_of(code);
     if (role == Role::Space) clean += ' ';
@@ -99,18 +73,18 @@ std::string bert_normalized(std::string_view text, const WordRules& rules) {
     }
     if (stands_alone) clean += ' ';
   }
-  return clean;
+  return {std::move(clean), std::move(origins)};
 }
 
-std::vector<std::string> bert_words(std::string_view normalized) {
-  std::vector<std::string> words;
+std::vector<std::string_view> bert_words(std::string_view normalized) {
+  std::vector<std::string_view> words;
   for (bool in_word = false; !normalized.empty();) {
-    const Code code = take_code(normalized);
-    const Role role = role_of(code);
+    const char* const start = normalized.data();
+    const Role role = role_of(take_code(normalized));
     const bool continues = std::exchange(in_word, role != Role::Space && role != Role::Punctuation);
     if (role == Role::Space) continue;
-    if (!continues || !in_word) words.emplace_back();
-    append_code(words.back(), code);
+    if (!continues || !in_word) words.emplace_back(start, 0);
+    words.back() = {words.back().data(), normalized.data()};
   }
   return words;
 }

@@ -1,8 +1,6 @@
 #pragma once
 
-#include <string>
-#include <string_view>
-#include <vector>
+#include "tokenizer/scheme.hpp"
 
 namespace spool::data {
 
@@ -13,9 +11,9 @@ struct WordRules {
 };
 
 /// `text` as BERT cleans it: without control characters, and with plain spaces.
-std::string bert_normalized(std::string_view text, const WordRules& rules);
+Normalized bert_normalized(std::string_view text, const WordRules& rules);
 
 /// Cuts normalized text at spaces and around punctuation.
-std::vector<std::string> bert_words(std::string_view normalized);
+std::vector<std::string_view> bert_words(std::string_view normalized);
 
 }  // namespace spool::data
