@@ -3,7 +3,7 @@ spool_settings(bench_workload)
 target_link_libraries(bench_workload PUBLIC example_common)
 
 add_executable(spool-bench main.cpp bert.cpp costs.cpp growth.cpp latency.cpp layers.cpp llama.cpp ops.cpp own.cpp
-                           forms.cpp models.cpp probes.cpp process.cpp table.cpp tenfold.cpp training.cpp vocabulary.cpp)
+                           forms.cpp models.cpp pretrained_llama.cpp probes.cpp process.cpp table.cpp tenfold.cpp training.cpp vocabulary.cpp)
 spool_settings(spool-bench)
 target_compile_definitions(spool-bench PRIVATE SPOOL_PEERS_DIR="${CMAKE_CURRENT_SOURCE_DIR}/peers")
 target_link_libraries(spool-bench PRIVATE bench_workload example_names example_tagger spool::pretrained

@@ -24,6 +24,9 @@ void llama(const Options& options);
 void ops(const Options& options);
 void layers(const Options& options);
 void bert(const Options& options);
+void pretrained_llama(const Options& options);
+/// What that runs in a fresh process for each peak.
+void serve_llama_peak(const Options& options);
 void vocabulary_size(const Options& options);
 void tape_overhead(const Options& options);
 void inference(const Options& options);

@@ -28,23 +28,6 @@ std::vector<Tensor> draw_pieces(const data::Tokenizer& tokenizer, const std::str
   return drawn;
 }
 
-void print_against(const char* work, const Timed& ours, Process& peer,
-                   const std::vector<std::string>& requests, int64_t rounds) {
-  std::vector<Timed> sides{ours};
-  const bool present = peer.try_ask("ready").has_value();
-  for (const std::string& request : requests) {
-    if (present) sides.emplace_back([&] { return peer.ask(request); });
-  }
-  const std::vector<Series> times = in_turns(sides, rounds);
-  fmt::print("{}: spool {:.1f} ms{}", work, 1e3 * times[0].median(),
-             present ? "" : " (no peer; see --help)");
-  for (size_t i = 1; i < times.size(); ++i)
-    fmt::print("; {} {:.1f} ms, ratio {:.2f}", requests[i - 1], 1e3 * times[i].median(),
-               (times[i] / times[0]).median());
-  fmt::print("\n");
-  std::fflush(stdout);
-}
-
 }  // namespace
 
 void bert(const Options& options) {

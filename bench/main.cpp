@@ -29,6 +29,11 @@ int main(int argc, char** argv) {
   }
   add("bert", "Tuning and running a BERT, against transformers and ONNX Runtime", bench::bert)
       .required("--model", options.model, "A Hugging Face folder, with onnx/model.onnx in it too");
+  for (examples::Command command :
+       {add("smol", "A pretrained Llama, against transformers, llama.cpp and PEFT",
+            bench::pretrained_llama),
+        add("smol-peak", "The other end of smol's peaks", bench::serve_llama_peak)})
+    command.required("--model", options.model, "A Hugging Face folder with a Llama");
   add("vocabulary", "Sparse embeddings, and linear_cross_entropy", bench::vocabulary_size);
   add("tape", "Small ops, against libtorch", bench::tape_overhead);
   add("inference", "An LSTM's forward pass, against ONNX Runtime", bench::inference);

@@ -59,17 +59,36 @@ Handout::Handout(const TensorDict& tensors, const data::Metadata& metadata)
   data::save_safetensors(path_, tensors, metadata);
 }
 
+void print_against(const std::string& work, const Timed& ours, Process& peer,
+                   const std::vector<std::string>& requests, int64_t rounds) {
+  std::vector<Timed> sides{ours};
+  std::vector<std::string> names;
+  for (const std::string& request : requests) {
+    if (peer.try_ask(request).value_or(0) <= 0) continue;
+    sides.emplace_back([&] { return peer.ask(request); });
+    names.push_back(request);
+  }
+  const std::vector<Series> times = in_turns(sides, rounds);
+  fmt::print("{}: spool {:.1f} ms", work, 1e3 * times[0].median());
+  for (size_t i = 1; i < times.size(); ++i)
+    fmt::print("; {} {:.1f} ms, ratio {:.2f}", names[i - 1], 1e3 * times[i].median(),
+               (times[i] / times[0]).median());
+  fmt::print("{}\n", names.empty() ? " (no peer; see --help)" : "");
+  std::fflush(stdout);
+}
+
+double peak_memory_so_far() {
+  for (const std::string& line : data::read_lines("/proc/self/status")) {
+    if (line.starts_with("VmHWM:")) return 1024 * std::stod(line.substr(6));
+  }
+  fail("this system does not report peak memory");
+}
+
 double peak_memory_of(const std::function<void()>& f) {
-  const auto peak = [] {
-    for (const std::string& line : data::read_lines("/proc/self/status")) {
-      if (line.starts_with("VmHWM:")) return 1024 * std::stod(line.substr(6));
-    }
-    fail("this system does not report peak memory");
-  };
   std::ofstream("/proc/self/clear_refs") << "5";  // lowers the peak to the present use
-  const double before = peak();
+  const double before = peak_memory_so_far();
   f();
-  return peak() - before;
+  return peak_memory_so_far() - before;
 }
 
 }  // namespace bench

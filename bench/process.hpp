@@ -6,6 +6,8 @@
 #include <optional>
 #include <spool/data/safetensors.hpp>
 
+#include "timing.hpp"
+
 namespace bench {
 
 /// Another program, which answers each line that it is sent with a number.
@@ -39,6 +41,12 @@ class Handout {
   std::string path_;
 };
 
+/// Times `ours` in turn with each of the requests that the peer can answer, and prints a line.
+void print_against(const std::string& work, const Timed& ours, Process& peer,
+                   const std::vector<std::string>& requests, int64_t rounds);
+
+/// The most that this process has had resident, in bytes.
+double peak_memory_so_far();
 /// How far `f` takes this process's resident memory above where it was, in bytes.
 double peak_memory_of(const std::function<void()>& f);
 

@@ -18,6 +18,16 @@ void LabelledTable::add_to(Command command) {
       .flag("--no-quotes", no_quotes_, "A quote in the table is an ordinary character");
 }
 
+LabelledTable LabelledTable::verbatim(const std::string& text, const std::string& label) const {
+  LabelledTable other = *this;
+  other.nouns_ = {text, label};
+  for (size_t i = 0; i < nouns_.size(); ++i) {
+    if (columns_[i] == nouns_[i]) other.columns_[i] = other.nouns_[i];
+  }
+  other.trims_ = false;
+  return other;
+}
+
 void LabelledTable::read(const std::string& path,
                          const std::function<void(const LabelledRow&)>& take) const {
   const auto column = [&](size_t i) {
@@ -31,7 +41,8 @@ void LabelledTable::read(const std::string& path,
                            .quotes = !no_quotes_,
                            .no_header_option = "--no-header",
                            .no_quotes_option = "--no-quotes",
-                           .column_options = {nouns().text_option, nouns().label_option}});
+                           .column_options = {nouns().text_option, nouns().label_option},
+                           .trims = trims_});
   int64_t rows = 0;
   int64_t blank = 0;
   for (; const auto fields = table.next(); ++rows) {

@@ -21,9 +21,9 @@ class LabelledTable {
       : nouns_{text, label}, columns_{text, label} {}
 
   void add_to(Command command);
-  LabelNouns nouns() const {
-    return {nouns_[0], nouns_[1], "--" + nouns_[0] + "-column", "--label-column"};
-  }
+  LabelNouns nouns() const { return {nouns_[0], nouns_[1], text_option_, "--label-column"}; }
+  /// The same options for two other columns, whose fields keep their spaces.
+  LabelledTable verbatim(const std::string& text, const std::string& label) const;
   /// Rows with a blank text are skipped, and counted on standard error. A blank label is an error.
   void read(const std::string& path, const std::function<void(const LabelledRow&)>& take) const;
 
@@ -32,6 +32,8 @@ class LabelledTable {
   std::array<std::string, 2> columns_;
   bool no_header_ = false;
   bool no_quotes_ = false;
+  bool trims_ = true;
+  std::string text_option_ = "--" + nouns_[0] + "-column";
 };
 
 }  // namespace examples

@@ -10,9 +10,12 @@
 #include "finetune/samples.hpp"
 
 namespace finetune {
-namespace {
 
-/// Calls `answer` on each text, or with none, on each line of standard input.
+std::optional<nn::Weights> weights_named(const std::string& name) {
+  if (name.empty()) return std::nullopt;
+  return static_cast<nn::Weights>(std::ranges::find(weights_names, name) - weights_names.begin());
+}
+
 void for_each_text(const TextOptions& options,
                    const std::function<void(const std::string&)>& answer) {
   for (const std::string& text : options.texts) answer(text);
@@ -27,8 +30,6 @@ void print_line(const std::string& line) {
   examples::flush_output();
 }
 
-}  // namespace
-
 void tokenize(const TextOptions& options) {
   const data::Tokenizer tokenizer(options.model);
   for_each_text(options, [&](const std::string& text) {
@@ -37,7 +38,7 @@ void tokenize(const TextOptions& options) {
 }
 
 void embed(const TextOptions& options) {
-  const data::SentenceEncoder encoder(options.model);
+  const data::SentenceEncoder encoder(options.model, weights_named(options.weights));
   for_each_text(options, [&](const std::string& text) {
     const auto embedding = encoder.encode({text}).to_vector<float>();
     const bool is_cut = encoder.pieces(text).dropped > 0;
@@ -51,7 +52,7 @@ void embed(const TextOptions& options) {
 }
 
 void entities(const TextOptions& options) {
-  const data::EntityFinder finder(options.model);
+  const data::EntityFinder finder(options.model, weights_named(options.weights));
   for_each_text(options, [&](const std::string& text) {
     nlohmann::ordered_json found = nlohmann::ordered_json::array();
     std::string line;
@@ -73,7 +74,7 @@ void entities(const TextOptions& options) {
 void predict(const PredictOptions& options) {
   const NoGrad guard;
   const data::Pretrained folder(options.model);
-  const auto model = folder.open<nn::BertForSequenceClassification>();
+  const auto model = folder.open<nn::BertForSequenceClassification>(weights_named(options.weights));
   TextEncoder encode(folder);
   const examples::PredictionPrinter printer{"text", folder.config.labels, options.top,
                                             options.json};
@@ -90,7 +91,7 @@ void predict(const PredictOptions& options) {
 void tag(const TagOptions& options) {
   const NoGrad guard;
   const data::Pretrained folder(options.model);
-  const auto model = folder.open<nn::BertForTokenClassification>();
+  const auto model = folder.open<nn::BertForTokenClassification>(weights_named(options.weights));
   const auto tags_of = [&](const examples::Sentence& sentence) {
     std::vector<std::string> tags;
     for (const Window& window : windows_of(sentence, folder)) {

@@ -1,7 +1,5 @@
 #include "finetune/head.hpp"
 
-#include <spool/data.hpp>
-
 namespace finetune {
 namespace {
 

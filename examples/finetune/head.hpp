@@ -1,13 +1,8 @@
 #pragma once
 
-#include <spool/nn.hpp>
+#include "finetune/recipe.hpp"
 
 namespace finetune {
-
-using namespace spool;
-
-/// The ids, and one label, or one for each piece.
-using Sample = std::pair<Tensor, Tensor>;
 
 /// Fits a new head to the encoder as it is, by logistic regression. A random head would spend the
 /// few steps of a small set on itself, and meanwhile send noise into the encoder.

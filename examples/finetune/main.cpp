@@ -1,45 +1,55 @@
-#include "finetune/apply.hpp"
-#include "finetune/train.hpp"
+#include "finetune/complete.hpp"
 
 int main(int argc, char** argv) {
-  examples::Program program("spool-finetune",
-                            "Tunes a pretrained BERT to classify or tag text, with no padding.");
+  examples::Program program(
+      "spool-finetune",
+      "Tunes and runs pretrained encoders and small language models, with no padding.");
 
+  const char* const weights_help = "How to hold the frozen weights. Default: as the file does";
   finetune::TrainOptions train;
   examples::Command command =
       program.command("train", "Tune a model and save it", [&] { finetune::train(train); });
   command
       .required("--model", train.model,
-                "A Hugging Face folder with a BERT, a DistilBERT or a RoBERTa")
-      .choice("--task", train.task, {"classify", "tag"},
-              "Required: a label for each text, or a tag for each word")
-      .required("--train", train.train, "A table to classify, or a CoNLL-U or column file to tag")
-      .text("--test", train.test, "Another, to score the model on");
+                "A Hugging Face folder with a BERT, a DistilBERT, a RoBERTa or a Llama")
+      .choice(
+          "--task", train.task, {"classify", "tag", "complete"},
+          "Required: a label for each text, a tag for each word, or a completion for each prompt")
+      .required("--train", train.train,
+                "A table to classify or complete, or a CoNLL-U or column file to tag")
+      .text("--test", train.test, "Another, to score the model on")
+      .number("--lora", train.lora, 1, 1024, "To complete: the rank of what is trained. Default: 8")
+      .choice("--weights", train.weights, finetune::weights_names, weights_help);
   train.table.add_to(command);
   train.files.add_to(command);
   train.labels.add_to(command);
   train.run.add_to(command);
 
-  finetune::PredictOptions texts;
-  const auto on_texts = [&](const char* name, const char* about, const char* model, auto* run) {
-    return program.command(name, about, [&texts, run] { run(texts); })
-        .required("--model", texts.model, model)
-        .flag("--json", texts.json, "Print a JSON object for each text")
-        .texts("TEXT", texts.texts, "Default: each line of standard input");
+  const auto on_texts = [&](const char* name, const char* about, auto& options, auto* run) {
+    return program.command(name, about, [&options, run] { run(options); })
+        .required("--model", options.model, "A Hugging Face folder")
+        .choice("--weights", options.weights, finetune::weights_names, weights_help)
+        .flag("--json", options.json, "Print a JSON object for each text")
+        .texts("TEXT", options.texts, "Default: each line of standard input");
   };
-  on_texts("predict", "Classify texts", "A folder that was tuned to classify", finetune::predict)
+  finetune::PredictOptions texts;
+  on_texts("predict", "Classify texts", texts, finetune::predict)
       .number("--top", texts.top, 1, 1'000'000, "How many labels to show");
-  on_texts("entities", "Find names and the like in texts", "A folder that was tuned to tag",
+  on_texts("entities", "Find names and the like, with a model that tags", texts,
            finetune::entities);
-  on_texts("embed", "Give a vector for each text", "A sentence-transformers folder",
-           finetune::embed);
-  on_texts("tokenize", "Give each text's ids, as JSON", "A folder with a tokenizer",
-           finetune::tokenize);
+  on_texts("embed", "Give a vector for each text", texts, finetune::embed);
+  on_texts("tokenize", "Give each text's ids, as JSON", texts, finetune::tokenize);
+  finetune::GenerateOptions prompts;
+  on_texts("generate", "Continue each text, with a language model", prompts, finetune::generate)
+      .real("--temperature", prompts.temperature, 0, 1000, "Higher is bolder, and 0 is greedy")
+      .number("--max-new-tokens", prompts.max_new_tokens, 1, INT32_MAX, "The most tokens to add")
+      .number("--seed", prompts.seed, 0, INT64_MAX, "Decides every random draw");
 
   finetune::TagOptions tag;
   command = program.command("tag", "Write a file back with new tags in its UPOS or last column",
                             [&] { finetune::tag(tag); });
   command.required("--model", tag.model, "A folder that was tuned to tag")
+      .choice("--weights", tag.weights, finetune::weights_names, weights_help)
       .text("FILE", tag.file, "Default: standard input");
   tag.files.add_to(command);
 

@@ -7,13 +7,12 @@
 #include "common/digest.hpp"
 #include "common/monitor.hpp"
 #include "common/scores.hpp"
+#include "finetune/complete.hpp"
 #include "finetune/head.hpp"
 #include "finetune/samples.hpp"
 
 namespace finetune {
 namespace {
-
-constexpr int64_t no_label = -100;
 
 struct Corpus {
   std::vector<Sample> train;
@@ -95,21 +94,10 @@ Corpus read_sentences(const TrainOptions& options, const data::Pretrained& folde
 }
 
 /// A few elements of each weight tell one pretrained model from another.
-std::string digest_of(const nn::BertModel& model) {
+std::string model_digest(const nn::BertModel& model) {
   examples::Digest digest;
   for (const auto& [name, weight] : model.state_dict())
     digest.add(fmt::format("{}", fmt::join(slice(flatten(weight), 0, -8).to_vector<float>(), " ")));
-  return digest.text();
-}
-
-std::string digest_of(const Corpus& corpus) {
-  examples::Digest digest;
-  for (const std::string& label : corpus.labels.tokens()) digest.add(label);
-  for (const std::vector<Sample>* samples : {&corpus.train, &corpus.test}) {
-    for (const auto& [ids, labels] : *samples)
-      digest.add(fmt::format("{}", fmt::join(cat({ids, labels}).to_vector<int64_t>(), " ")));
-    digest.add("");
-  }
   return digest.text();
 }
 
@@ -149,13 +137,6 @@ Scores evaluate(Model& model, const Corpus& corpus, bool with_spans, int64_t bat
   return scores;
 }
 
-std::vector<std::string> inputs_of(const TrainOptions& options) {
-  std::vector<std::string> inputs{options.train, options.test};
-  for (const std::string& name : examples::model_folder_files())
-    inputs.push_back(options.model + "/" + name);
-  return inputs;
-}
-
 /// MiniLM tags best near 2e-4, and BERT-base, with 8 times its weights, near an eighth of that. A
 /// classifier, whose head starts out fitted, needs half.
 double rate_for(const nn::BertConfig& config) {
@@ -181,34 +162,24 @@ void tune(const TrainOptions& options, const data::Pretrained& folder, const Cor
 
   data::DataLoader loader(corpus.train, {.batch_size = run.batch_size, .shuffle = true},
                           data::PackCollate{});
-  const std::vector<Tensor> parameters = model.parameters();
-  optim::AdamW optimizer(parameters, {.lr = run.base_rate()});
-  const auto steps = static_cast<double>(run.epochs * loader.size());
-  optim::LambdaLR schedule(optimizer, [steps](int64_t step) {  // up for a tenth, and then down
-    const double done = (static_cast<double>(step) + 0.5) / steps;
-    return std::max(0.0, std::min(done / 0.1, (1 - done) / 0.9));
-  });
+  Descent descent(model.parameters(), run, loader.size());
   examples::Monitor monitor(
       run,
       {{"program", "spool-finetune"},
        {"--task", options.task},
-       {"the pretrained model's digest", digest_of(model.bert)},
-       {"the data's digest", digest_of(corpus)}},
-      {{"model", model}, {"optimizer", optimizer}, {"schedule", schedule}, {"loader", loader}},
+       {"the pretrained model's digest", model_digest(model.bert)},
+       {"the data's digest", digest_of(corpus.labels.tokens(), corpus.train, corpus.test)}},
+      {{"model", model},
+       {"optimizer", descent.optimizer},
+       {"schedule", descent.schedule},
+       {"loader", loader}},
       loader.size());
 
   const bool with_spans = options.task == "tag" && data::are_span_tags(corpus.labels.tokens());
   std::optional<Scores> scores;
   while (monitor.begin_epoch()) {
-    for (const auto& [ids, labels] : loader) {
-      optimizer.zero_grad();
-      const Tensor loss = nn::cross_entropy(logits_of(model, ids), labels);
-      loss.backward();
-      examples::require_not_diverged(optim::clip_grad_norm_(parameters, 1.0));
-      optimizer.step();
-      schedule.step();
-      monitor.end_step(loss.item());
-    }
+    for (const auto& [ids, labels] : loader)
+      monitor.end_step(descent.step(nn::cross_entropy(logits_of(model, ids), labels)));
     monitor.end_epoch(scores.emplace(evaluate(model, corpus, with_spans, run.batch_size)).labels);
   }
 
@@ -226,15 +197,14 @@ void tune(const TrainOptions& options, const data::Pretrained& folder, const Cor
 }  // namespace
 
 void train(TrainOptions& options) {
-  require(!options.task.empty(), "--task is required: classify or tag");
+  require(!options.task.empty(), "--task is required: classify, tag or complete");
   require(!options.run.out.empty(), "--out is required: the folder to write");
+  if (options.task == "complete") return tune_to_complete(options);
+  require(options.lora == 0 && options.weights.empty(),
+          "--lora and --weights are only for --task complete");
   const data::Pretrained folder(options.model);
-  examples::TrainingOptions& run = options.run;
-  run.apply(inputs_of(options));
-  if (run.lr < 0)
-    run.lr = run.resumed_settings.contains("--lr")
-                 ? std::strtod(run.resumed_settings.at("--lr").c_str(), nullptr)
-                 : rate_for(folder.config) / (options.task == "classify" ? 2 : 1);
+  begin_run(options, {.batch_size = 32,
+                      .lr = rate_for(folder.config) / (options.task == "classify" ? 2 : 1)});
   if (options.task == "tag")
     return tune<nn::BertForTokenClassification>(options, folder, read_sentences(options, folder));
   tune<nn::BertForSequenceClassification>(options, folder, read_texts(options, folder));

@@ -1,6 +1,6 @@
 """Writes what PyTorch computes into the .safetensors files here, which the tests compare with.
 
-usage: python tests/reference/write.py    (needs numpy, torch, transformers and safetensors)
+usage: python tests/reference/write.py    (needs numpy, torch, transformers, peft and safetensors)
 """
 
 from pathlib import Path
@@ -15,6 +15,7 @@ import gpt
 import indexing
 import layers
 import llama
+import lora
 import losses
 import ops
 import optimizers
@@ -24,6 +25,7 @@ import roberta
 if __name__ == "__main__":
     arrays.write()
     torch.set_default_dtype(torch.float64)
-    for module in (bert, dtypes, gpt, indexing, layers, llama, losses, ops, optimizers, recurrent, roberta):
+    modules = (bert, dtypes, gpt, indexing, layers, llama, losses, ops, optimizers, recurrent)
+    for module in (*modules, roberta, lora):  # each of the last two reads what came before
         path = Path(__file__).with_name(f"{module.__name__}.safetensors")
         save_file(module.results(), path, {"torch": str(torch.__version__)})

@@ -1,3 +1,4 @@
+#include "fused/frozen.hpp"
 #include "ops/support.hpp"
 
 namespace spool {
@@ -268,6 +269,7 @@ Tensor diag(const Tensor& x, int64_t diagonal) {
 Tensor embedding(const Tensor& ids, const Tensor& weight, std::optional<int64_t> padding_idx) {
   require(weight.dim() == 2, "embedding: expected a [rows, features] weight, got shape {}",
           weight.shape());
+  if (is_frozen_matrix(weight)) return frozen_rows(ids, weight);
   const int64_t rows = weight.size(0);
   if (padding_idx) {
     require(*padding_idx >= -rows && *padding_idx < rows,

@@ -1,3 +1,4 @@
+#include "fused/frozen.hpp"
 #include "ops/segments.hpp"
 
 namespace spool {
@@ -115,6 +116,7 @@ Tensor matmul(const Tensor& a, const Tensor& b) {
       a.dim() > 0 && b.dim() > 0 && a.size(-1) == b.size(b.dim() == 1 ? 0 : -2),
       "matmul: shapes {} and {} do not multiply: the first's columns must equal the second's rows",
       peek(a).shape, peek(b).shape);
+  if (is_frozen_matrix(b)) return times_frozen(a, b, false, {});
   if (b.dim() == 2) return apply(TimesMatrix{}, {a, b});
   if (b.dim() == 1) return a.dim() == 2 ? linear(b, a) : squeeze(matmul(a, unsqueeze(b, 1)), -1);
   return a.dim() == 1 ? squeeze(matmul(unsqueeze(a, 0), b), -2) : apply(BatchedProduct{}, {a, b});
@@ -128,6 +130,7 @@ Tensor bmm(const Tensor& a, const Tensor& b) {
 }
 
 Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias) {
+  if (is_frozen_matrix(weight)) return times_frozen(x, weight, true, bias);
   return apply(Linear{}, {x, weight, bias});
 }
 

@@ -24,7 +24,7 @@ struct Part final : Origin {
 
 /// Null unless `x[…]` gave this tensor. A copy that a variable holds is no longer a part of `x`.
 inline const Part* part_of(const Tensor& tensor) {
-  const auto* part = static_cast<const Part*>(peek(tensor).origin.get());
+  const auto* part = dynamic_cast<const Part*>(peek(tensor).origin.get());
   return part != nullptr && part->picks.defined() && handle_count(tensor) > 1 ? nullptr : part;
 }
 

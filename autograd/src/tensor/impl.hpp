@@ -36,7 +36,8 @@ class Promise {
   ~Promise() = default;
 };
 
-/// Where in its base `x[…]` lies. This folder only carries it: see `Part` in ops/subscript.hpp.
+/// Where else a tensor's elements are: in the base of `x[…]` (ops/subscript.hpp), or frozen
+/// (frozen.cpp).
 struct Origin {
   virtual ~Origin() = default;
 };

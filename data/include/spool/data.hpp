@@ -29,5 +29,6 @@
 #if __has_include("spool/data/pretrained.hpp")
 #include "spool/data/entities.hpp"
 #include "spool/data/pretrained.hpp"
+#include "spool/data/pretrained_llama.hpp"
 #include "spool/data/sentence_encoder.hpp"
 #endif

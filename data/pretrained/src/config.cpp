@@ -2,12 +2,11 @@
 
 #include <algorithm>
 
-#include "settings.hpp"
+#include "folder.hpp"
 
 namespace spool::data {
 namespace {
 
-constexpr int64_t folder_version = 1;
 constexpr const char* sequence_head = "ForSequenceClassification";
 constexpr const char* token_head = "ForTokenClassification";
 
@@ -53,28 +52,6 @@ std::string label_in(const Settings& file, int64_t id) {
   return file.as<std::string>(place, file[place]);
 }
 
-[[noreturn]] void explain_missing_weights(const std::filesystem::path& folder) {
-  const auto has = [&](std::string_view start, std::string_view end) {
-    std::error_code ignored;
-    return std::ranges::any_of(std::filesystem::directory_iterator(folder, ignored),
-                               [&](const auto& entry) {
-                                 const std::string name = entry.path().filename().string();
-                                 return name.starts_with(start) && name.ends_with(end);
-                               });
-  };
-  require(!has("model", ".index.json") && !has("model-0", ".safetensors"),
-          "{} is sharded: its weights are in several files, and spool reads only one. Load it in "
-          "transformers, and save_pretrained(folder, max_shard_size=\"100GB\") writes one "
-          "model.safetensors",
-          folder.string());
-  require(!has("pytorch_model", ".bin"),
-          "{} has its weights only as a pickle, pytorch_model.bin or its shards, which spool does "
-          "not read. "
-          "Load it in transformers, and save_pretrained() writes a model.safetensors",
-          folder.string());
-  fail("{} has no model.safetensors", folder.string());
-}
-
 void require_weights_for(const nn::BertConfig& config, int64_t labels,
                          const std::filesystem::path& folder) {
   const std::filesystem::path weights = folder / "model.safetensors";
@@ -93,13 +70,9 @@ void require_weights_for(const nn::BertConfig& config, int64_t labels,
 }  // namespace
 
 std::pair<nn::BertConfig, Pretrained::Head> read_config(const std::filesystem::path& folder) try {
-  require(std::filesystem::is_directory(folder),
-          "{} is not a folder. A pretrained model is one, with a config.json", folder.string());
-  require(std::filesystem::exists(folder / "config.json"), "{} has no config.json",
-          folder.string());
+  require_model_folder(folder);
   const Settings file(folder / "config.json");
-  require(file.get("spool_folder_version", folder_version) <= folder_version,
-          "{} is from a newer spool", file.name);
+  require_known_version(file);
   file.allow_only("model_type", {"bert", "distilbert", "roberta"});
   file.allow_only("position_embedding_type", {"absolute"});
   for (const char* setting : {"is_decoder", "add_cross_attention"})

@@ -47,8 +47,8 @@ std::vector<std::pair<int64_t, double>> tags_of_words(const nn::BertForTokenClas
 
 }  // namespace
 
-EntityFinder::EntityFinder(const std::filesystem::path& folder)
-    : folder_(folder), model_(folder_.open<nn::BertForTokenClassification>()) {}
+EntityFinder::EntityFinder(const std::filesystem::path& folder, std::optional<nn::Weights> weights)
+    : folder_(folder), model_(folder_.open<nn::BertForTokenClassification>(weights)) {}
 
 std::vector<Entity> EntityFinder::find(std::string_view text) const {
   const NoGrad guard;

@@ -4,10 +4,10 @@
 #include <charconv>
 
 #include "config.hpp"
-#include "settings.hpp"
+#include "folder.hpp"
 #include "spool/autograd.hpp"
-#include "spool/data/files.hpp"
 #include "spool/data/safetensors.hpp"
+#include "spool/nn/init.hpp"
 #include "tokenizer/scheme.hpp"
 
 namespace spool::data {
@@ -197,17 +197,7 @@ void Pretrained::save(const fs::path& folder, const nn::Module& model, const Ten
   std::map<std::string, std::string> files = tokenizer.scheme().files;
   files["config.json"] = config_json_;
   describe_model(files, of_model, kind, std::min(of_model.max_length(), tokenizer.max_length()));
-  std::vector<std::string> names(settings_files.begin(), settings_files.end());
-  names.emplace_back("model.safetensors");
-  write_folder(folder, names, [&](const fs::path& draft) {
-    std::string written;
-    for (const auto& [name, bytes] : files) {
-      write_file(draft / name, {bytes});
-      written += name + "\n";
-    }
-    save_safetensors(draft / "model.safetensors", own,
-                     {{"format", "pt"}, {"spool_files", written}});
-  });
+  write_model_folder(folder, files, own);
 }
 
 int64_t Pretrained::max_length() const {
@@ -215,7 +205,7 @@ int64_t Pretrained::max_length() const {
 }
 
 template <class Model>
-Model Pretrained::open() const {
+Model Pretrained::open(std::optional<nn::Weights> weights) const {
   const std::string path = folder_.string();
   constexpr bool tags = std::same_as<Model, nn::BertForTokenClassification>;
   constexpr bool has_head = !std::same_as<Model, nn::BertModel>;
@@ -225,7 +215,10 @@ Model Pretrained::open() const {
             tags ? "tag" : "classify");
     require(config.labels.size() > 1, "{} gives one score, and not a choice of labels", path);
   }
-  Model model(config);
+  Model model = [&] {
+    const nn::init::Skip skip;
+    return Model(config);
+  }();
   const auto [missing, unused] = load(model);
   for (const std::string& name : missing) fail("{} has no {}", path, name);
   for (const std::string& name : unused) {
@@ -234,11 +227,12 @@ Model Pretrained::open() const {
             "{} has the weight {}, which spool cannot use, so its answers would not be the model's",
             path, name);
   }
+  if (weights) nn::freeze(model, *weights);
   return model;
 }
-template nn::BertModel Pretrained::open() const;
-template nn::BertForSequenceClassification Pretrained::open() const;
-template nn::BertForTokenClassification Pretrained::open() const;
+template nn::BertModel Pretrained::open(std::optional<nn::Weights>) const;
+template nn::BertForSequenceClassification Pretrained::open(std::optional<nn::Weights>) const;
+template nn::BertForTokenClassification Pretrained::open(std::optional<nn::Weights>) const;
 
 IncompatibleKeys Pretrained::load(nn::BertModel& model) const {
   IncompatibleKeys keys = load(views_of(model), model.config, Head::None);

@@ -81,8 +81,9 @@ SentenceEncoder::Recipe::Recipe(const std::filesystem::path& folder) : model(fol
           max_length);
 }
 
-SentenceEncoder::SentenceEncoder(const std::filesystem::path& folder)
-    : recipe_(folder), folder_(recipe_.model), model_(folder_.open<nn::BertModel>()) {
+SentenceEncoder::SentenceEncoder(const std::filesystem::path& folder,
+                                 std::optional<nn::Weights> weights)
+    : recipe_(folder), folder_(recipe_.model), model_(folder_.open<nn::BertModel>(weights)) {
   recipe_.max_length = recipe_.max_length == INT64_MAX
                            ? folder_.max_length()
                            : std::min(recipe_.max_length, folder_.config.max_length());

@@ -59,7 +59,7 @@ std::optional<Fields> TableReader::next_object() {
                              : value->is_null() ? ""
                                                 : value->dump();
     require(is_utf8(text), "{}: \"{}\" holds a NUL", place_, column);
-    row.push_back(trim(text));
+    row.push_back(options_.trims ? trim(text) : text);
   }
   return row;
 }

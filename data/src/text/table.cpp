@@ -247,6 +247,7 @@ std::string TableReader::advice(bool too_many) const {
 
 std::optional<Fields> TableReader::next() {
   if (has_keys_) return next_object();
+  if (!options_.trims && parser_) parser_->keep_spaces();
   while (const std::optional<Fields> fields = next_record()) {
     if (is_blank(*fields)) continue;
     // Empty fields past the header's are trailing separators if every row has them, or if the last

@@ -53,8 +53,13 @@ class TableReader::Parser {
 
   char separator() const { return separator_; }
 
+  void keep_spaces() {
+    trims_ = false;
+    csv_set_space_func(&csv_, [](unsigned char /*letter*/) { return 0; });
+  }
+
   Fields take() {
-    for (std::string& field : fields_) field = trim(field);
+    for (size_t i = 0; trims_ && i < fields_.size(); ++i) fields_[i] = trim(fields_[i]);
     return std::exchange(fields_, {});
   }
 
@@ -64,6 +69,7 @@ class TableReader::Parser {
   csv_parser csv_{};
   Fields fields_;
   bool complete_ = true;
+  bool trims_ = true;
 };
 
 }  // namespace spool::data

@@ -8,6 +8,7 @@
 #include "spool/nn/convolution.hpp"
 #include "spool/nn/crf.hpp"
 #include "spool/nn/ctc.hpp"
+#include "spool/nn/frozen.hpp"
 #include "spool/nn/init.hpp"
 #include "spool/nn/layers.hpp"
 #include "spool/nn/lift.hpp"
@@ -44,4 +45,5 @@ using namespace spool::nn;  // NOLINT(google-build-using-namespace)
 // spool::nn brings this, and spool::nn_core does not.
 #if __has_include("spool/nn/bert.hpp")
 #include "spool/nn/bert.hpp"
+#include "spool/nn/llama.hpp"
 #endif

@@ -5,6 +5,7 @@
 #include "batch/inputs.hpp"
 #include "batch/offsets.hpp"
 #include "fused/attention.hpp"
+#include "fused/frozen.hpp"
 #include "layers/parameters.hpp"
 #include "spool/nn/attention.hpp"
 #include "spool/nn/init.hpp"
@@ -95,6 +96,12 @@ std::array<Tensor, 3> MultiheadAttention::project(const std::array<Tensor, 3>& r
   std::vector<Tensor> parts;
   if (in_proj_weight.defined() && rows[0].is(rows[1]) && rows[0].is(rows[2])) {
     parts = split(linear(rows[0], in_proj_weight, in_proj_bias), widths_, 1);
+  } else if (in_proj_weight.defined() &&
+             is_frozen_matrix(in_proj_weight)) {  // which cannot be split
+    for (size_t i = 0; i < 3; ++i)
+      parts.push_back(rows[i].defined()
+                          ? split(linear(rows[i], in_proj_weight, in_proj_bias), widths_, 1)[i]
+                          : Tensor{});
   } else {
     parts = in_proj_weight.defined() ? split(in_proj_weight, widths_)
                                      : std::vector{q_proj_weight, k_proj_weight, v_proj_weight};

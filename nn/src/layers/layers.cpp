@@ -2,6 +2,7 @@
 
 #include "fused/sparse.hpp"
 #include "layers/parameters.hpp"
+#include "spool/nn/init.hpp"
 
 namespace spool::nn {
 
@@ -28,9 +29,10 @@ Embedding::Embedding(const Tensor& table, std::optional<int64_t> padding_idx, bo
 }
 
 Embedding::Embedding(int64_t num_embeddings, int64_t embedding_dim, const EmbeddingOptions& options)
-    : Embedding(randn({require_positive("Embedding", "num_embeddings", num_embeddings),
-                       require_positive("Embedding", "embedding_dim", embedding_dim)}),
-                options.padding_idx, options.sparse) {
+    : Embedding(
+          init::normal_(empty({require_positive("Embedding", "num_embeddings", num_embeddings),
+                               require_positive("Embedding", "embedding_dim", embedding_dim)})),
+          options.padding_idx, options.sparse) {
   if (padding_idx_) weight.detach()[*padding_idx_].fill_(0);
 }
 
@@ -46,7 +48,7 @@ Embedding Embedding::from_pretrained(const Tensor& embeddings, const PretrainedO
 void Embedding::visit(Visitor& v) { v("weight", weight); }
 
 Tensor Embedding::forward(const Tensor& ids) const {
-  if (sparse_) keep_gradient_by_rows(weight);
+  if (sparse_ && weight.requires_grad()) keep_gradient_by_rows(weight);
   return embedding(ids, weight, padding_idx_);
 }
 

@@ -7,6 +7,8 @@
 namespace spool::nn::init {
 namespace {
 
+thread_local int skips = 0;
+
 Tensor assign(const Tensor& tensor, const Tensor& values) {
   const NoGrad guard;
   return tensor.copy_(values);
@@ -40,6 +42,9 @@ Tensor uniform_with_std(const Tensor& tensor, double std) {
 
 }  // namespace
 
+Skip::Skip() { ++skips; }
+Skip::~Skip() { --skips; }
+
 Tensor constant_(const Tensor& tensor, Scalar value) {
   return assign(tensor, full({}, value, tensor.dtype()));
 }
@@ -48,12 +53,12 @@ Tensor ones_(const Tensor& tensor) { return constant_(tensor, 1); }
 
 Tensor uniform_(const Tensor& tensor, double a, double b) {
   require(a <= b, "uniform_: expected a <= b, got {} and {}", a, b);
-  return assign(tensor, rand(tensor.shape(), tensor.dtype()) * (b - a) + a);
+  return skips > 0 ? tensor : assign(tensor, rand(tensor.shape(), tensor.dtype()) * (b - a) + a);
 }
 
 Tensor normal_(const Tensor& tensor, double mean, double std) {
   require(std >= 0, "normal_: std must not be negative, got {}", std);
-  return assign(tensor, randn(tensor.shape(), tensor.dtype()) * std + mean);
+  return skips > 0 ? tensor : assign(tensor, randn(tensor.shape(), tensor.dtype()) * std + mean);
 }
 
 Tensor xavier_uniform_(const Tensor& tensor, double gain) {

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "fused/frozen.hpp"
 #include "layers/parameters.hpp"
 #include "spool/autograd.hpp"
 #include "spool/nn/module.hpp"
@@ -70,6 +71,13 @@ std::vector<detail::Members::Tie> detail::Members::ties(const Module& module) {
   });
   std::erase_if(names, [](const Tie& tie) { return tie.size() == 1; });
   return names;
+}
+
+bool detail::Members::has_frozen_matrix(const Module& module) {
+  bool found = false;
+  module.for_each_tensor([&](const std::string& /*name*/, const Tensor& tensor,
+                             bool /*is_buffer*/) { found = found || is_frozen_matrix(tensor); });
+  return found;
 }
 
 TensorDict detail::Members::agreed(const std::vector<Tie>& ties, TensorDict state) {

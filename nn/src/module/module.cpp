@@ -4,6 +4,7 @@
 #include <mutex>
 #include <unordered_set>
 
+#include "fused/frozen.hpp"
 #include "spool/autograd.hpp"
 #include "training/leaves.hpp"
 
@@ -46,7 +47,7 @@ void Visitor::buffer(std::string_view name, Tensor& tensor) { reach(name, tensor
 void Visitor::reach(std::string_view name, const Tensor& tensor, bool is_buffer) {
   if (!tensor.defined()) return;
   mark_as_state(tensor);
-  if (claims_) claim(tensor);
+  if (claims_ && !is_frozen_matrix(tensor)) claim(tensor);
   if (on_tensor_) on_tensor_(prefix_ + std::string(name), tensor, is_buffer);
 }
 
@@ -94,7 +95,7 @@ std::vector<std::pair<std::string, Tensor>> Module::named_parameters() const {
   std::vector<std::pair<std::string, Tensor>> found;
   std::unordered_set<const void*> seen;
   for_each_tensor([&](const std::string& name, const Tensor& tensor, bool is_buffer) {
-    if (is_buffer || !seen.insert(identity_of(tensor)).second) return;
+    if (is_buffer || is_frozen_matrix(tensor) || !seen.insert(identity_of(tensor)).second) return;
     require(is_trainable_or_frozen(tensor),
             "parameters: visit names \"{0}\" as a parameter, but it would never train. Call "
             "requires_grad_() on it, or requires_grad_(false) to freeze it, or name it with "
@@ -125,7 +126,8 @@ std::vector<std::pair<std::string, Tensor>> Module::named_buffers() const {
 TensorDict Module::state_dict() const {
   TensorDict state;
   for_each_tensor([&](const std::string& name, const Tensor& tensor, bool /*is_buffer*/) {
-    const auto [entry, is_new] = state.emplace(name, tensor.detach());
+    const auto [entry, is_new] =
+        state.emplace(name, is_frozen_matrix(tensor) ? thawed_copy(tensor) : tensor.detach());
     require(is_new, "state_dict: visit gives two tensors the name \"{}\"", name);
     mark_as_state(entry->second);
   });
@@ -140,6 +142,9 @@ IncompatibleKeys Module::load_state_dict(const TensorDict& state, const LoadOpti
   for (const auto& [name, tensor] : clone(state)) {
     if (const auto target = own.find(name); target != own.end()) target->second.copy_(tensor);
   }
+  for_each_tensor([&](const std::string& name, const Tensor& tensor, bool /*is_buffer*/) {
+    if (is_frozen_matrix(tensor) && state.contains(name)) refill_matrix(tensor, own.at(name));
+  });
   return keys;
 }
 
@@ -153,7 +158,7 @@ void Module::to(DType dtype) {
 void Module::requires_grad_(bool on) {
   Visitor visitor(
       [&](const std::string& /*name*/, const Tensor& tensor, bool is_buffer) {
-        if (!is_buffer) tensor.requires_grad_(on);
+        if (!is_buffer && (on || !is_frozen_matrix(tensor))) tensor.requires_grad_(on);
       },
       std::nullopt);
   visitor.claims_ = false;  // a frozen layer still has a mode, which `eval()` must reach

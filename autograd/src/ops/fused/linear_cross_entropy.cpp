@@ -1,6 +1,7 @@
 // An output layer and its loss, a block of rows at a time. The loss is one number, so its gradients
 // are known up to a factor, and are worked out while each block's logits are at hand.
 #include "fused/cross_entropy.hpp"
+#include "fused/frozen.hpp"
 #include "ops/support.hpp"
 
 namespace spool {
@@ -11,6 +12,8 @@ struct LinearCrossEntropy {
   static constexpr auto name = "linear_cross_entropy";
   int64_t ignore_index;
   double label_smoothing;
+  /// The weight, if that is frozen and so cannot be an input.
+  std::shared_ptr<const Tensor> frozen;
   bool operator==(const LinearCrossEntropy&) const = default;
 
   Tensor total_of(const Tensor& logits, const Tensor& classes, const Tensor& weights) const {
@@ -18,7 +21,8 @@ struct LinearCrossEntropy {
   }
   Layout shape(Inputs x) const { return {{}, x[0].dtype()}; }
   Tensor compute(Forward& f) const {
-    const Tensor &x = f[0], &weight = f[1], &bias = f[2], &targets = f[3], &class_weights = f[4];
+    const Tensor &x = f[0], &weight = frozen ? *frozen : f[1], &bias = f[2], &targets = f[3],
+                 &class_weights = f[4];
     for (const Tensor& input : f.inputs()) f.save(input);
     const auto gradient_for = [&](const Tensor& input) {
       return f.recording() && input.defined() && input.requires_grad() ? zeros_like(input)
@@ -39,7 +43,7 @@ struct LinearCrossEntropy {
       total = total + loss;
       if (!f.recording()) continue;
       const Tensor slopes = grad(loss, logits)[0];
-      if (x_gradient.defined()) raw::matmul_into(slopes, weight, rows_of(x_gradient));
+      if (x_gradient.defined()) raw::copy(matmul(slopes, weight), rows_of(x_gradient));
       if (weight_gradient.defined())
         raw::matmul_into(slopes.t(), rows_of(x), weight_gradient, true);
       if (bias_gradient.defined()) bias_gradient.add_(sum(slopes, 0));
@@ -51,7 +55,7 @@ struct LinearCrossEntropy {
   Gradients derivative(const Backward& b) const {
     if (is_grad_enabled() || b.needs(4)) {
       return b.through([&](const std::vector<Tensor>& t) {
-        return std::vector{total_of(linear(t[0], t[1], t[2]), t[3], t[4])};
+        return std::vector{total_of(linear(t[0], frozen ? *frozen : t[1], t[2]), t[3], t[4])};
       });
     }
     Gradients gradients(b.inputs());
@@ -72,8 +76,10 @@ int64_t logit_block_rows(int64_t classes) {
 Tensor linear_cross_entropy_sum(const Tensor& x, const Tensor& weight, const Tensor& bias,
                                 const Tensor& targets, const Tensor& class_weights,
                                 int64_t ignore_index, double label_smoothing) {
-  return apply(LinearCrossEntropy{ignore_index, label_smoothing},
-               {x, weight, bias, targets, class_weights});
+  const auto frozen = is_frozen_matrix(weight) ? std::make_shared<const Tensor>(weight) : nullptr;
+  const LinearCrossEntropy op{ignore_index, label_smoothing, frozen};
+  if (has_addend(weight)) return op.total_of(linear(x, weight, bias), targets, class_weights);
+  return apply(op, {x, frozen ? Tensor{} : weight, bias, targets, class_weights});
 }
 
 }  // namespace spool

@@ -35,6 +35,24 @@ Safetensors load_safetensors(const std::filesystem::path& path);
 /// The same from a stream that can seek. `name` is what errors call it.
 Safetensors load_safetensors(std::istream& input, const std::string& name);
 
+/// A file whose tensors are read when they are asked for. It checks the file as a load does.
+class SafetensorsFile {
+ public:
+  explicit SafetensorsFile(const std::filesystem::path& path);
+
+  const std::map<std::string, Dims>& shapes() const& { return shapes_; }
+  void shapes() const&& = delete;  // keep the file in a variable first
+  /// The file's own word for it, such as "BF16".
+  std::string stored_type(const std::string& name) const;
+  /// That tensor's rows from `start` up to `stop`. Threads may not share a file.
+  Tensor read(const std::string& name, int64_t start, int64_t stop) const;
+
+ private:
+  struct Open;
+  std::shared_ptr<const Open> open_;
+  std::map<std::string, Dims> shapes_;
+};
+
 /// What a file's header says, with no tensor kept. It checks the file as a load does.
 struct SafetensorsInfo {
   Metadata metadata;

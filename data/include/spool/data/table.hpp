@@ -19,6 +19,8 @@ struct TableOptions {
   std::string no_quotes_option = ".quotes = false";
   /// The same for choosing each of the wanted columns.
   std::vector<std::string> column_options{};
+  /// If not, the spaces at the ends of a field are part of it.
+  bool trims = true;
 };
 
 /// Reads some columns of a CSV, TSV or JSON Lines file. In JSON Lines, the keys are the columns.

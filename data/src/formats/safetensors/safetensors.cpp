@@ -48,6 +48,41 @@ Safetensors load_safetensors(const std::filesystem::path& path) {
   return load_safetensors(input, path.string());
 }
 
+struct SafetensorsFile::Open {
+  explicit Open(const std::filesystem::path& path)
+      : input(open_file(path)), reader(input, path.string()) {
+    for (const StoredTensor& stored : reader.header().tensors)
+      by_name.emplace(stored.name, &stored);
+  }
+  const StoredTensor& find(const std::string& name) const {
+    require(by_name.contains(name), "SafetensorsFile: there is no tensor \"{}\"", name);
+    return *by_name.at(name);
+  }
+
+  std::ifstream input;
+  SafetensorsReader reader;
+  std::map<std::string, const StoredTensor*> by_name;
+};
+
+SafetensorsFile::SafetensorsFile(const std::filesystem::path& path)
+    : open_(std::make_shared<Open>(path)) {
+  for (const auto& [name, stored] : open_->by_name) shapes_.emplace(name, stored->shape);
+}
+
+std::string SafetensorsFile::stored_type(const std::string& name) const {
+  return std::string(open_->find(name).type->name);
+}
+
+Tensor SafetensorsFile::read(const std::string& name, int64_t start, int64_t stop) const {
+  StoredTensor part = open_->find(name);
+  require(!part.shape.empty() && start >= 0 && start <= stop && stop <= part.shape[0],
+          "SafetensorsFile: \"{}\" of shape {} has no rows {} to {}", name, part.shape, start,
+          stop);
+  part.begin += start * part.shape.from(1).product() * part.type->bytes;
+  part.shape[0] = stop - start;
+  return open_->reader.read(part);
+}
+
 SafetensorsInfo safetensors_info(const std::filesystem::path& path) try {
   std::ifstream input = open_file(path);
   const SafetensorsReader reader(input, path.string());

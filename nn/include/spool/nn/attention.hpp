@@ -137,6 +137,9 @@ class MultiheadAttention : public Module {
     return with_weights(x, x, x, options);
   }
 
+  /// The features of the projected queries, keys and values.
+  std::vector<int64_t> projected_widths() const { return widths_; }
+
   /// `[3 × embed_dim, embed_dim]`, with fewer rows for keys and values if they have fewer heads.
   /// With a `kdim` or `vdim`, the next three stand in its place.
   Tensor in_proj_weight;
@@ -175,7 +178,6 @@ class MultiheadAttention : public Module {
   double weights_dropout() const { return dropout_now("MultiheadAttention", options_.dropout); }
 
   int64_t heads_;
-  /// The projected features of queries, keys and values.
   std::vector<int64_t> widths_;
   std::optional<RotaryPositions> rotary_;
   MultiheadAttentionOptions options_;

@@ -24,4 +24,13 @@ Tensor kaiming_normal_(const Tensor& tensor, double a = 0);
 /// Orthogonal rows of length `gain`, or columns if there are fewer of those.
 Tensor orthogonal_(const Tensor& tensor, double gain = 1);
 
+/// While it lives, this thread's new layers leave their random weights unset and their memory
+/// untouched. It is for a model whose every weight is about to be loaded.
+struct Skip {
+  Skip();
+  Skip(const Skip&) = delete;
+  Skip& operator=(const Skip&) = delete;
+  ~Skip();
+};
+
 }  // namespace spool::nn::init

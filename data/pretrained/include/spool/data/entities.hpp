@@ -17,7 +17,8 @@ struct Entity {
 /// Finds entities in raw text, with a folder's token classifier. Threads may share it.
 class EntityFinder {
  public:
-  explicit EntityFinder(const std::filesystem::path& folder);
+  explicit EntityFinder(const std::filesystem::path& folder,
+                        std::optional<nn::Weights> weights = {});
 
   /// A word has the tag of its first piece. A long text is read in windows that overlap.
   std::vector<Entity> find(std::string_view text) const;

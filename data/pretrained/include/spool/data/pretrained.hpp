@@ -6,6 +6,7 @@
 #include "spool/data/model_folder.hpp"
 #include "spool/data/tokenizer.hpp"
 #include "spool/nn/bert.hpp"
+#include "spool/nn/frozen.hpp"
 
 namespace spool::data {
 
@@ -20,9 +21,10 @@ class Pretrained {
   explicit Pretrained(const std::filesystem::path& folder);
 
   /// The folder's own model, ready to answer: a BertModel, or one with the folder's head. It throws
-  /// if a weight is missing, or if one that would change the answers has no place.
+  /// if a weight is missing, or if one that would change the answers has no place. With `weights`,
+  /// it is frozen in that form.
   template <class Model>
-  Model open() const;
+  Model open(std::optional<nn::Weights> weights = {}) const;
 
   /// @name Fill a model that was made from `config`
   /// The folder's classifier is used only if it is of that kind and has the model's labels, in any

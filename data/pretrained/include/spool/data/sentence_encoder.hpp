@@ -9,7 +9,8 @@ class SentenceEncoder {
  public:
   /// Reads the folder's pooling, normalisation, prompt and length limit. A folder with no
   /// modules.json gets the mean of its tokens.
-  explicit SentenceEncoder(const std::filesystem::path& folder);
+  explicit SentenceEncoder(const std::filesystem::path& folder,
+                           std::optional<nn::Weights> weights = {});
 
   /// `[texts, features]`, with no history. Only a text's first `max_length()` pieces count.
   Tensor encode(const std::vector<std::string>& texts) const;

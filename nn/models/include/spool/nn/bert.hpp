@@ -1,5 +1,6 @@
 #pragma once
 
+#include "spool/autograd/creation.hpp"
 #include "spool/nn/transformer.hpp"
 
 /// @file
@@ -46,7 +47,7 @@ class BertModel : public Module {
   /// The last layer's `hidden_size` features for each token. All tokens have type 0.
   template <Input X>
   X operator()(const X& ids) const {
-    return encode(ids, token_types ? words(ids) + token_types->weight[0] : words(ids));
+    return encode(ids, token_types ? words(ids) + (*token_types)(tensor(0)) : words(ids));
   }
   /// For pairs, whose second part has type 1. A model without token types passes over them.
   template <Input X>
