@@ -58,6 +58,7 @@ endfunction()
 spool_skippable_test(page "*in Chromium")
 spool_skippable_test(out-of-memory "after memory runs out*")
 spool_skippable_test(no-room-for-stacks "*where there is no room*")
+spool_skippable_test(matrix-unit "the matrix unit gives the bits*")
 spool_skippable_test(acl "a save keeps a file's ACL*")
 spool_skippable_test(mounts "a mounted file is found*")
 

@@ -99,7 +99,7 @@ Command& Command::precision() {
                                                          : Highest);
   };
   app_->add_option_function<std::string>(
-          "--precision", set, "With medium, large products use bfloat16 if the CPU has it")
+          "--precision", set, "Below highest, large products use bfloat16 where that is faster")
       ->default_str("highest")
       ->transform(
           CLI::IsMember(std::vector<std::string>{"highest", "high", "medium"}, CLI::ignore_case));

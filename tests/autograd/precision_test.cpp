@@ -1,34 +1,53 @@
-// Precision::Medium, with the instruction where the CPU has it, and with its twin everywhere.
+// The lower precisions, with the instructions where the CPU has them, and with their twins
+// everywhere.
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include <cmath>
+#include <thread>
 
 #include "kernels/product/bfloat16.hpp"
+#include "kernels/product/matrix_unit.hpp"
 #include "support.hpp"
 
 namespace {
 
-struct MediumPrecision {
-  MediumPrecision() {
-    kernels::emulate_bfloat16 = true;
-    set_float32_matmul_precision(Precision::Medium);
+using kernels::Emulated;
+
+struct Lowered {
+  explicit Lowered(Emulated twin, Precision precision = Precision::Medium) {
+    kernels::emulated = twin;
+    set_float32_matmul_precision(precision);
   }
-  MediumPrecision(const MediumPrecision&) = delete;
-  MediumPrecision& operator=(const MediumPrecision&) = delete;
-  ~MediumPrecision() {
-    kernels::emulate_bfloat16 = false;
+  Lowered(const Lowered&) = delete;
+  Lowered& operator=(const Lowered&) = delete;
+  ~Lowered() {
+    kernels::emulated = Emulated::Nothing;
     set_float32_matmul_precision(Precision::Highest);
   }
 };
 
-/// AVX-512 without the instruction never rounds.
+bool rounds() { return kernels::rounding_for(64, 64) != kernels::Rounding::None; }
+
+/// On the matrix unit's twin, and on the unit itself if there is one.
+void on_tiles(Precision precision, const std::function<void()>& f) {
+  for (const Emulated twin : {Emulated::Tiles, Emulated::Nothing}) {
+    const Lowered lowered(twin, precision);
+    if (twin == Emulated::Tiles || kernels::may_use_matrix_unit()) f();
+  }
+}
+
+/// AVX-512 without the instruction never rounds pairs.
 void wherever_products_round(const std::function<void()>& f) {
   int64_t runs = 0;
   on_every_simd_target([&] {
-    const MediumPrecision medium;
-    if (!kernels::rounds_operands(64, 64)) return;
+    const Lowered medium(Emulated::Pairs);
+    if (!rounds()) return;
     f();
     ++runs;
   });
   CHECK_GT(runs, 0);
+  on_tiles(Precision::Medium, f);
 }
 
 /// To 8 significant bits, with ties to even, in Float64.
@@ -68,7 +87,7 @@ TEST_CASE("under Medium a product is that of its operands as bfloat16, in every 
 TEST_CASE("under Medium ties round to even, and NaN and infinities stay what they are") {
   const Tensor x =
       tensor({1 + 0x1p-8, 1 + 0x3p-8, -1 - 0x1p-8 - 0x1p-20, 3.4e38, -inf, test::nan}, f32);
-  const Tensor expected = tensor({1.0, 1 + 0x1p-6, -1 - 0x1p-7, inf, -inf, test::nan}, f32);
+  const Tensor expected = tensor({1.0, 1 + 0x1p-6, -1 - 0x1p-7, 0x1.FEp127, -inf, test::nan}, f32);
   wherever_products_round([&] {
     for (const int64_t at : {0, 64}) {
       const Tensor y = matmul(pad(unsqueeze(x, 1), {at, 64 - at}), ones({65, 64}));
@@ -77,12 +96,14 @@ TEST_CASE("under Medium ties round to even, and NaN and infinities stay what the
   });
 }
 
-TEST_CASE("small products and Float64 are exact under Medium, and all are under High") {
+TEST_CASE(
+    "small products and Float64 are exact under Medium, and without a matrix unit all are under "
+    "High") {
   const auto product = [](int64_t size, DType dtype) {
     return matmul(wave({5, size}, 1, dtype), wave({size, size}, 2, dtype));
   };
   const Tensors exact{product(63, f32), product(64, f64), product(64, f32)};
-  const MediumPrecision medium;
+  const Lowered medium(Emulated::Pairs);
   CHECK(get_float32_matmul_precision() == Precision::Medium);
   CHECK_CLOSE(product(63, f32), exact[0], 0);
   CHECK_CLOSE(product(64, f64), exact[1], 0);
@@ -126,10 +147,10 @@ TEST_CASE(
     const Tensor weight = wave({70, depth}, 2, f32);
     check_repeats(few, weight.clone());
     check_repeats(few.to(f64), weight.to(f64));
-    const MediumPrecision medium;
-    if (!kernels::rounds_operands(depth, 70)) continue;
-    check_repeats(few, weight);
-    CHECK(equal(slice(linear(x, weight), 0, 0, 3), linear(few, weight)));
+    wherever_products_round([&] {
+      check_repeats(few, weight);
+      CHECK(equal(slice(linear(x, weight), 0, 0, 3), linear(few, weight)));
+    });
   }
 }
 
@@ -139,4 +160,68 @@ TEST_CASE("threads do not change what is rounded under Medium") {
   const Tensor expected = matmul(as_bfloat16(a), as_bfloat16(b)).to(f32);
   wherever_products_round(
       [&] { with_threads(3, [&] { CHECK_CLOSE(matmul(a, b.clone()), expected); }); });
+}
+
+TEST_CASE("under High the matrix unit comes within 1e-5, in every layout and with every tail") {
+  manual_seed(0);
+  for (const Ints& sizes :
+       {Ints{1, 64, 130}, Ints{17, 67, 65}, Ints{150, 97, 64}, Ints{33, 4200, 70}}) {
+    const Tensors in{randn({sizes[0], sizes[1]}).requires_grad_(),
+                     randn({sizes[2], sizes[1]}).requires_grad_(),
+                     randn({sizes[2]}).requires_grad_()};
+    const Tensor exact = linear(in[0].to(f64), in[1].to(f64), in[2].to(f64));
+    on_tiles(Precision::High, [&] {
+      const Tensor y = linear(in[0], in[1], in[2]);
+      CHECK_GT(relative_error(y, exact), 1e-6);
+      CHECK_LT(relative_error(values_and_gradients({y}, in), values_and_gradients({exact}, in)),
+               1e-5);
+    });
+  }
+}
+
+TEST_CASE(
+    "on the matrix unit, infinities and NaN give what Float32 gives, and reach nothing else") {
+  const Tensor a = wave({20, 70}, 1, f32), b = wave({70, 66}, 2, f32);
+  a[{0, 3}] = inf;
+  a[{1, 69}] = test::nan;
+  a[{2, 5}] = 3.4e38;
+  a[{19, 7}] = -inf;
+  b[{7, Ints{1, 65}}] = 0;
+  b[{9, 2}] = inf;
+  b[5] *= 0.5;
+  const Tensor expected = matmul(a, b);
+  for (const Precision precision : {Precision::High, Precision::Medium}) {
+    on_tiles(precision, [&] {
+      const Tensor y = matmul(a, b);
+      CHECK(equal(isfinite(y), isfinite(expected)));
+      CHECK_CLOSE(y[~isfinite(y)], expected[~isfinite(y)], 0);
+    });
+  }
+}
+
+TEST_CASE("under Medium a frozen matrix gives a row the same result alone as in a batch") {
+  const Tensor x = wave({20, 70}, 1, f32);
+  for (const nn::Weights form : {nn::Weights::BFloat16, nn::Weights::Int8}) {
+    const Tensor weight = wave({66, 70}, 2, f32);
+    nn::freeze(weight, form);
+    wherever_products_round([&] { CHECK_CLOSE(linear(x[0], weight), linear(x, weight)[0]); });
+  }
+}
+
+TEST_CASE("the matrix unit gives the bits of its twin, on any thread and after a fork" *
+          doctest::skip()) {
+  if (!kernels::may_use_matrix_unit()) SKIP("this CPU has no matrix unit, or Linux refuses it");
+  const Tensor a = randn({45, 200}), b = randn({200, 70});
+  for (const Precision precision : {Precision::High, Precision::Medium}) {
+    const auto product = [&] { return matmul(a, b.clone()); };
+    const Tensor expected = (Lowered(Emulated::Tiles, precision), product());
+    const Lowered real(Emulated::Nothing, precision);
+    CHECK(equal(product(), expected));
+    std::thread([&] { CHECK(equal(product(), expected)); }).join();
+    const pid_t child = fork();
+    if (child == 0) _exit(equal(product(), expected) ? 0 : 1);
+    int status = -1;
+    waitpid(child, &status, 0);
+    CHECK(status == 0);
+  }
 }

@@ -282,7 +282,7 @@ TEST_CASE("an independent sample has as much stack as the main thread may") {
 TEST_CASE("a product that is put off keeps the precision that it was called under") {
   const Tensor w = leaf({64, 64}, 0, f32), x = wave({64}, 1, f32);
   const Tensor exact = linear(x, w);
-  kernels::emulate_bfloat16 = true;
+  kernels::emulated = kernels::Emulated::Pairs;
   set_float32_matmul_precision(Precision::Medium);
   const Tensor y = batched(Ints{0}, [&](int64_t /*sample*/) {
     set_float32_matmul_precision(Precision::Highest);
@@ -291,7 +291,7 @@ TEST_CASE("a product that is put off keeps the precision that it was called unde
     return product;
   })[0];
   set_float32_matmul_precision(Precision::Highest);
-  kernels::emulate_bfloat16 = false;
+  kernels::emulated = kernels::Emulated::Nothing;
   CHECK_CLOSE(y, exact, 1e-6);
 }
 

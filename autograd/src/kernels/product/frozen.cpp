@@ -102,18 +102,21 @@ namespace {
                               : SPOOL_BUILD_OF(kernel<Held::Float32>))
 // NOLINTEND(bugprone-macro-parentheses)
 
-/// With ties to even.
+/// With ties to even. A finite number stays finite.
 uint16_t nearest_bfloat16(float x) {
   const auto bits = std::bit_cast<uint32_t>(x);
-  return std::isnan(x) ? 0x7FC0 : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
+  if (std::isnan(x)) return 0x7FC0;
+  return (std::abs(x) < 0x1.FEp127F ? bits + 0x7FFF + (bits >> 16 & 1) : bits) >> 16;
 }
+
+float from_bfloat16(uint16_t half) { return std::bit_cast<float>(uint32_t{half} << 16); }
 
 /// Returns the scale, by which the largest of the values becomes about 127.
 uint16_t quantize(const float* values, int64_t count, int8_t* integers) {
   float largest = 0;
   for (int64_t i = 0; i < count; ++i) largest = std::max(largest, std::abs(values[i]));
   const uint16_t half = nearest_bfloat16(largest / 127);
-  const auto scale = std::bit_cast<float>(uint32_t{half} << 16);
+  const float scale = from_bfloat16(half);
   for (int64_t i = 0; i < count && scale > 0; ++i) {
     const float steps = std::clamp(values[i] / scale, -127.0F, 127.0F);
     integers[i] = static_cast<int8_t>(steps + std::copysign(0.5F, steps));
@@ -121,11 +124,13 @@ uint16_t quantize(const float* values, int64_t count, int8_t* integers) {
   return half;
 }
 
-void multiply_few(const Frozen& w, const float* x, int64_t count, float* y) {
+void multiply_few(const Frozen& w, const float* x, int64_t count, float* y, bool rounded) {
   constexpr int64_t block = 16;  // rows that stay cached while each input goes by
   const int64_t width = w.groups() * Frozen::group;
   const Scratch<float> padded(count * width, 0);
   copy_rows(Rows<const float>{x, w.columns}, Rows<float>{padded.data(), width}, count, w.columns);
+  for (int64_t i = 0; rounded && i < count * width; ++i)
+    padded[i] = from_bfloat16(nearest_bfloat16(padded[i]));
   const auto dot = SPOOL_FOR_FORM(w.form, dot_rows);
   parallel_for(
       (w.rows + block - 1) / block, count * block * width / 8, [&](int64_t begin, int64_t end) {
@@ -158,7 +163,10 @@ void get_row(const Frozen& w, int64_t row, float* values) {
 
 void multiply_frozen(const Frozen& w, bool transposed, const float* x, int64_t count, float* y) {
   constexpr int64_t few = 8;
-  if (transposed && count <= few) return multiply_few(w, x, count, y);
+  // Only bfloat16 rows lose nothing more to rounding, and so give one result by either way.
+  const bool may_round = w.form == Held::BFloat16 && precision == Precision::Medium;
+  const Rounding rounding = may_round ? rounding_for(w.rows, w.columns) : Rounding::None;
+  if (transposed && count <= few) return multiply_few(w, x, count, y, rounding != Rounding::None);
   const int64_t block =
       std::min(w.rows, std::max<int64_t>((int64_t{1} << 18) / w.columns / 64, 4) * 64);
   const Scratch<float> wide(block * w.columns);
@@ -168,12 +176,12 @@ void multiply_frozen(const Frozen& w, bool transposed, const float* x, int64_t c
     parallel_for(rows, w.columns / 4, [&](int64_t begin, int64_t end) {
       for (int64_t i = begin; i < end; ++i) get_row(w, first + i, &wide[i * w.columns]);
     });
-    multiply(
-        DType::Float32,
-        transposed
-            ? Product{count, rows, w.columns, {{x}, w.columns}, part, {y + first}, w.rows}
-            : Product{
-                  count, w.columns, rows, {{x + first}, w.rows}, part, {y}, w.columns, first > 0});
+    Product product =
+        transposed ? Product{count, rows, w.columns, {{x}, w.columns}, part, {y + first}, w.rows}
+                   : Product{count, w.columns, rows,      {{x + first}, w.rows},
+                             part,  {y},       w.columns, first > 0};
+    product.rounding = rounding;
+    multiply(DType::Float32, product);
   }
 }
 

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "kernels/elementwise/transpose.hpp"
+#include "kernels/product/tiles.hpp"
 #include "kernels/simd/dispatch.hpp"
 #include "runtime/fork.hpp"
 
@@ -201,17 +202,29 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace spool::kernels {
 
-constexpr int64_t most_lanes = 16;
+/// The most columns of padding, for a vector or for a pair of the matrix unit's tiles.
+constexpr int64_t most_padding = 32;
 
 template <class T>
-Panels<T>::Panels(Rows<const T> b, int64_t depth, int64_t columns, bool transposed, bool rounded)
+int64_t Panels<T>::packed_depth() const {
+  if (planes() > 0) return tiled_depth(depth_, planes());
+  return rounding_ == Rounding::Pairs ? pairs_in(depth_) : depth_;
+}
+
+template <class T>
+Panels<T>::Panels(Rows<const T> b, int64_t depth, int64_t columns, bool transposed,
+                  Rounding rounding)
     : depth_(depth),
       columns_(columns),
-      rounded_(rounded),
-      packed_(packed_depth() * (columns + most_lanes)) {
+      rounding_(rounding),
+      packed_(packed_depth() * (columns + most_padding)) {
   std::optional<Scratch<T>> pairs;
   if constexpr (std::same_as<T, float>) {
-    if (rounded) {
+    if (planes() > 0) {
+      pack_tiles(b, depth, columns, transposed, planes(), packed_.data());
+      return;
+    }
+    if (rounding == Rounding::Pairs) {
       const Rows<T> to{pairs.emplace(packed_depth() * columns).data(),
                        transposed ? packed_depth() : columns};
       round_to_pairs(std::exchange(b, to), columns, depth, !transposed, to);
@@ -225,7 +238,10 @@ void Panels<T>::multiply(Use use, int64_t begin, int64_t end) const {
   use.result.data += begin;
   if (use.bias != nullptr) use.bias += begin;
   const T* const first = packed_.data() + begin * packed_depth();
-  SPOOL_BUILD_OF(multiply<T>)(use, first, depth_, end - begin, rounded_);
+  if constexpr (std::same_as<T, float>) {
+    if (planes() > 0) return multiply_tiles(use, first, depth_, end - begin, planes());
+  }
+  SPOOL_BUILD_OF(multiply<T>)(use, first, depth_, end - begin, rounding_ == Rounding::Pairs);
 }
 
 template <class T>
@@ -233,14 +249,14 @@ std::shared_ptr<const Panels<T>> PanelCache::get(Rows<const T> b, int64_t depth,
                                                  bool transposed, uint64_t version,
                                                  bool if_reused) {
   constexpr size_t most_kept = 8;  // each gate of a weight, for forward and for backward
-  const bool rounded = Panels<T>::rounds(depth, columns);
+  const Rounding rounding = Panels<T>::rounding_of(depth, columns);
   const std::array<int64_t, 7> wanted{reinterpret_cast<intptr_t>(b.data),
                                       b.stride,
                                       depth,
                                       columns,
                                       transposed ? 1 : 0,
                                       simd_target(),
-                                      rounded ? 1 : 0};
+                                      static_cast<int64_t>(rounding)};
   const auto find = [&] { return std::ranges::find(kept_, wanted, &Kept::made_from); };
   {
     // Panels are made and freed outside the lock, which their memory needs too.
@@ -255,7 +271,7 @@ std::shared_ptr<const Panels<T>> PanelCache::get(Rows<const T> b, int64_t depth,
       if (if_reused) return nullptr;
     }
   }
-  auto made = std::make_shared<const Panels<T>>(b, depth, columns, transposed, rounded);
+  auto made = std::make_shared<const Panels<T>>(b, depth, columns, transposed, rounding);
   const std::scoped_lock lock(process_mutex());
   if (const auto found = find(); found != kept_.end() && !found->panels) found->panels = made;
   return made;

@@ -19,12 +19,12 @@ class Panels {
  public:
   /// Packs `b`, which is `[depth, columns]`, or `[columns, depth]` if `transposed`.
   Panels(Rows<const T> b, int64_t depth, int64_t columns, bool transposed)
-      : Panels(b, depth, columns, transposed, rounds(depth, columns)) {}
-  /// For a part of a product, which rounds to bfloat16 if the whole does.
-  Panels(Rows<const T> b, int64_t depth, int64_t columns, bool transposed, bool rounded);
+      : Panels(b, depth, columns, transposed, rounding_of(depth, columns)) {}
+  /// For a part of a product, which rounds as the whole does.
+  Panels(Rows<const T> b, int64_t depth, int64_t columns, bool transposed, Rounding rounding);
 
-  static bool rounds(int64_t depth, int64_t columns) {
-    return std::same_as<T, float> && rounds_operands(depth, columns);
+  static Rounding rounding_of(int64_t depth, int64_t columns) {
+    return std::same_as<T, float> ? rounding_for(depth, columns) : Rounding::None;
   }
 
   struct Use {
@@ -45,12 +45,16 @@ class Panels {
   static constexpr int64_t column_unit = 128;
 
  private:
-  /// The depth of the panels, which hold pairs if they are rounded.
-  int64_t packed_depth() const { return rounded_ ? pairs_in(depth_) : depth_; }
+  /// 0, unless it is for the matrix unit.
+  int64_t planes() const {
+    return rounding_ == Rounding::SplitTiles ? 2 : rounding_ == Rounding::Tiles ? 1 : 0;
+  }
+  /// The elements that each column takes, which hold pairs if they are rounded.
+  int64_t packed_depth() const;
 
   int64_t depth_;
   int64_t columns_;
-  bool rounded_;
+  Rounding rounding_;
   Scratch<T> packed_;
 };
 

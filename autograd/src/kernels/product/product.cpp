@@ -45,14 +45,14 @@ Rows<const T> corner(const Matrix& m, int64_t row, int64_t column) {
 /// Packs the right side a block at a time, and multiplies by each while it is still cached.
 template <class T>
 void multiply_in_blocks(const Product& p, int64_t block_depth, int64_t block_columns,
-                        bool rounded) {
+                        Rounding rounding) {
   T* const result = p.result;
   for (int64_t column = 0; column < p.columns; column += block_columns) {
     const int64_t columns = std::min(block_columns, p.columns - column);
     int64_t k = 0;
     do {  // even with no depth, to write the zeros
       const int64_t depth = std::min(block_depth, p.depth - k);
-      Panels<T>(corner<T>(p.b, k, column), depth, columns, p.b.transposed, rounded)
+      Panels<T>(corner<T>(p.b, k, column), depth, columns, p.b.transposed, rounding)
           .multiply({corner<T>(p.a, 0, k),
                      p.rows,
                      {result + column, p.stride},
@@ -84,17 +84,20 @@ bool multiply_with_kept(const Product& p) {
 
 }  // namespace
 
-void multiply_with_panels(DType dtype, const Product& p, bool rounded) {
+void multiply_with_panels(DType dtype, const Product& p, Rounding rounding) {
   const auto run = dtype == DType::Float32 ? multiply_in_blocks<float> : multiply_in_blocks<double>;
-  if (fits_in_cache(dtype, p)) return run(p, p.depth, p.columns, rounded);
+  if (fits_in_cache(dtype, p)) return run(p, p.depth, p.columns, rounding);
+  const bool rounded = rounding != Rounding::None;
   // Rounding in the next layer magnifies the least difference, so then the rows have no say either.
   const bool at_once = may_use_kept(p) || (rounded && can_sum_at_once(p));
   const int64_t depth = at_once ? p.depth : even_part(p.depth, rounded ? 512 : 256);
   // With few rows packing is most of the work, so the block stays in the second cache. With many,
   // a wider one saves passes over the left side.
   const int64_t bytes = p.rows < 128 ? 256 << 10 : 1 << 20;
-  const int64_t column_bytes = std::max<int64_t>(depth, 256) * (rounded ? 2 : element_size(dtype));
-  run(p, depth, std::max<int64_t>(bytes / column_bytes / 64, 1) * 64, rounded);
+  const int64_t column_bytes =
+      std::max<int64_t>(depth, 256) *
+      (rounded && rounding != Rounding::SplitTiles ? 2 : element_size(dtype));
+  run(p, depth, std::max<int64_t>(bytes / column_bytes / 64, 1) * 64, rounding);
 }
 
 void multiply(DType dtype, const Product& product) {
@@ -103,7 +106,8 @@ void multiply(DType dtype, const Product& product) {
                               : multiply_with_kept<double>(product))
     return;
 
-  const bool rounded = dtype == DType::Float32 && rounds_operands(product.depth, product.columns);
+  const Rounding rounding = product.rounding.value_or(
+      dtype == DType::Float32 ? rounding_for(product.depth, product.columns) : Rounding::None);
   const bool by_rows = product.rows >= product.columns;
   const int64_t multiply_adds = std::min(product.rows, product.columns) * product.depth;
   parallel_for(
@@ -119,8 +123,8 @@ void multiply(DType dtype, const Product& product) {
           part.result = part.result.plus(begin, dtype);
           if (part.bias.given()) part.bias = part.bias.plus(begin, dtype);
         }
-        if (rounded || may_use_kept(part) || is_small(dtype, part))
-          return multiply_with_panels(dtype, part, rounded);
+        if (rounding != Rounding::None || may_use_kept(part) || is_small(dtype, part))
+          return multiply_with_panels(dtype, part, rounding);
         if (part.bias.given()) {
           unary(Function::clone, dtype, {part.bias},
                 {part.result, part.rows, part.columns, part.stride});

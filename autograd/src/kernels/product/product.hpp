@@ -1,6 +1,9 @@
 #pragma once
 
+#include <optional>
+
 #include "kernels/pointers.hpp"
+#include "kernels/product/bfloat16.hpp"
 
 namespace spool::kernels {
 
@@ -28,12 +31,14 @@ struct Product {
   /// Where the packed form of `b` may be kept, and the version of its storage.
   PanelCache* cache = nullptr;
   uint64_t version = 0;
+  /// For a part of a product, which rounds as the whole does.
+  std::optional<Rounding> rounding{};
 };
 
 /// Floats only. Shares the work among threads, and gives large parts to OpenBLAS where it can.
 void multiply(DType dtype, const Product& product);
 
-/// The same with spool's own tile, on the calling thread, and in bfloat16 if `rounded`.
-void multiply_with_panels(DType dtype, const Product& product, bool rounded = false);
+/// The same with spool's own tile, on the calling thread.
+void multiply_with_panels(DType dtype, const Product& product, Rounding rounding = Rounding::None);
 
 }  // namespace spool::kernels
