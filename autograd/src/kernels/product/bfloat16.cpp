@@ -20,12 +20,12 @@ namespace {
 /// finite.
 HWY_INLINE Vec<uint32_t> rounded(Vec<float> x) {
   const Tag<uint32_t> d;
-  const Vec<uint32_t> bits = hn::BitCast(d, x);
+  const Vec<uint32_t> bits =
+      hn::BitCast(d, x + splat<float>(0));  // so any NaN shows in its upper half
   const Vec<uint32_t> odd = hn::And(hn::ShiftRight<16>(bits), hn::Set(d, 1));
   const auto has_room = hn::RebindMask(d, hn::Abs(x) < splat<float>(0x1.FEp127));
   const Vec<uint32_t> nudge = hn::IfThenElseZero(has_room, odd + hn::Set(d, 0x7FFF));
-  const Vec<uint32_t> nearest = hn::And(bits + nudge, hn::Set(d, 0xFFFF0000));
-  return hn::IfThenElse(hn::RebindMask(d, hn::IsNaN(x)), hn::Set(d, 0x7FC00000), nearest);
+  return hn::And(bits + nudge, hn::Set(d, 0xFFFF0000));
 }
 
 template <int Plane>

@@ -59,6 +59,7 @@ template <Held Form>
 void dot_rows(const Frozen& w, int64_t begin, int64_t end, const float* x, float* y) {
   constexpr int height = 4;  // as many sums as hide the latency of an addition
   constexpr int64_t group_bytes = Frozen{Form, 1, 1, nullptr}.row_bytes();
+  constexpr int64_t lead = Form == Held::Int8 ? 8192 : 4096;  // bytes, as timed on Zen 5
   const int64_t groups = w.groups();
   for (int64_t i = begin; i < end; i += height) {
     const std::byte* rows[height];
@@ -67,12 +68,14 @@ void dot_rows(const Frozen& w, int64_t begin, int64_t end, const float* x, float
       rows[r] = w.row(std::min(i + r, end - 1));
       sums[r] = splat<float>(0);
     }
-    const uintptr_t ahead = reinterpret_cast<uintptr_t>(rows[0]) + height * w.row_bytes() + 2048;
+    const uintptr_t ahead = reinterpret_cast<uintptr_t>(rows[0]) + height * w.row_bytes() + lead;
     for (int64_t g = 0; g < groups; ++g) {
-      // The CPU's own prefetching loses track of rows that are read side by side.
+      // The CPU's own prefetching loses track of rows that are read side by side. Each is read
+      // once, so it need not stay cached.
       HWY_UNROLL(8)
       for (int64_t line = 0; line < height * group_bytes; line += 64)
-        __builtin_prefetch(std::bit_cast<const void*>(ahead + g * height * group_bytes + line));
+        __builtin_prefetch(std::bit_cast<const void*>(ahead + g * height * group_bytes + line), 0,
+                           0);
       HWY_UNROLL(4) for (int r = 0; r < height; ++r) {
         Vec<float> part =
             widened<Form>(rows[r], g * group) * hn::LoadU(Tag<float>(), x + g * group);
