@@ -13,45 +13,25 @@ constexpr int64_t vocabulary = 4000;
 constexpr int64_t batch_size = 32;
 constexpr int64_t new_tokens = 256;
 
-struct Llama : nn::Module {
-  void visit(nn::Visitor& v) override {
-    v("embed", embed);
-    v("stack", stack);
-    v("head", head);
-  }
+struct Llama : nn::LlamaForCausalLM {
+  Llama()
+      : LlamaForCausalLM({.vocab_size = vocabulary,
+                          .hidden_size = 256,
+                          .intermediate_size = 688,
+                          .num_hidden_layers = 4,
+                          .num_attention_heads = 4,
+                          .num_key_value_heads = 2}) {}
 
-  Tensor loss(const Batch& batch) const {
-    return nn::cross_entropy(head(stack(embed(batch.ids), {.is_causal = true})).data(),
-                             batch.labels);
+  Tensor loss_on(const Batch& batch) const {
+    return nn::cross_entropy((*this)(batch.ids).data(), batch.labels);
   }
 
   std::vector<nn::Hypothesis> generate(const nn::PackedSequence& prompts, int64_t tokens) const {
     nn::KeyValueCache cache;
-    const auto step = [&](const nn::PackedSequence& ids) {
-      const auto [hidden, next] = stack(embed(ids), cache);
-      cache = next;
-      return head(nn::last_step(hidden));
-    };
+    const auto step = [&](const nn::PackedSequence& ids) { return next_logits(ids, cache); };
     const auto select = [&](const std::vector<int64_t>& kept) { cache = cache.select(kept); };
     return nn::greedy_search({step, select}, prompts, {tokens});
   }
-
-  nn::Embedding embed{vocabulary, 256};
-  nn::TransformerEncoder stack{256,
-                               4,
-                               4,
-                               {.dim_feedforward = 688,
-                                .dropout = 0,
-                                .activation = nn::Activation::SiLU,
-                                .layer_norm_eps = 1e-6,
-                                .norm_first = true,
-                                .bias = false,
-                                .norm = nn::Norm::RMS,
-                                .gated = true,
-                                .num_kv_heads = 2,
-                                .rope_theta = 10'000,
-                                .final_norm = true}};
-  nn::Linear head{256, vocabulary, {.bias = false}};
 };
 
 /// Draws batches, and writes them into `handout` too.
@@ -97,7 +77,7 @@ void llama(const Options& options) {
   Process process({options.python, SPOOL_PEERS_DIR "/transformers_llama.py", file.path()});
   Process* const peer = process.try_ask("ready") ? &process : nullptr;
   if (peer != nullptr) {
-    const double ours = model.loss(batches[0]).item();
+    const double ours = model.loss_on(batches[0]).item();
     const double theirs = peer->ask("loss");
     require(std::abs(ours - theirs) < 1e-4, "spool's loss is {}, but that of transformers is {}",
             ours, theirs);
@@ -118,7 +98,7 @@ void llama(const Options& options) {
   const auto epoch = [&] {
     for (const Batch& batch : batches) {
       optimizer.zero_grad();
-      model.loss(batch).backward();
+      model.loss_on(batch).backward();
       optimizer.step();
     }
   };

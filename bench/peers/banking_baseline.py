@@ -36,7 +36,7 @@ def split(seed: int) -> tuple[Rows, Rows]:
 
 def baseline(train: Rows, test: Rows) -> float:
     """The best of three penalties, judged on the test rows themselves."""
-    known, new = ((encoder.encode([r[0] for r in rows]), [r[1] for r in rows]) for rows in (train, test))
+    known, new = ((encoder.encode([r[0] for r in s]), [r[1] for r in s]) for s in (train, test))
     fits = (LogisticRegression(C=c, max_iter=1000).fit(*known) for c in (1, 10, 100))
     return 100 * max(float(fit.score(*new)) for fit in fits)
 
@@ -54,4 +54,4 @@ def tuned(train: Rows, test: Rows, seed: int) -> str:
 
 for seed in map(int, sys.argv[5:]):
     rows = split(seed)
-    print(f"{size}, seed {seed}: spool {tuned(*rows, seed)}, baseline {baseline(*rows):.1f}%", flush=True)
+    print(f"{size}, seed {seed}: spool {tuned(*rows, seed)}, baseline {baseline(*rows):.1f}%")

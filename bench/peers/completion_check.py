@@ -1,4 +1,4 @@
-"""Teaches a model a made-up format from 100 generated examples, and asks it 20 more in transformers.
+"""Teaches a made-up format from 100 generated examples, and asks 20 more in transformers.
 
 usage: completion_check.py SPOOL_FINETUNE MODEL [SEED]
 """

@@ -38,5 +38,6 @@ for text, found in zip(texts, ask("entities", sys.argv[3], "entities", texts), s
     spans = [(at[e["start"]], at[e["end"]], e["entity_group"]) for e in wanted]
     differing += spans != [(e["start"], e["end"], e["label"]) for e in found]
     count += len(spans)
-    gap = max([gap, *(abs(a["score"] - b["probability"]) for a, b in zip(wanted, found, strict=False))])
+    for a, b in zip(wanted, found, strict=False):
+        gap = max(gap, abs(a["score"] - b["probability"]))
 print(f"{count} entities; {differing} of {len(texts)} texts differ; probabilities within {gap:.1e}")

@@ -5,6 +5,7 @@ llama.cpp is timed if llama-cpp-python and gguf are installed.
 
 import sys
 import tempfile
+from collections.abc import Callable
 from functools import cache
 from importlib.util import find_spec
 from typing import Any
@@ -15,7 +16,7 @@ with optional_imports():
     import torch
     from peft import LoraConfig, get_peft_model
     from safetensors.torch import load_file
-    from transformers import AutoModelForCausalLM, logging
+    from transformers import AutoModelForCausalLM, PreTrainedModel, logging
 
 logging.set_verbosity_error()
 logging.disable_progress_bar()
@@ -24,7 +25,7 @@ file = load_file(sys.argv[2])
 prompt, count = file["prompt"][None], len(file["greedy"])
 
 
-def load(dtype: torch.dtype = torch.float32) -> Any:
+def load(dtype: torch.dtype = torch.float32) -> PreTrainedModel:
     return AutoModelForCausalLM.from_pretrained(sys.argv[1], dtype=dtype)
 
 
@@ -56,8 +57,8 @@ def step(mode: str) -> None:
 
 
 @cache
-def llama_cpp_model(kind: str) -> Any:
-    """The same weights as a GGUF file, with no tokenizer."""
+def llama_cpp_run(kind: str) -> Callable[[], None]:
+    """On the same weights as a GGUF file, with no tokenizer."""
     import gguf
     import llama_cpp
 
@@ -88,13 +89,7 @@ def llama_cpp_model(kind: str) -> Any:
         writer.write_tensors_to_file()
         writer.close()
         threads = {"n_threads": 1, "n_threads_batch": 1}
-        return llama_cpp.Llama(path.name, n_ctx=256, use_mmap=False, verbose=False, **threads)
-
-
-def llama_cpp_seconds(kind: str) -> float:
-    if not (find_spec("llama_cpp") and find_spec("gguf")):
-        return 0
-    model = llama_cpp_model(kind)
+        model = llama_cpp.Llama(path.name, n_ctx=256, use_mmap=False, verbose=False, **threads)
 
     def run() -> None:
         """It is fed the greedy tokens, and so is spared the choosing."""
@@ -103,7 +98,11 @@ def llama_cpp_seconds(kind: str) -> float:
         for token in file["greedy"][:-1].tolist():
             model.eval([token])
 
-    return seconds(run)
+    return run
+
+
+def llama_cpp_seconds(kind: str) -> float:
+    return seconds(llama_cpp_run(kind)) if find_spec("llama_cpp") and find_spec("gguf") else 0
 
 
 serve(

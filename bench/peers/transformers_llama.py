@@ -22,7 +22,7 @@ torch.set_num_threads(1)
 file = load_file(sys.argv[1])
 new_tokens = int(safe_open(sys.argv[1], "pt").metadata()["new_tokens"])
 config = LlamaConfig(
-    vocab_size=len(file["embed.weight"]),
+    vocab_size=len(file["embed_tokens.weight"]),
     hidden_size=256,
     intermediate_size=688,
     num_hidden_layers=4,
@@ -35,12 +35,12 @@ config = LlamaConfig(
 
 def weights() -> dict[str, Tensor]:
     named = {
-        "model.embed_tokens": file["embed.weight"],
-        "model.norm": file["stack.norm.weight"],
-        "lm_head": file["head.weight"],
+        "model.embed_tokens": file["embed_tokens.weight"],
+        "model.norm": file["decoder.norm.weight"],
+        "lm_head": file["lm_head.weight"],
     }
     for i in range(config.num_hidden_layers):
-        ours, theirs = f"stack.layers.{i}", f"model.layers.{i}"
+        ours, theirs = f"decoder.layers.{i}", f"model.layers.{i}"
         parts = file[f"{ours}.self_attn.in_proj_weight"].split([256, 128, 128])
         for letter, part in zip("qkv", parts, strict=True):
             named[f"{theirs}.self_attn.{letter}_proj"] = part

@@ -93,27 +93,15 @@ constexpr nn::TransformerOptions llama_like{.dim_feedforward = 24,
                                             .rope_theta = 10'000,
                                             .final_norm = true};
 
-struct Llama : nn::Module {
-  void visit(nn::Visitor& v) override {
-    v("embed", embed);
-    v("stack", stack);
-    v("head", head);
-  }
-
-  nn::Embedding embed{19, 16};
-  nn::TransformerEncoder stack{16, 4, 2, llama_like};
-  nn::Linear head{16, 19, {.bias = false}};
-};
-
 /// The tensors of a LlamaForCausalLM that start with `prefix`, under Llama's names.
 TensorDict from_transformers(const TensorDict& stored, const std::string& prefix) {
   const auto get = [&](const std::string& name) { return stored.at(prefix + name + ".weight"); };
-  TensorDict own{{"embed.weight", get("model.embed_tokens")},
-                 {"stack.norm.weight", get("model.norm")},
-                 {"head.weight", get("lm_head")}};
+  TensorDict own{{"embed_tokens.weight", get("model.embed_tokens")},
+                 {"decoder.norm.weight", get("model.norm")},
+                 {"lm_head.weight", get("lm_head")}};
   for (const std::string layer : {"layers.0.", "layers.1."}) {
     const auto part = [&](const char* name) { return get("model." + layer + name); };
-    const std::string to = "stack." + layer;
+    const std::string to = "decoder." + layer;
     own[to + "self_attn.in_proj_weight"] =
         cat({part("self_attn.q_proj"), part("self_attn.k_proj"), part("self_attn.v_proj")});
     own[to + "self_attn.out_proj.weight"] = part("self_attn.o_proj");
@@ -169,12 +157,11 @@ TEST_CASE("ragged chunks equal the whole, for every causal layer") {
 
 TEST_CASE("a small Llama has the logits, gradients and greedy tokens of transformers") {
   const TensorDict stored = reference("llama");
-  Llama llama;
+  nn::LlamaForCausalLM llama({19, 16, 24, 2, 4, 2});
   llama.load_state_dict(from_transformers(stored, "weight."));
   auto ids =
       nn::pack_sequence({stored.at("prompt.0"), stored.at("prompt.1"), stored.at("prompt.2")});
-  const Tensor logits =
-      nn::unpack_rows(llama.head(llama.stack(llama.embed(ids), {.is_causal = true})));
+  const Tensor logits = nn::unpack_rows(llama(ids));
   CHECK_CLOSE(logits, stored.at("logits"));
 
   nn::cross_entropy(logits, stored.at("targets")).backward();
@@ -185,9 +172,9 @@ TEST_CASE("a small Llama has the logits, gradients and greedy tokens of transfor
   const NoGrad guard;
   nn::KeyValueCache cache;
   for (const Tensor& expected : unbind(stored.at("greedy"), 1)) {
-    const auto [hidden, next] = llama.stack(llama.embed(ids), cache);
+    const auto [hidden, next] = llama.decoder(llama.embed_tokens(ids), cache);
     cache = next;
-    ids = nn::pack_rows(argmax(llama.head(nn::last_step(hidden)), 1), {1, 1, 1});
+    ids = nn::pack_rows(argmax(llama.lm_head(nn::last_step(hidden)), 1), {1, 1, 1});
     CHECK(ints(ids.data()) == ints(expected));
   }
 }

@@ -1,4 +1,4 @@
-"""A tiny Llama folder with random weights, in bfloat16 shards, and what it gives under PEFT's LoRA."""
+"""A tiny Llama folder with random weights in bfloat16 shards, and its results under PEFT."""
 
 import shutil
 from pathlib import Path
@@ -6,6 +6,7 @@ from pathlib import Path
 import torch
 import transformers as tf
 from peft import LoraConfig, get_peft_model
+from torch.nn.functional import cross_entropy
 
 from common import Results, wave
 
@@ -39,7 +40,7 @@ def results() -> Results:
     total = torch.zeros(())
     for prompt, completion in SAMPLES:
         logits = model(torch.tensor([prompt + completion[:-1]])).logits[0, len(prompt) - 1 :]
-        total += torch.nn.functional.cross_entropy(logits, torch.tensor(completion), reduction="sum")
+        total += cross_entropy(logits, torch.tensor(completion), reduction="sum")
     loss = total / sum(len(completion) for _, completion in SAMPLES)
     loss.backward()
     gradients = {name[name.index("layers") : name.index(".default")]: p.grad for name, p in trained}

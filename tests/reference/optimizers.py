@@ -61,9 +61,9 @@ def sparse_adam() -> Tensor:
     return table.weight.detach()
 
 
-def one_cycle(kind: Any, **options: Any) -> Tensor:
+def one_cycle(name: str, options: dict[str, Any]) -> Tensor:
     w = leaf(19)
-    optimizer = kind([w])
+    optimizer = OPTIMIZERS[name]([w])
     schedule = optim.lr_scheduler.OneCycleLR(optimizer, 0.1, 10, **options)
     for step in range(10):
         optimizer.zero_grad()
@@ -75,6 +75,6 @@ def one_cycle(kind: Any, **options: Any) -> Tensor:
 
 def results() -> Results:
     runs = {name: run(name) for name in OPTIMIZERS} | {"sparse_adam": sparse_adam()}
-    runs["one cycle/adamw"] = one_cycle(optim.AdamW)
-    runs["one cycle/sgd"] = one_cycle(optim.SGD, pct_start=0.45, anneal_strategy="linear")
+    runs["one cycle/adamw"] = one_cycle("adamw", {})
+    runs["one cycle/sgd"] = one_cycle("sgd", {"pct_start": 0.45, "anneal_strategy": "linear"})
     return runs | {name: rates(name) for name in SCHEDULES}

@@ -78,7 +78,7 @@ def results() -> Results:
     logits = [model(**tokenizer(text, return_tensors="pt")).logits.detach() for text in TEXTS]
     wordpiece = tk.Tokenizer.from_file(str(HERE / "tiny-bert/tokenizer.json"))
     return {
-        **{f"text.{i}": torch.tensor([*t.encode()], dtype=torch.uint8) for i, t in enumerate(TEXTS)},
+        **{f"text.{i}": torch.tensor([*t.encode()]).byte() for i, t in enumerate(TEXTS)},
         **pieces("tiny-roberta", tokenizer.backend_tokenizer),
         **pieces("split-tokenizer.json", split_style()),
         **pieces("tiny-bert", wordpiece),

@@ -199,10 +199,10 @@ class Tensor {
 #include "spool/autograd/ops/elementwise.def"
 
   // `x.view(-1)` and `x.permute(0, 2, 1)`, without the braces.
-#define SPOOL_WITHOUT_BRACES(name)                           \
-  template <std::integral... Sizes>                          \
-  Tensor name(int64_t first, Sizes... rest) const {          \
-    return name(Dims{first, static_cast<int64_t>(rest)...}); \
+#define SPOOL_WITHOUT_BRACES(name)                                                 \
+  template <std::integral First, std::integral... Rest>                            \
+  Tensor name(First first, Rest... rest) const {                                   \
+    return name(Dims{static_cast<int64_t>(first), static_cast<int64_t>(rest)...}); \
   }
   SPOOL_WITHOUT_BRACES(view)
   SPOOL_WITHOUT_BRACES(reshape)

@@ -137,6 +137,12 @@ class TransformerDecoderLayer : public TransformerLayer {
                             const AnyInput& memory, const DecoderOptions& options);
 };
 
+/// @cond
+extern template Continued<PackedSequence, KeyValueCache> TransformerLayer::resume(
+    std::span<const TransformerEncoderLayer>, const AnyInput&, const KeyValueCache&,
+    const CachedAttentionOptions&);
+/// @endcond
+
 /// Layers that each have their own first weights.
 template <class Layer>
 class TransformerStack : public Module {

@@ -69,4 +69,11 @@ class Pretrained {
   std::string config_json_;
 };
 
+/// @cond
+extern template nn::BertModel Pretrained::open(std::optional<nn::Weights>) const;
+extern template nn::BertForSequenceClassification Pretrained::open(
+    std::optional<nn::Weights>) const;
+extern template nn::BertForTokenClassification Pretrained::open(std::optional<nn::Weights>) const;
+/// @endcond
+
 }  // namespace spool::data
