@@ -11,8 +11,11 @@ namespace examples {
 using namespace spool;
 
 void LabelledTable::add_to(Command command) {
-  command.text(nouns().text_option, columns_[0], fmt::format("A table's column of {}s", nouns_[0]))
-      .text(nouns().label_option, columns_[1], fmt::format("A table's column of {}s", nouns_[1]))
+  command
+      .text(nouns().text_option, columns_[0],
+            fmt::format("A table's column of {0}s. Default: {0}", nouns_[0]))
+      .text(nouns().label_option, columns_[1],
+            fmt::format("A table's column of {0}s. Default: {0}", nouns_[1]))
       .flag("--no-header", no_header_,
             "The table has no header. Its columns are numbers from 1, by default 1 and 2")
       .flag("--no-quotes", no_quotes_, "A quote in the table is an ordinary character");
@@ -21,9 +24,6 @@ void LabelledTable::add_to(Command command) {
 LabelledTable LabelledTable::verbatim(const std::string& text, const std::string& label) const {
   LabelledTable other = *this;
   other.nouns_ = {text, label};
-  for (size_t i = 0; i < nouns_.size(); ++i) {
-    if (columns_[i] == nouns_[i]) other.columns_[i] = other.nouns_[i];
-  }
   other.trims_ = false;
   return other;
 }
@@ -31,7 +31,7 @@ LabelledTable LabelledTable::verbatim(const std::string& text, const std::string
 void LabelledTable::read(const std::string& path,
                          const std::function<void(const LabelledRow&)>& take) const {
   const auto column = [&](size_t i) {
-    return no_header_ && columns_[i] == nouns_[i] ? std::to_string(i + 1) : columns_[i];
+    return !columns_[i].empty() ? columns_[i] : no_header_ ? std::to_string(i + 1) : nouns_[i];
   };
   require(column(0) != column(1), "the {} and the {} cannot both be column {}", nouns_[0],
           nouns_[1], column(0));
@@ -52,7 +52,7 @@ void LabelledTable::read(const std::string& path,
       continue;
     }
     require(!row.label.empty(), "{}: the row's {} is empty; fill it in, or remove the row",
-            row.place, no_header_ ? nouns_[1] : columns_[1]);
+            row.place, no_header_ ? nouns_[1] : column(1));
     take(row);
   }
   if (blank > 0)

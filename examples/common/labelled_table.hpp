@@ -17,8 +17,7 @@ struct LabelledRow {
 class LabelledTable {
  public:
   /// These are the columns' default names. The first also names its option, as in --name-column.
-  LabelledTable(const std::string& text, const std::string& label)
-      : nouns_{text, label}, columns_{text, label} {}
+  LabelledTable(const std::string& text, const std::string& label) : nouns_{text, label} {}
 
   void add_to(Command command);
   LabelNouns nouns() const { return {nouns_[0], nouns_[1], text_option_, "--label-column"}; }
@@ -29,7 +28,8 @@ class LabelledTable {
 
  private:
   std::array<std::string, 2> nouns_;
-  std::array<std::string, 2> columns_;
+  /// Empty unless an option chose it.
+  std::array<std::string, 2> columns_{};
   bool no_header_ = false;
   bool no_quotes_ = false;
   bool trims_ = true;

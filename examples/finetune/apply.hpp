@@ -7,8 +7,7 @@
 // Running a tuned folder, whether spool or transformers wrote it.
 namespace finetune {
 
-/// What `--weights` takes, in the order of `nn::Weights`. With none, they stay as the file has
-/// them.
+/// What `--weights` takes, in the order of `nn::Weights`. With none, the folder decides.
 inline const std::vector<std::string> weights_names{"float32", "bfloat16", "int8"};
 std::optional<spool::nn::Weights> weights_named(const std::string& name);
 

@@ -10,6 +10,7 @@ struct GenerateOptions : TextOptions {
   double temperature = 0;
   int64_t max_new_tokens = 128;
   int64_t seed = 0;
+  int64_t threads = spool::get_num_threads();
 };
 
 void generate(const GenerateOptions& options);

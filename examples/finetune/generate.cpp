@@ -53,6 +53,7 @@ void generate(const GenerateOptions& options) {
   const data::PretrainedLlama folder(options.model);
   const nn::LlamaForCausalLM model = folder.open(weights_named(options.weights));
   manual_seed(options.seed);
+  set_num_threads(options.threads);
   for_each_text(options, [&](const std::string& prompt) {
     std::vector<int64_t> ids = folder.tokenizer.encode(prompt).ids;
     if (ids.empty() && folder.bos_token_id) ids.push_back(*folder.bos_token_id);

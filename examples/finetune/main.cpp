@@ -5,7 +5,8 @@ int main(int argc, char** argv) {
       "spool-finetune",
       "Tunes and runs pretrained encoders and small language models, with no padding.");
 
-  const char* const weights_help = "How to hold the frozen weights. Default: as the file does";
+  const char* const weights_help =
+      "How to hold the frozen weights. Default: float32, or for a Llama what its file holds";
   finetune::TrainOptions train;
   examples::Command command =
       program.command("train", "Tune a model and save it", [&] { finetune::train(train); });
@@ -43,6 +44,7 @@ int main(int argc, char** argv) {
   on_texts("generate", "Continue each text, with a language model", prompts, finetune::generate)
       .real("--temperature", prompts.temperature, 0, 1000, "Higher is bolder, and 0 is greedy")
       .number("--max-new-tokens", prompts.max_new_tokens, 1, INT32_MAX, "The most tokens to add")
+      .number("--threads", prompts.threads, 1, 1024, "Threads to compute with")
       .number("--seed", prompts.seed, 0, INT64_MAX, "Decides every random draw");
 
   finetune::TagOptions tag;

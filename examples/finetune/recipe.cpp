@@ -10,6 +10,10 @@ void begin_run(TrainOptions& options, const Defaults& defaults) {
   std::vector<std::string> inputs{options.train, options.test};
   for (const std::string& name : examples::model_folder_files())
     inputs.push_back(options.model + "/" + name);
+  for (const auto& file : std::filesystem::directory_iterator(options.model)) {
+    if (file.path().filename().string().starts_with("model-"))
+      inputs.push_back(file.path());  // a shard
+  }
   examples::TrainingOptions& run = options.run;
   run.apply(inputs);
   if (run.batch_size == 0) run.batch_size = defaults.batch_size;

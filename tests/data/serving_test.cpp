@@ -79,6 +79,19 @@ TEST_CASE("training merges the commonest pair first, and its file opens again") 
   CHECK_REFUSED("from 256", data::Tokenizer::train(texts, {.vocab_size = 100}));
 }
 
+TEST_CASE("to_json states the settings that a folder's other files gave") {
+  const Copy copy("tiny-llama");
+  copy.patch(
+      "tokenizer_config.json",
+      R"({"tokenizer_class": "GPT2Tokenizer", "bos_token": "<s>", "eos_token": "the", "add_prefix_space": true})");
+  const data::Tokenizer tokenizer(copy.path);
+  const std::string text = roberta_texts()[0];
+  CHECK(data::Tokenizer::from_json(tokenizer.to_json()).encode(text).ids ==
+        tokenizer.encode(text).ids);
+  CHECK(data::Tokenizer(copy.path / "tokenizer.json").encode(text).ids !=
+        tokenizer.encode(text).ids);
+}
+
 TEST_CASE("any other kind of tokenizer is refused by name") {
   const std::vector<std::pair<std::string, std::string>> changes{
       {R"({"model": {"type": "Unigram"}})", "Unigram"},
@@ -110,6 +123,15 @@ TEST_CASE("RoBERTa gives the logits of transformers, also once saved") {
               reference("roberta").at("logits"));
   CHECK_CLOSE(model(stack({ids[2], ids[2]}))[1], reference("roberta").at("logits")[2]);
   CHECK(again.max_length() == 64);
+  folder.save(scratch / "tagger", nn::BertForTokenClassification(folder.config));
+  const data::Tokenizer tagging(scratch / "tagger");
+  CHECK(tagging.encode("cats there").ids == tagging.encode_words({"cats", "there"}).ids);
+  const auto frozen = folder.open<nn::BertForSequenceClassification>(nn::Weights::Float32);
+  folder.save(scratch / "frozen", frozen);
+  auto thawed = data::Pretrained(scratch / "frozen").open<nn::BertForSequenceClassification>();
+  CHECK_CLOSE(thawed(ids[0]), model(ids[0]));
+  nn::freeze(thawed.bert.words, nn::Weights::Int8);
+  CHECK_REFUSED("would be lost", folder.load(thawed));
   CHECK_REFUSED("takes 64", model(zeros({65}, DType::Int64)));
 }
 
@@ -141,6 +163,8 @@ TEST_CASE("sentence embeddings follow the folder's modules, on any thread") {
   other.join();
   for (const Tensor& answer : answers) CHECK_CLOSE(answer[0], expected);
   CHECK(encoder.encode({}).shape() == Dims{0, 16});
+  copy.patch("sentence_bert_config.json", R"({"tokenizer_args": {"do_lower_case": false}})");
+  CHECK_REFUSED("tokenizer_args", data::SentenceEncoder(copy.path));
   copy.replace("modules.json", "Normalize", "Dense");
   CHECK_REFUSED("Dense", data::SentenceEncoder(copy.path));
 }
@@ -160,6 +184,10 @@ TEST_CASE("a model file holds weights, settings and vocabularies, and loads in e
   CHECK_REFUSED("its kind is \"x\"", file.number("kind"));
   CHECK_REFUSED("another model's", data::load_model<nn::Dropout>(path));
   CHECK_REFUSED("is not a mine model", data::ModelFile(path, {"mine"}));
+  Scorer wide(model.words, 3);
+  wide.to(f64);
+  data::save_model(path, wide, {{"words", model.words}, {"width", 3}});
+  CHECK(data::load_model<Scorer>(path).embed.weight.dtype() == f64);
   CHECK_REFUSED("key \"format\"", data::save_model(path, model, {{"format", 1}}));
   data::save_model(path, model, {}, {.version = 2});
   CHECK_REFUSED("use a newer one", data::ModelFile(path));

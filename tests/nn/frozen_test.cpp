@@ -77,12 +77,17 @@ TEST_CASE("a frozen module keeps its ties and its state, through a checkpoint to
   CHECK_CLOSE(model(), before);
   CHECK((model.head.weight.is(model.embed.weight) && !model().requires_grad()));
   nn::freeze(model, nn::Weights::Int8);
+  const std::vector<data::Part> parts{{"model", other}};
   nn::freeze(other, nn::Weights::Int8);
   const TemporaryFolder folder;
   data::save_checkpoint(folder / "run", {{"model", model}});
-  data::load_checkpoint(folder / "run", {{"model", other}});
+  data::load_checkpoint(folder / "run", parts);
   CHECK_CLOSE(other(), model());
-  CHECK_REFUSED("frozen", model.requires_grad_());
+  CHECK_REFUSED("would be lost", model.state_dict().at("embed.weight").fill_(0));
+  CHECK_REFUSED("frozen matrices", optim::AveragedModel(model));
+  model.requires_grad_();
+  CHECK_CLOSE(model(), other());
+  CHECK(model.embed.weight.requires_grad());
 }
 
 TEST_CASE("LoRA starts as no change, trains alone, and merges into the weights") {
@@ -96,7 +101,9 @@ TEST_CASE("LoRA starts as no change, trains alone, and merges into the weights")
   const Tensor after = model();
   sum(after * after).backward();
   for (const Tensor& p : lora.parameters()) CHECK(p.grad().defined());
-  for (const Tensor& p : model.parameters()) CHECK_FALSE(p.requires_grad());
+  CHECK_REFUSED("the LoRA's parameters()", model.parameters());
+  CHECK_REFUSED("merge()", model.state_dict());
+  CHECK(lora.state_dict().at("scale").item() == 4);
   CHECK_FALSE(allclose(after, before));
   lora.merge();
   CHECK_CLOSE(model(), after);

@@ -1,4 +1,6 @@
 // What ports of PyTorch programs lean on.
+#include <spool/data.hpp>
+
 #include "../../examples/ports/gpt.hpp"
 #include "support.hpp"
 
@@ -159,4 +161,15 @@ TEST_CASE("batches and a cell's state can be reordered with the beams") {
                 cat(expected));
   CHECK_CLOSE(nn::LSTMState{rows[2], rows[2]}.select(order).c, rows[2][order]);
   CHECK_REFUSED("index 3", nn::pack_sequence(rows).select({3}));
+}
+
+TEST_CASE("a TensorDataset batches rows, and clip_grad_value_ clamps") {
+  const Tensor x = wave({3, 2}), w = leaf({2});
+  const data::TensorDataset rows(x, arange(3));
+  for (const auto& [inputs, labels] : data::DataLoader(rows, {.batch_size = 2}))
+    CHECK_CLOSE(inputs, x[labels]);
+  CHECK_REFUSED("numbers of rows", data::TensorDataset(x, w));
+  sum(w * tensor({-3.0, 0.25})).backward();
+  optim::clip_grad_value_({w}, 1);
+  CHECK_CLOSE(w.grad(), tensor({-1.0, 0.25}));
 }

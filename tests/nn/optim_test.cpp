@@ -52,6 +52,7 @@ TEST_CASE("optimizers, clipping and the cosine schedule match PyTorch") {
         "amsgrad",
         AdamOptions{.lr = 0.1, .betas = {0.8, 0.5}, .weight_decay = 0.1, .amsgrad = true});
     check_against_pytorch<AdamW>("adamw", AdamOptions{.lr = 0.1});
+    check_against_pytorch<Adagrad>("adagrad", AdagradOptions{.weight_decay = 0.1});
     check_against_pytorch<RMSprop>("rmsprop", RMSpropOptions{});
     check_against_pytorch<RMSprop>(
         "centered",

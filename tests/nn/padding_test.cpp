@@ -207,6 +207,8 @@ TEST_CASE("padding never leaks through a loss") {
   check_loss("l1_loss", shares, [](auto x, auto y, auto r) { return nn::l1_loss(x, y, {r}); });
   check_loss("huber_loss", shares,
              [](auto x, auto y, auto r) { return nn::huber_loss(x, y, {r}); });
+  check_loss("smooth_l1_loss", shares,
+             [](auto x, auto y, auto r) { return nn::smooth_l1_loss(x, y, {r}); });
   check_loss("kl_div", shares, [](auto x, auto y, auto r) { return nn::kl_div(x, y, {r}); });
   check_loss("BCE", shares, [](auto x, auto y, auto r) {
     return nn::BCEWithLogitsLoss({{}, r, wave({width}) + 2})(x, y);

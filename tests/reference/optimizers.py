@@ -14,6 +14,7 @@ OPTIMIZERS: dict[str, Any] = {
     "adam": optim.Adam,
     "amsgrad": partial(optim.Adam, lr=0.1, betas=(0.8, 0.5), weight_decay=0.1, amsgrad=True),
     "adamw": partial(optim.AdamW, lr=0.1),
+    "adagrad": partial(optim.Adagrad, weight_decay=0.1),
     "rmsprop": optim.RMSprop,
     "centered": partial(optim.RMSprop, alpha=0.8, weight_decay=0.1, momentum=0.5, centered=True),
 }

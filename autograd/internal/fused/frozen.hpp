@@ -17,6 +17,8 @@ void freeze_matrix(const Tensor& matrix, uint8_t form,
 void refill_matrix(const Tensor& matrix, const Tensor& values);
 /// An ordinary tensor with its values.
 Tensor thawed_copy(const Tensor& matrix);
+/// The same, for a state dict. It refuses writes, which would not reach the matrix.
+Tensor shown_copy(const Tensor& matrix);
 /// Makes every handle to a frozen matrix stand for these ordinary elements.
 void thaw_as(const Tensor& matrix, const Tensor& values);
 

@@ -13,7 +13,8 @@ struct FrozenOrigin final : Origin, Promise {
   void keep(const char* /*reader*/) override {
     fail(
         "this matrix is frozen: only linear, embedding and the right side of matmul take it, and "
-        "nothing writes to it. nn::thawed(matrix) gives an ordinary copy");
+        "nothing writes to it. nn::thawed(matrix) gives an ordinary copy, and a module's "
+        "requires_grad_() thaws its own");
   }
 
   std::shared_ptr<const FrozenElements> elements;
@@ -85,6 +86,12 @@ Tensor thawed_copy(const Tensor& matrix) {
   Tensor values = empty(matrix.shape());
   for (int64_t i = 0; i < w->rows; ++i)
     kernels::get_row(*w, i, out(values).plus(i * w->columns, DType::Float32));
+  return values;
+}
+
+Tensor shown_copy(const Tensor& matrix) {
+  Tensor values = thawed_copy(matrix);
+  impl(values).storage->shows_frozen = true;
   return values;
 }
 

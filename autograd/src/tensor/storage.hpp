@@ -33,6 +33,8 @@ class Storage {
   std::atomic<int32_t> kept = 0;
   /// Whether a user's Primitive made these on the way to its outputs.
   bool intermediate = false;
+  /// Whether these only show a frozen matrix, which a write to them would not reach.
+  bool shows_frozen = false;
   /// Set while the callback of `Tensor::write` runs, when the elements may change at any moment.
   bool being_written = false;
   /// Whether work that was put off has ever meant to read these elements.

@@ -49,6 +49,10 @@ void begin_write(const char* op, const Tensor& target, const char* instead) {
   require(!is_expanded(target),
           "{}: the tensor of shape {} is expanded, so its elements share memory; clone() it first",
           op, t.shape);
+  require(!t.storage->shows_frozen,
+          "{}: this is state_dict()'s copy of a frozen matrix, so the write would be lost. Use "
+          "load_state_dict, or freeze the model after it is loaded",
+          op);
   before_write(op, *t.storage);
   if (write_log != nullptr) write_log->note(t.storage);
   ++t.storage->version;

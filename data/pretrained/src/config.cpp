@@ -130,6 +130,9 @@ void describe_model(std::map<std::string, std::string>& files, const nn::BertCon
   tokenizer.root.erase("max_len");
   tokenizer.root["model_max_length"] = max_length;
   if (!config.is_roberta) tokenizer.root["tokenizer_class"] = family + "Tokenizer";
+  // A tagger learns from `encode_words`, which puts a space before the first word too.
+  if (config.is_roberta && head == Pretrained::Head::Token)
+    tokenizer.root["add_prefix_space"] = true;
   files["tokenizer_config.json"] = tokenizer.text();
 
   Settings file("config.json", files.at("config.json"));

@@ -55,9 +55,10 @@ TensorDict views_of(const nn::BertModel& model) {
     const std::array projections{in_layer("attention.self.query", "attention.q_lin"),
                                  in_layer("attention.self.key", "attention.k_lin"),
                                  in_layer("attention.self.value", "attention.v_lin")};
+    const TensorDict attention = layer.self_attn.state_dict();
     for (size_t k = 0; k < projections.size(); ++k) {
-      names[projections.at(k) + ".weight"] = chunk(layer.self_attn.in_proj_weight.detach(), 3)[k];
-      names[projections.at(k) + ".bias"] = chunk(layer.self_attn.in_proj_bias.detach(), 3)[k];
+      names[projections.at(k) + ".weight"] = chunk(attention.at("in_proj_weight"), 3)[k];
+      names[projections.at(k) + ".bias"] = chunk(attention.at("in_proj_bias"), 3)[k];
     }
     name_module(names, in_layer("attention.output.dense", "attention.out_lin"),
                 layer.self_attn.out_proj);

@@ -44,7 +44,8 @@ nn::LlamaConfig read_llama_config(const std::filesystem::path& folder) {
   c.num_key_value_heads = size("num_key_value_heads", c.num_attention_heads);
   c.max_position_embeddings = size("max_position_embeddings", c.max_position_embeddings);
   c.rms_norm_eps = file.get("rms_norm_eps", c.rms_norm_eps);
-  c.rope_theta = file.get("rope_parameters/rope_theta", file.get("rope_theta", c.rope_theta));
+  for (const std::string rope : {"", "rope_parameters/", "rope_scaling/"})
+    c.rope_theta = file.get(rope + "rope_theta", c.rope_theta);
   c.attention_dropout = file.get("attention_dropout", c.attention_dropout);
   c.tie_word_embeddings = file.get("tie_word_embeddings", c.tie_word_embeddings);
   file.allow_only("head_dim", {c.hidden_size / c.num_attention_heads});
@@ -63,6 +64,8 @@ class Shards {
       for (const nlohmann::json& name : index["weight_map"])
         names.insert(index.as<std::string>("a file's name", name));
     }
+    require(!names.empty() || !std::filesystem::exists(folder / "model.safetensors.index.json"),
+            "{}: the \"weight_map\" of model.safetensors.index.json names no files", folder_);
     if (names.empty()) explain_missing_weights(folder);
     for (const std::string& name : names) {
       const auto file = std::make_shared<SafetensorsFile>(folder / name);
@@ -212,14 +215,10 @@ void PretrainedLlama::save(const std::filesystem::path& folder,
     }
   }
   Settings file("config.json", files_.at("config.json"));
-  const auto stated = [&](const char* key, int64_t otherwise) { return file.get(key, otherwise); };
-  const nn::LlamaConfig usual;
-  const int64_t width = stated("hidden_size", usual.hidden_size);
-  require(
-      std::ssize(model.decoder.layers) == stated("num_hidden_layers", usual.num_hidden_layers) &&
-          model.embed_tokens.weight.shape() == Dims{stated("vocab_size", usual.vocab_size), width},
-      "PretrainedLlama::save: the model's sizes are not those in {}'s config.json",
-      folder_.string());
+  require(std::ssize(model.decoder.layers) == config.num_hidden_layers &&
+              model.embed_tokens.weight.shape() == Dims{config.vocab_size, config.hidden_size},
+          "PretrainedLlama::save: the model's sizes are not those in {}'s config.json",
+          folder_.string());
   file.root.erase("torch_dtype");
   file.root["dtype"] = "float32";
   file.root["tie_word_embeddings"] = !weights.contains("lm_head.weight");

@@ -75,6 +75,9 @@ SentenceEncoder::Recipe::Recipe(const std::filesystem::path& folder) : model(fol
 
   const Settings reading(model / "sentence_bert_config.json");
   reading.allow_only("transformer_task", {"feature-extraction"});
+  for (const auto& [key, value] : reading.root.items()) {
+    if (key.ends_with("args")) reading.allow_only(key, {nlohmann::json::object()});
+  }
   lowercases = reading.get("do_lower_case", false);
   max_length = reading.get("max_seq_length", max_length);
   require(max_length > 2, "{}: \"max_seq_length\" must be above 2, got {}", reading.name,

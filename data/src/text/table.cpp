@@ -24,8 +24,7 @@ Fields folded(Fields names) {
 }
 
 bool is_blank(std::span<const std::string> fields) {
-  return std::all_of(fields.begin(), fields.end(),
-                     [](const std::string& field) { return field.empty(); });
+  return std::ranges::all_of(fields, [](const std::string& field) { return trim(field).empty(); });
 }
 
 /// The rows above a header, back to an empty one, as one separator splits them.
@@ -116,6 +115,9 @@ void TableReader::find_header(const std::string& name) {
       if (likeness(found) > likeness(likeliest)) likeliest = found;
       if (found.size() <= header_.size() || likeness(found).first < std::ssize(names)) continue;
       header_ = found;
+      // A header with spaces after its separators shows that they are no part of the fields.
+      options_.trims =
+          options_.trims || lines_.peek()->find(std::string{separator, ' '}) != std::string::npos;
       header_lines = lines;
       is_below_data = follows_data;
       parser_ = std::move(parser);

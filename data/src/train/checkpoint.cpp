@@ -91,14 +91,14 @@ class PartLoad {
  public:
   PartLoad(const Part& part, const SafetensorsReader& file, StoredTensors stored)
       : part_(&part), file_(&file), stored_(std::move(stored)) {
-    if (part.module != nullptr) return;
+    if (in_place_) return;
     before_ = part.replaces ? part.get() : clone(part.get());
     for (const auto& [key, tensor] : stored_) state_.emplace(key, file.read(*tensor));
   }
 
   /// Throws if the state does not fit. A module is only checked, so its weights need no copy.
   void begin() const {
-    if (part_->module == nullptr) return part_->set(state_);
+    if (!in_place_) return part_->set(state_);
     TensorDict shapes;
     for (const auto& [key, tensor] : stored_)
       shapes.emplace(key, zeros({}, tensor->type->dtype).expand(tensor->shape));
@@ -113,13 +113,12 @@ class PartLoad {
 
   /// A part that is as it was is left alone, since it may refuse again or be in a loop.
   void undo() const {
-    if (part_->module == nullptr && (part_->replaces || !same_state(part_->get(), before_)))
-      part_->set(before_);
+    if (!in_place_ && (part_->replaces || !same_state(part_->get(), before_))) part_->set(before_);
   }
 
   /// `weights_changed` is carried through the parts, as one may derive something from the weights.
   void finish(bool& weights_changed) const {
-    if (part_->module != nullptr) {
+    if (in_place_) {
       begin();  // in case another part has reshaped it
       const TensorDict weights = part_->get();
       for (const auto& [key, tensor] : stored_) file_->read_into(*tensor, weights.at(key));
@@ -133,6 +132,8 @@ class PartLoad {
   const Part* part_;
   const SafetensorsReader* file_;
   StoredTensors stored_;
+  bool in_place_ =
+      part_->module != nullptr && !nn::detail::Members::has_frozen_matrix(*part_->module);
   TensorDict before_;
   TensorDict state_;
 };

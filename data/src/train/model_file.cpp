@@ -112,6 +112,11 @@ void ModelFile::load_into(nn::Module& model) const {
   } catch (const Error& error) {
     fail("{} is damaged, or is another model's: {}", path_, spool::detail::Lines{error.what()});
   }
+  const auto has = [&](DType dtype) {
+    return std::ranges::any_of(file_.tensors,
+                               [&](const auto& named) { return named.second.dtype() == dtype; });
+  };
+  if (has(DType::Float64) && !has(DType::Float32)) model.to(DType::Float64);
   model.load_state_dict(file_.tensors);
   model.eval();
 }

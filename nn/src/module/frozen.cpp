@@ -69,7 +69,7 @@ struct LoRA::Adapter {
   };
 
   Tensor weight;
-  double scale;
+  Tensor scale;
   std::vector<Pair> pairs{};
   Addend addend = [this](const Tensor& x) {
     std::vector<Tensor> parts;
@@ -78,8 +78,8 @@ struct LoRA::Adapter {
   };
 };
 
-LoRA::LoRA(Module& model, int64_t rank, const LoRAOptions& options) {
-  require_positive("LoRA", "rank", rank);
+LoRA::LoRA(Module& model, int64_t rank, const LoRAOptions& options)
+    : scale_(tensor(options.alpha) / require_positive("LoRA", "rank", rank)) {
   std::set<const void*> taken;
   model.apply<Embedding>([&](Embedding& table) { taken.insert(identity_of(table.weight)); });
   std::vector<Projection> projections = projections_in(model);
@@ -88,11 +88,14 @@ LoRA::LoRA(Module& model, int64_t rank, const LoRAOptions& options) {
   require(!projections.empty(),
           "LoRA: the model's visit names no Linear or MultiheadAttention to adapt");
   for (const auto& [weight, parts] : projections) {
+    require(weight.dtype() == DType::Float32, "LoRA: {}weight must be Float32, got {}",
+            parts[0].first, weight.dtype());
     require(!has_addend(weight), "LoRA: {}weight has a LoRA already; merge() or destroy that first",
             parts[0].first);
+  }
+  for (const auto& [weight, parts] : projections) {
     if (!is_frozen_matrix(weight)) freeze(weight, Weights::Float32);
-    const auto adapter =
-        adapters_.emplace_back(new Adapter{weight, options.alpha / static_cast<double>(rank)});
+    const auto adapter = adapters_.emplace_back(new Adapter{weight, scale_});
     const int64_t columns = weight.size(1);
     for (const auto& [name, rows] : parts) {
       adapter->pairs.push_back({name, uniform_parameter("lora_A", {rank, columns}, columns),
@@ -104,6 +107,7 @@ LoRA::LoRA(Module& model, int64_t rank, const LoRAOptions& options) {
 }
 
 void LoRA::visit(Visitor& v) {
+  v.buffer("scale", scale_);
   for (const std::shared_ptr<Adapter>& adapter : adapters_) {
     for (auto& [name, a, b] : adapter->pairs) {
       v(name + "lora_A", a);

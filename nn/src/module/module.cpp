@@ -19,6 +19,17 @@ class NamedError : public Error {
   using Error::Error;
 };
 
+/// Notices a model that computes with a LoRA which its own `visit` does not name.
+struct OutsideLoRA {
+  void see(const std::string& name, const Tensor& tensor) {
+    is_adapted = is_adapted || has_addend(tensor);
+    is_named = is_named || name.ends_with("lora_A");
+  }
+  bool found() const { return is_adapted && !is_named; }
+
+  bool is_adapted = false, is_named = false;
+};
+
 }  // namespace
 
 void Visitor::operator()(std::string_view name, Module& child) {
@@ -94,7 +105,11 @@ std::vector<std::pair<std::string, Module*>> Module::named_modules() { return mo
 std::vector<std::pair<std::string, Tensor>> Module::named_parameters() const {
   std::vector<std::pair<std::string, Tensor>> found;
   std::unordered_set<const void*> seen;
+  OutsideLoRA lora;
+  bool trains = false;
   for_each_tensor([&](const std::string& name, const Tensor& tensor, bool is_buffer) {
+    lora.see(name, tensor);
+    trains = trains || tensor.requires_grad();
     if (is_buffer || is_frozen_matrix(tensor) || !seen.insert(identity_of(tensor)).second) return;
     require(is_trainable_or_frozen(tensor),
             "parameters: visit names \"{0}\" as a parameter, but it would never train. Call "
@@ -106,6 +121,8 @@ std::vector<std::pair<std::string, Tensor>> Module::named_parameters() const {
     const bool nameable = tensor.requires_grad() || !tensor.name().empty();  // perhaps frozen since
     if (nameable && !tensor.name().ends_with(name)) tensor.named(name);
   });
+  require(trains || !lora.found(),
+          "parameters: the model is frozen, and only its LoRA trains; use the LoRA's parameters()");
   return found;
 }
 
@@ -125,12 +142,17 @@ std::vector<std::pair<std::string, Tensor>> Module::named_buffers() const {
 
 TensorDict Module::state_dict() const {
   TensorDict state;
+  OutsideLoRA lora;
   for_each_tensor([&](const std::string& name, const Tensor& tensor, bool /*is_buffer*/) {
+    lora.see(name, tensor);
     const auto [entry, is_new] =
-        state.emplace(name, is_frozen_matrix(tensor) ? thawed_copy(tensor) : tensor.detach());
+        state.emplace(name, is_frozen_matrix(tensor) ? shown_copy(tensor) : tensor.detach());
     require(is_new, "state_dict: visit gives two tensors the name \"{}\"", name);
     mark_as_state(entry->second);
   });
+  require(!lora.found(),
+          "state_dict: the model computes with a LoRA, which its state would lack. Call the LoRA's "
+          "merge() first, or save the LoRA instead");
   return state;
 }
 
@@ -139,11 +161,11 @@ IncompatibleKeys Module::load_state_dict(const TensorDict& state, const LoadOpti
   IncompatibleKeys keys = check_state_dict(
       "module", own, detail::Members::agreed(detail::Members::ties(*this), state), options.strict);
   // A copy, in case the state shares this module's weights.
-  for (const auto& [name, tensor] : clone(state)) {
-    if (const auto target = own.find(name); target != own.end()) target->second.copy_(tensor);
-  }
+  const TensorDict given = clone(state);
   for_each_tensor([&](const std::string& name, const Tensor& tensor, bool /*is_buffer*/) {
-    if (is_frozen_matrix(tensor) && state.contains(name)) refill_matrix(tensor, own.at(name));
+    if (!given.contains(name)) return;
+    is_frozen_matrix(tensor) ? refill_matrix(tensor, given.at(name))
+                             : void(own.at(name).copy_(given.at(name)));
   });
   return keys;
 }
@@ -151,14 +173,17 @@ IncompatibleKeys Module::load_state_dict(const TensorDict& state, const LoadOpti
 void Module::to(DType dtype) {
   require(is_floating(dtype), "Module::to: expected Float32 or Float64, got {}", dtype);
   for_each_tensor([&](const std::string& /*name*/, const Tensor& tensor, bool /*is_buffer*/) {
-    if (is_floating(tensor.dtype())) tensor.to_(dtype);
+    if (is_floating(tensor.dtype()) && tensor.dtype() != dtype) tensor.to_(dtype);
   });
 }
 
 void Module::requires_grad_(bool on) {
   Visitor visitor(
       [&](const std::string& /*name*/, const Tensor& tensor, bool is_buffer) {
-        if (!is_buffer && (on || !is_frozen_matrix(tensor))) tensor.requires_grad_(on);
+        require(!on || !has_addend(tensor),
+                "requires_grad_: the model has a LoRA; merge() or destroy that first");
+        if (on && is_frozen_matrix(tensor)) thaw_as(tensor, thawed_copy(tensor));
+        if (!is_buffer && !is_frozen_matrix(tensor)) tensor.requires_grad_(on);
       },
       std::nullopt);
   visitor.claims_ = false;  // a frozen layer still has a mode, which `eval()` must reach

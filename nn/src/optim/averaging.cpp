@@ -9,6 +9,9 @@ AveragedModel::AveragedModel(nn::Module& average, const AveragedModelOptions& op
     : parameters_(average.named_parameters()),
       buffers_(average.named_buffers()),
       options_(options) {
+  require(!nn::detail::Members::has_frozen_matrix(average),
+          "AveragedModel: the average has frozen matrices, which never change; average the LoRA "
+          "instead");
   const double decay = options.decay.value_or(0);
   require(decay >= 0 && decay <= 1, "AveragedModel: decay must be from 0 to 1, got {}", decay);
 }

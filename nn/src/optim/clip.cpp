@@ -42,4 +42,12 @@ double clip_grad_norm_(const std::vector<Tensor>& parameters, double max_norm,
   return total;
 }
 
+void clip_grad_value_(const std::vector<Tensor>& parameters, double clip_value) {
+  require(clip_value >= 0, "clip_grad_value_: clip_value must not be negative, got {}", clip_value);
+  for (const Tensor& parameter : parameters) {
+    const Tensor gradient = gradient_share(parameter).values;
+    if (gradient.defined()) gradient.copy_(clamp(gradient, -clip_value, clip_value));
+  }
+}
+
 }  // namespace spool::optim

@@ -1,6 +1,7 @@
 #include "spool/optim/optimizers.hpp"
 
 #include "fused/update.hpp"
+#include "spool/autograd.hpp"
 #include "training/settings.hpp"
 
 namespace spool::optim {
@@ -141,6 +142,26 @@ void RMSprop::add_param_group(const std::vector<Tensor>& parameters,
             {setting("the kind", "RMSprop"), setting("alpha", rule.alpha), setting("eps", rule.eps),
              setting("weight_decay", rule.weight_decay), setting("momentum", rule.momentum),
              setting("centered", centered)});
+}
+
+Adagrad::Adagrad(const std::vector<Tensor>& parameters, const AdagradOptions& options)
+    : defaults_(options) {
+  add_param_group(parameters);
+}
+
+void Adagrad::add_param_group(const std::vector<Tensor>& parameters,
+                              const AdagradOptions& overrides) {
+  const double decay =
+      not_negative("weight_decay", chosen(overrides.weight_decay, defaults_.weight_decay, 0));
+  const double eps = not_negative("eps", chosen(overrides.eps, defaults_.eps, 1e-10));
+  const auto update = [=](const Update& u) {
+    const Tensor g =
+        decay == 0 ? u.gradient : u.gradient + decay * where(isinf(u.parameter), 0, u.parameter);
+    u[0].add_(g * g);
+    u.parameter.sub_(u.lr * g / (sqrt(u[0]) + eps));
+  };
+  add_group(parameters, chosen(overrides.lr, defaults_.lr, 1e-2), {"sum"}, update, Takes::Elements,
+            {setting("the kind", "Adagrad"), setting("weight_decay", decay), setting("eps", eps)});
 }
 
 }  // namespace spool::optim

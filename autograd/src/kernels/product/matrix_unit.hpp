@@ -13,7 +13,7 @@ bool cpu_has_matrix_unit();
 /// Whether Linux lets this process use it. The first call asks, for all threads and any child.
 bool may_use_matrix_unit();
 
-/// The definition, in plain C++. It gives the same bits as the hardware.
+/// The definition, in plain C++. Where the hardware exists, a test compares their bits.
 class TwinUnit {
  public:
   template <int To>

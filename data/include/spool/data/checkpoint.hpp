@@ -29,9 +29,7 @@ struct Part {
     } else {
       set = [&object](const TensorDict& state) { object.load_state_dict(state); };
     }
-    if constexpr (detail::LoadsAs<T, nn::Module>) {
-      if (!nn::detail::Members::has_frozen_matrix(object)) module = &object;
-    }
+    if constexpr (detail::LoadsAs<T, nn::Module>) module = &object;
   }
   /// Tensors of your own. A load replaces them with whatever was saved, which may be nothing.
   Part(std::string part_name, TensorDict& tensors)

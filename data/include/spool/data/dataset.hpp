@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 #include <span>
+#include <tuple>
 #include <type_traits>
 #include <typeinfo>
 #include <vector>
@@ -43,6 +44,33 @@ concept Dataset = requires(detail::Held<D>& dataset, size_t index) {
   { dataset.size() } -> std::integral;
   dataset[index];
 };
+
+/// Sample `i` is a tuple with row `i` of each tensor.
+template <size_t N>
+class TensorDataset {
+ public:
+  template <std::convertible_to<Tensor>... Tensors>
+  explicit TensorDataset(const Tensors&... tensors) : tensors_{tensors...} {
+    for (const Tensor& tensor : tensors_) {
+      require(tensor.size(0) == tensors_[0].size(0),
+              "TensorDataset: shapes {} and {} have different numbers of rows", tensors_[0].shape(),
+              tensor.shape());
+    }
+  }
+  int64_t size() const { return tensors_[0].size(0); }
+  auto operator[](size_t i) const {
+    return std::apply(
+        [i](const auto&... tensors) {
+          return std::tuple(tensors.select(0, static_cast<int64_t>(i))...);
+        },
+        tensors_);
+  }
+
+ private:
+  std::array<Tensor, N> tensors_;
+};
+template <class... Tensors>
+TensorDataset(const Tensors&...) -> TensorDataset<sizeof...(Tensors)>;
 
 namespace detail {
 

@@ -15,6 +15,10 @@ struct Safetensors {
   TensorDict tensors;
   Metadata metadata;
 
+  Tensor at(const std::string& name) const {
+    require(tensors.contains(name), "the file has no tensor \"{}\"", name);
+    return tensors.at(name);
+  }
   /// For `model.load_state_dict(load_safetensors(path))`.
   operator TensorDict() const { return tensors; }
 };

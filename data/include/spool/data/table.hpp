@@ -19,7 +19,8 @@ struct TableOptions {
   std::string no_quotes_option = ".quotes = false";
   /// The same for choosing each of the wanted columns.
   std::vector<std::string> column_options{};
-  /// If not, the spaces at the ends of a field are part of it.
+  /// If not, the spaces at the ends of a field are part of it, unless the header has spaces after
+  /// its separators.
   bool trims = true;
 };
 

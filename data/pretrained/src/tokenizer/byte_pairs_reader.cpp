@@ -116,6 +116,12 @@ class BytePairsReader {
     to_.last_pattern = Pattern::gpt2();
     to_.adds_prefix_space = config_.get("add_prefix_space", false);
     to_.ignores_merges = false;
+    files_.overruled["model"]["ignore_merges"] = false;
+    files_.overruled["pre_tokenizer"] = {{"type", "ByteLevel"},
+                                         {"add_prefix_space", to_.adds_prefix_space},
+                                         {"trim_offsets", true},
+                                         {"use_regex", true},
+                                         {"pretokenizers", nullptr}};
   }
 
   void read_frames(const std::string& step) {

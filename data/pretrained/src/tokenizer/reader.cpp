@@ -39,6 +39,15 @@ Tokenizer::Tokenizer(const std::filesystem::path& path)
                                                   : read_scheme({path, read_settings_file(path)})) {
 }
 
+std::string Tokenizer::to_json() const {
+  require(
+      scheme_->files.contains("tokenizer.json"),
+      "to_json: this tokenizer came from a vocab.txt, and has no tokenizer.json; keep its folder");
+  Settings file("tokenizer.json", scheme_->files.at("tokenizer.json"));
+  file.root.merge_patch(Settings("tokenizer.json", scheme_->overruled).root);
+  return file.text();
+}
+
 Tokenizer Tokenizer::from_json(std::string_view json) {
   return Tokenizer(read_scheme({"tokenizer.json", std::string(json)}));
 }
@@ -226,7 +235,14 @@ void TokenizerReader::keep_files(Scheme& to) {
     entry["normalized"] = token.normalized;
     entry["lstrip"] = token.lstrip;
     entry["rstrip"] = token.rstrip;
+    nlohmann::json& listed = overruled["added_tokens"].emplace_back(entry);
+    listed["id"] = *token.id;
+    listed["single_word"] = false;
   }
+  if (overruled.contains("added_tokens"))
+    std::sort(overruled["added_tokens"].begin(), overruled["added_tokens"].end(),
+              [](const auto& a, const auto& b) { return a["id"] < b["id"]; });
+  to.overruled = overruled.dump();
   to.files["tokenizer_config.json"] = config.text();
 }
 

@@ -31,6 +31,7 @@ class TokenizerReader {
   /// The bytes of tokenizer.json, or "".
   std::string bytes;
   Settings model, config, specials, whole;
+  nlohmann::json overruled = nlohmann::json::object();
 
  private:
   /// A special or added token.

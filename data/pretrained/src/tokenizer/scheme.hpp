@@ -65,6 +65,8 @@ struct detail::Scheme {
   int64_t size = 0, unknown = -1, max_length = INT64_MAX;
   /// The bytes of the files to save, which state every setting that is used.
   std::map<std::string, std::string> files;
+  /// The parts of tokenizer.json that the folder's other files overrule, as a JSON object.
+  std::string overruled;
 };
 
 /// What `ids` stand for, which may end in part of a character.

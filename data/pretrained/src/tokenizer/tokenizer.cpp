@@ -188,12 +188,6 @@ std::string Tokenizer::decode(const std::vector<int64_t>& ids, const DecodeOptio
   return text;
 }
 
-std::string Tokenizer::to_json() const {
-  require(scheme_->files.contains("tokenizer.json"),
-          "to_json: this tokenizer came from a vocab.txt, and has no tokenizer.json");
-  return scheme_->files.at("tokenizer.json");
-}
-
 int64_t Tokenizer::size() const { return scheme_->size; }
 int64_t Tokenizer::unknown_id() const { return scheme_->unknown; }
 int64_t Tokenizer::max_length() const { return scheme_->max_length; }

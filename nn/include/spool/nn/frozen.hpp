@@ -35,7 +35,7 @@ class LoRA : public Module {
   /// Adapts each Linear and MultiheadAttention in `model`, apart from one that is tied to an
   /// Embedding there. It freezes the model, in Float32 where it is not frozen yet.
   LoRA(Module& model, int64_t rank, const LoRAOptions& options = {});
-  /// The names are the projections', followed by "lora_A" and "lora_B".
+  /// The names are the projections', followed by "lora_A" and "lora_B". The scale is a buffer.
   void visit(Visitor& v) override;
 
   /// Adds `B A` into each weight, which becomes an ordinary tensor again, and then adapts nothing.
@@ -43,6 +43,7 @@ class LoRA : public Module {
 
  private:
   struct Adapter;
+  Tensor scale_;
   std::vector<std::shared_ptr<Adapter>> adapters_;
 };
 

@@ -105,6 +105,11 @@ LossParts l1_loss_parts(const AnyInput& input, const AnyInput& target,
 Tensor huber_loss(const AnyInput& input, const AnyInput& target, const HuberOptions& options = {});
 LossParts huber_loss_parts(const AnyInput& input, const AnyInput& target,
                            const HuberOptions& options = {});
+/// With PyTorch's default `beta` of 1, at which it is `huber_loss`.
+inline Tensor smooth_l1_loss(const AnyInput& input, const AnyInput& target,
+                             const LossOptions& options = {}) {
+  return huber_loss(input, target, {.reduction = options.reduction, .keep = options.keep});
+}
 
 Tensor binary_cross_entropy_with_logits(const AnyInput& logits, const AnyInput& target,
                                         const BCEWithLogitsOptions& options = {});

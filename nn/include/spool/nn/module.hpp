@@ -158,7 +158,7 @@ struct Members {
   static std::vector<Tie> ties(const Module& module);
   /// `state` with a tensor for every name of each tie that it has one for. Throws if two differ.
   static TensorDict agreed(const std::vector<Tie>& ties, TensorDict state);
-  /// If so, its `state_dict()` holds copies, and a write to those does not reach it.
+  /// If so, its `state_dict()` holds copies, and cannot be written to in place.
   static bool has_frozen_matrix(const Module& module);
   /// Visits those of this thread's modules that hold `parameter`.
   static void visit_holders_of(const Tensor& parameter);

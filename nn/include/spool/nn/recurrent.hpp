@@ -95,6 +95,9 @@ class Recurrent : public Module {
   }
 
   void visit(Visitor& v) override;
+  int64_t input_size() const { return input_size_; }
+  int64_t hidden_size() const { return hidden_size_; }
+  int64_t num_layers() const { return options_.num_layers; }
   ~Recurrent() override;  // not inline, which would slow the compiling of every model
 
   /// `weights[layer][direction]`, which a state dict calls "weight_ih_l0", "bias_hh_l1_reverse" and

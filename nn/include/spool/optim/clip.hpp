@@ -16,8 +16,11 @@ struct ClipOptions {
 double clip_grad_norm_(const std::vector<Tensor>& parameters, double max_norm,
                        const ClipOptions& options = {});
 
+/// Clamps each element of the gradients to within `clip_value` of 0.
+void clip_grad_value_(const std::vector<Tensor>& parameters, double clip_value);
+
 }  // namespace spool::optim
 
 namespace spool::nn {
-using optim::clip_grad_norm_;  // where PyTorch keeps it
+using optim::clip_grad_norm_, optim::clip_grad_value_;  // where PyTorch keeps them
 }

@@ -98,4 +98,19 @@ class RMSprop : public Optimizer {
   RMSpropOptions defaults_;
 };
 
+struct AdagradOptions {
+  std::optional<double> lr{};            ///< 1e-2
+  std::optional<double> weight_decay{};  ///< 0
+  std::optional<double> eps{};           ///< 1e-10
+};
+
+class Adagrad : public Optimizer {
+ public:
+  explicit Adagrad(const std::vector<Tensor>& parameters, const AdagradOptions& options = {});
+  void add_param_group(const std::vector<Tensor>& parameters, const AdagradOptions& overrides = {});
+
+ private:
+  AdagradOptions defaults_;
+};
+
 }  // namespace spool::optim

@@ -22,7 +22,7 @@ class PretrainedLlama {
   /// have this folder's sizes, and any LoRA must be merged.
   void save(const std::filesystem::path& folder, const nn::LlamaForCausalLM& model) const;
 
-  nn::LlamaConfig config;
+  const nn::LlamaConfig config;
   Tokenizer tokenizer;
   /// Any of these ends a text.
   std::vector<int64_t> eos_token_ids;
