@@ -29,19 +29,22 @@ int main(int argc, char** argv) {
   const auto on_texts = [&](const char* name, const char* about, auto& options, auto* run) {
     return program.command(name, about, [&options, run] { run(options); })
         .required("--model", options.model, "A Hugging Face folder")
-        .choice("--weights", options.weights, finetune::weights_names, weights_help)
         .flag("--json", options.json, "Print a JSON object for each text")
         .texts("TEXT", options.texts, "Default: each line of standard input");
   };
+  const auto with_weights = [&](const char* name, const char* about, auto& options, auto* run) {
+    return on_texts(name, about, options, run)
+        .choice("--weights", options.weights, finetune::weights_names, weights_help);
+  };
   finetune::PredictOptions texts;
-  on_texts("predict", "Classify texts", texts, finetune::predict)
+  with_weights("predict", "Classify texts", texts, finetune::predict)
       .number("--top", texts.top, 1, 1'000'000, "How many labels to show");
-  on_texts("entities", "Find names and the like, with a model that tags", texts,
-           finetune::entities);
-  on_texts("embed", "Give a vector for each text", texts, finetune::embed);
+  with_weights("entities", "Find names and the like, with a model that tags", texts,
+               finetune::entities);
+  with_weights("embed", "Give a vector for each text", texts, finetune::embed);
   on_texts("tokenize", "Give each text's ids, as JSON", texts, finetune::tokenize);
   finetune::GenerateOptions prompts;
-  on_texts("generate", "Continue each text, with a language model", prompts, finetune::generate)
+  with_weights("generate", "Continue each text, with a language model", prompts, finetune::generate)
       .real("--temperature", prompts.temperature, 0, 1000, "Higher is bolder, and 0 is greedy")
       .number("--max-new-tokens", prompts.max_new_tokens, 1, INT32_MAX, "The most tokens to add")
       .number("--threads", prompts.threads, 1, 1024, "Threads to compute with")

@@ -32,6 +32,7 @@ prints '"entities":\[\{"start":3,"end":7,"label":"X","probability":[01]\.' spool
 into found spool-finetune entities --model tags "$(printf 'ab c . %.0s' {1..40})"
 (($(grep -o 'ab c (X' found | wc -l) == 40)) || fail "it found: $(cat found)"
 prints '^\{"text":"a b","ids":\[2,5,6,3\]\}$' spool-finetune tokenize --model "$bert" 'a b'
+refuses 'weights' spool-finetune tokenize --model "$bert" --weights int8 a
 prints '"embedding":\[([^,]+,){7}[^,]+\],"truncated":false' spool-finetune embed --model "$bert" --json a
 prints saved spool-finetune train --model "$root/tests/reference/tiny-roberta" --task tag --train words.txt --out roberta --epochs 1
 succeeds spool-finetune entities --model roberta 'ab  c.'

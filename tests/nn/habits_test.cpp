@@ -173,3 +173,10 @@ TEST_CASE("a TensorDataset batches rows, and clip_grad_value_ clamps") {
   optim::clip_grad_value_({w}, 1);
   CHECK_CLOSE(w.grad(), tensor({-1.0, 0.25}));
 }
+
+TEST_CASE("clip_grad_value_ clamps a sparse row's sum, and not each use of the row") {
+  const nn::Embedding table(3, 1, {.sparse = true});
+  sum(table(tensor({2, 2, 2})) * 0.75).backward();
+  optim::clip_grad_value_(table.parameters(), 1);
+  CHECK_CLOSE(table.weight.grad(), tensor({0.0, 0.0, 1.0}).view({3, 1}));
+}
